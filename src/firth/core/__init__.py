@@ -1,0 +1,1 @@
+"""What every model stands on: options, errors, the model file, progress and threads."""

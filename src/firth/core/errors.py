@@ -1,0 +1,44 @@
+"""The error and the warning that firth raises, and help with wording them."""
+
+import warnings
+from collections.abc import Iterable
+
+
+class FirthError(ValueError):
+    """A problem that the user can mend. The message says where it is and what to do."""
+
+
+class UnknownKeyError(FirthError, KeyError):
+    """A word or document that has no vector."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would show the message's repr
+
+
+class FirthWarning(UserWarning):
+    """Something was guessed or left out, or looks wrong, but the work went on."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, FirthWarning, stacklevel=3)
+
+
+def quote(value: object, limit: int = 60) -> str:
+    """A user's value for a message: escaped, and cut if long."""
+    if isinstance(value, str):
+        return repr(value[:limit] + "…" * (len(value) > limit))
+    shown = str(value)
+    return shown[:limit] + "…" * (len(shown) > limit)
+
+
+def listing(values: Iterable[object], limit: int = 5) -> str:
+    """The first few values, and how many more there are."""
+    items = list(values)
+    shown = ", ".join(quote(item) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 row', '1,200 rows'."""
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"

@@ -1,0 +1,157 @@
+"""What can be saved, what can encode, and the base class of every model."""
+
+import copy
+import dataclasses
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self, dataclass_transform
+
+from firth.core import modelfile
+from firth.core.errors import FirthError, listing, quote
+from firth.core.modelfile import State
+from firth.core.options import option, options_of
+
+
+class Component(ABC):
+    """Something that a model file can hold, by itself or inside another component."""
+
+    kind: ClassVar[str]  # its name in the catalog and in files
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, which `firth.load` opens. An old file is replaced only by a whole one."""
+        modelfile.write(path, self)
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """What it holds, as plain values."""
+
+    @abstractmethod
+    def _pack(self) -> State:
+        """Its state, as JSON values, arrays and other components."""
+
+    @classmethod
+    @abstractmethod
+    def _unpack(cls, state: State) -> Self:
+        """The inverse of `_pack`. It must check every shape and index that a kernel will trust."""
+
+
+class Encoder(Component):
+    """Texts to a matrix. Any encoder can add its columns to a classifier's features."""
+
+    described: ClassVar[str] = "vectors or a trained encoder, such as firth.load(path) returns"
+
+    @abstractmethod
+    def encode(self, texts: Iterable[str]) -> Any:
+        """One row per text: a NumPy array or a SciPy sparse matrix."""
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class _Options:
+    """Makes every subclass a keyword-only dataclass."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+
+class Model(_Options, Component):
+    """A keyword-only dataclass of options, plus `fit` and what `fit` learns."""
+
+    seed: int = option(0, "Seed of every random choice.", least=0)
+    threads: int | None = option(
+        None, "Threads to use; all cores if not set.", least=1, most=1024, saved=False
+    )
+
+    def __post_init__(self) -> None:
+        self._fitted = False
+        self._check_options()
+
+    def __repr__(self) -> str:
+        changed = [
+            f"{name}={getattr(self, name)!r}"
+            for name, spec in self._options().items()
+            if getattr(self, name) != spec.default
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The options, by name."""
+        return {name: getattr(self, name) for name in self._options()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change options. They take effect at the next `fit`."""
+        known = self._options()
+        for name, value in params.items():
+            if name not in known:
+                raise FirthError(
+                    f"{self.kind} has no option {quote(name)}; it has {listing(known, 30)}."
+                )
+            setattr(self, name, known[name].check(value, self.kind))
+        return self
+
+    def describe(self) -> dict[str, Any]:
+        self._require_fitted()
+        options = {
+            name: value.kind if isinstance(value, Component) else value
+            for name, value in self._trained.items()
+        }
+        return {"model": self.kind, "options": options}
+
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn's own clone would strip an encoder option of its training.
+        return type(self)(**self.get_params())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted
+
+    @classmethod
+    def _options(cls) -> dict[str, Any]:
+        return options_of(cls)
+
+    def _check_options(self) -> None:
+        """Subclasses add the rules that span several options."""
+        self.set_params(**self.get_params())
+
+    def _begin_fit(self) -> None:
+        self._check_options()
+        self._fitted = False
+
+    def _end_fit(self, **resolved: Any) -> Self:
+        """Record the options as trained, with what `fit` chose for those left open."""
+        saved = {name: getattr(self, name) for name, spec in self._options().items() if spec.saved}
+        self._trained = saved | resolved
+        self._fitted = True
+        return self
+
+    def _as_trained(self) -> Self:
+        """This model with the options it was trained with, whatever has been set since.
+
+        Kernels trust that options such as `window` match the arrays, so use goes through here.
+        """
+        self._require_fitted()
+        view = copy.copy(self)
+        vars(view).update(self._trained)
+        return view
+
+    def _require_fitted(self) -> None:
+        if not self._fitted:
+            raise FirthError(f"This {type(self).__name__} is not trained yet; call fit first.")
+
+    def _pack(self) -> State:
+        state = self._as_trained()._state()
+        return {"options": self._trained, **state}
+
+    @classmethod
+    def _unpack(cls, state: State) -> Self:
+        model = cls(**state["options"])
+        model._restore(state)
+        return model._end_fit()
+
+    @abstractmethod
+    def _state(self) -> State:
+        """What `fit` learned."""
+
+    @abstractmethod
+    def _restore(self, state: State) -> None:
+        """The inverse of `_state`."""

@@ -1,0 +1,152 @@
+"""The model file: safetensors arrays under a versioned JSON manifest.
+
+The manifest is a tree of JSON values, in which `{"$array": ...}` stands for a tensor and
+`{"$kind": ...}` for a component. Reading runs no code from the file and imports no name from it.
+"""
+
+import json
+import math
+import mmap
+import os
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from firth.core.errors import FirthError
+from firth.core.output import replacing
+
+State = dict[str, Any]
+
+FORMAT = 1
+# Checksums are tested on opening, smallest array first, up to this many bytes. Reading more
+# would make opening a large file slow; `thorough` tests them all.
+QUICK_CHECK_BYTES = 128 << 20
+
+_DTYPES = {
+    "BOOL": "?", "U8": "u1", "I8": "i1", "U16": "<u2", "I16": "<i2", "U32": "<u4", "I32": "<i4",
+    "U64": "<u8", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8",
+}  # fmt: skip
+
+
+def is_model_file(head: bytes) -> bool:
+    return head[8:].startswith(b'{"__metadata__":{"firth"')
+
+
+def write(path: str | os.PathLike[str], component: Any, *, durable: bool = True) -> None:
+    arrays: dict[str, np.ndarray] = {}
+
+    def pack(value: Any, name: str) -> Any:
+        if isinstance(value, np.ndarray):
+            # safetensors would scramble any other order without a word.
+            arrays[name] = np.ascontiguousarray(value)
+            return {"$array": name, "crc32": zlib.crc32(arrays[name].data)}
+        if hasattr(value, "_pack"):
+            return {"$kind": value.kind, **pack(value._pack(), name)}
+        if isinstance(value, dict):
+            return {key: pack(item, f"{name}/{key}") for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [pack(item, f"{name}/{i}") for i, item in enumerate(value)]
+        return value
+
+    root = pack(component, "")
+    manifest = {"format": FORMAT, "crc32": _checksum(root), "root": root}
+    with replacing(path, durable=durable) as draft:
+        try:
+            # One key only: safetensors writes several in an order that changes from run to run.
+            safetensors.numpy.save_file(arrays, draft, {"firth": json.dumps(manifest)})
+        except safetensors.SafetensorError as error:
+            raise OSError(str(error)) from None
+
+
+def read(
+    path: str | os.PathLike[str], build: Callable[[str, State], Any], *, thorough: bool = False
+) -> Any:
+    """Map a file into memory and rebuild what it holds, with `build` making each component."""
+    try:
+        with Path(path).open("rb") as file:
+            # Copy-on-write: kernels get the writable arrays they were compiled for.
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        return _rebuild(mapped, build, thorough)
+    except FirthError as error:
+        raise FirthError(f"{path}: {error}") from None
+    except OSError as error:
+        raise FirthError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise FirthError(f"{path}: {_damaged(f'{type(error).__name__}: {error}')}") from None
+
+
+def _rebuild(mapped: mmap.mmap, build: Callable[[str, State], Any], thorough: bool) -> Any:
+    start = 8 + int.from_bytes(mapped[:8], "little")
+    require(start <= len(mapped), "it is cut short")
+    header = json.loads(mapped[8:start])
+    manifest = json.loads(header.pop("__metadata__")["firth"])
+    if manifest["format"] > FORMAT:
+        raise FirthError(
+            f"It has format {manifest['format']}, and this firth reads up to {FORMAT}. "
+            "Upgrade firth."
+        )
+    require(_checksum(manifest["root"]) == manifest["crc32"], "the manifest fails its checksum")
+
+    arrays = {}
+    for name, entry in header.items():
+        begin, end = entry["data_offsets"]
+        require(0 <= begin <= end <= len(mapped) - start, "it is cut short")
+        flat = np.frombuffer(mapped, np.uint8, end - begin, start + begin)
+        arrays[name] = flat.view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+    unchecked, allowance = set(), math.inf if thorough else QUICK_CHECK_BYTES
+    for name in sorted(arrays, key=lambda name: arrays[name].nbytes):
+        allowance -= arrays[name].nbytes
+        if allowance < 0:
+            unchecked.add(name)
+
+    def unpack(value: Any) -> Any:
+        if isinstance(value, list):
+            return [unpack(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if (name := value.get("$array")) is not None:
+            sound = name in unchecked or zlib.crc32(arrays[name].data) == value["crc32"]
+            require(sound, f"{name} fails its checksum")
+            return arrays[name]
+        state = {key: unpack(item) for key, item in value.items()}
+        return build(state.pop("$kind"), state) if "$kind" in state else state
+
+    return unpack(manifest["root"])
+
+
+def require(condition: object, fault: str) -> None:
+    """For code that restores a component: refuse the file unless the condition holds."""
+    if not condition:
+        raise FirthError(_damaged(fault))
+
+
+def checked(array: Any, dtype: type, *shape: int | None) -> np.ndarray:
+    """An array from a file, if it has this type and shape. `None` allows any length."""
+    require(
+        isinstance(array, np.ndarray)
+        and np.issubdtype(array.dtype, dtype)
+        and array.ndim == len(shape)
+        and all(want in (None, have) for want, have in zip(shape, array.shape, strict=True)),
+        f"an array should be {dtype.__name__} of shape {shape}",
+    )
+    return array
+
+
+def checked_indices(array: Any, limit: int, *shape: int | None) -> np.ndarray:
+    """An int32 array from a file, if all its values are in `range(limit)`."""
+    checked(array, np.int32, *shape)
+    require(not array.size or 0 <= array.min() <= array.max() < limit, "an index is out of range")
+    return array
+
+
+def _damaged(fault: str) -> str:
+    return f"The file is damaged ({fault}). Copy it again, or train it again."
+
+
+def _checksum(root: Any) -> int:
+    return zlib.crc32(json.dumps(root).encode())

@@ -1,0 +1,61 @@
+"""Threads for kernels that release the interpreter lock."""
+
+import os
+import queue
+import threading
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def thread_count(threads: int | None) -> int:
+    if threads:
+        return threads
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def in_threads(
+    work: Callable[[Job], Result], jobs: Sequence[Job], threads: int | None
+) -> Generator[Result, None, None]:
+    """Yield `work(job)` for each job, in order.
+
+    The caller's thread only waits, even when `threads` is 1, so it sees Ctrl-C at once. When it
+    stops listening, each worker ends with its current job. Workers are daemons, unlike those of
+    a `ThreadPoolExecutor`, so a long job cannot hold up the exit.
+    """
+    waiting = enumerate(jobs)
+    turn, stop = threading.Lock(), threading.Event()
+    finished: queue.SimpleQueue[tuple[int, Any, BaseException | None]] = queue.SimpleQueue()
+
+    def worker() -> None:
+        while not stop.is_set():
+            with turn:
+                item = next(waiting, None)
+            if item is None:
+                return
+            try:
+                finished.put((item[0], work(item[1]), None))
+            except BaseException as error:
+                finished.put((item[0], None, error))
+
+    ready: dict[int, Result] = {}
+    try:
+        for _ in range(min(thread_count(threads), len(jobs))):
+            threading.Thread(target=worker, daemon=True).start()
+        for index in range(len(jobs)):
+            while index not in ready:
+                try:
+                    # An endless wait would miss a signal that went to another thread.
+                    done, result, error = finished.get(timeout=0.1)
+                except queue.Empty:
+                    continue
+                if error:
+                    raise error
+                ready[done] = result
+            yield ready.pop(index)
+    finally:
+        stop.set()
