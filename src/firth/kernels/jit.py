@@ -1,0 +1,57 @@
+"""How kernels are compiled and cached."""
+
+import os
+import tempfile
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    # Enough to vectorize sums. Full fastmath would assume NaN away and hide divergence.
+    "fastmath": {"reassoc", "contract"},
+    "no_cfunc_wrapper": True,
+}
+
+
+@cache
+def _cache_folder() -> str | None:
+    """A writable folder named for the kernels' source, or None if there is none.
+
+    Numba watches only the file that defines a function, so it would keep code whose callee in
+    another file has changed. With the source in the folder's name, nothing goes stale.
+    """
+    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("firth")
+    folder = Path(base, f"kernels-{zlib.crc32(source):08x}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return str(folder)
+
+
+def _compiled(function: Callable[..., Any], **options: Any) -> Any:
+    folder = _cache_folder()
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+    try:
+        return numba.njit(function, cache=folder is not None, **_OPTIONS, **options)
+    finally:
+        numba.config.CACHE_DIR = usual
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """A loop that Python calls. Its caller allocates, so it counts no array references."""
+    return _compiled(function, _nrt=False)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A part of a kernel, always inlined: passing arrays to a real call is dear."""
+    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)

@@ -1,0 +1,227 @@
+"""`Lanes`: eight floats as one value, with ordinary arithmetic.
+
+LLVM will not keep a tile of a matrix product in registers by itself, so kernels spell their
+vectors out. Everything here is target-neutral LLVM: one AVX register on x86, two NEON registers
+on Arm. A *row* is the address of a run of float32 whose length is a multiple of 8.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from firth.kernels.jit import inline
+
+WIDTH = 8
+
+_I32 = ir.IntType(32)
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_INTEGERS = ir.VectorType(_I32, WIDTH)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+Lanes: Any = _LanesType()
+
+
+def _pointer(builder: Any, row: Any, column: Any, kind: Any) -> Any:
+    floats = builder.inttoptr(row, ir.FloatType().as_pointer())
+    return builder.bitcast(builder.gep(floats, [column]), kind.as_pointer())
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == Lanes:
+        return value
+    scalar = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, _I32(0))
+    return builder.shuffle_vector(first, first, _INTEGERS([0] * WIDTH))
+
+
+def _call(builder: Any, name: str, *args: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(args))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32")
+    return builder.call(function, args)
+
+
+def _lanewise(emit: Any, *kinds: Any) -> tuple[Any, Any]:
+    """An intrinsic's signature and code, for operands that are `Lanes` or plain numbers."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = zip(args, signature.args, strict=True)
+        return emit(builder, *(_as_lanes(context, builder, *operand) for operand in operands))
+
+    return Lanes(*kinds), codegen
+
+
+@intrinsic
+def row_of(_: Any, array: Any, index: Any) -> Any:
+    """The address of `array[index]`, which is what the functions below call a row."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        view = context.make_array(array)(context, builder, args[0])
+        step = builder.mul(args[1], builder.extract_value(view.strides, 0))
+        return builder.add(builder.ptrtoint(view.data, step.type), step)
+
+    return types.intp(array, types.intp), codegen
+
+
+@intrinsic
+def load(_: Any, row: Any, column: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_pointer(builder, args[0], args[1], _VECTOR), align=4)
+
+    return Lanes(types.intp, types.intp), codegen
+
+
+@intrinsic
+def store(_: Any, row: Any, column: Any, value: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _pointer(builder, args[0], args[1], _VECTOR), align=4)
+
+    return types.void(types.intp, types.intp, Lanes), codegen
+
+
+@intrinsic
+def prefetch(_: Any, row: Any, column: Any) -> Any:
+    """Start fetching a cache line that is about to be written."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _pointer(builder, args[0], args[1], cgutils.int8_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(1), _I32(3), _I32(1)])
+
+    return types.void(types.intp, types.intp), codegen
+
+
+@intrinsic
+def splat(_: Any, x: Any) -> Any:
+    return _lanewise(lambda builder, x: x, x)
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, fused where the processor can."""
+    return _lanewise(lambda builder, *args: _call(builder, "fmuladd", *args), a, b, c)
+
+
+@intrinsic
+def sqrt(_: Any, x: Any) -> Any:
+    return _lanewise(lambda builder, x: _call(builder, "sqrt", x), x)
+
+
+@intrinsic
+def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+    return _lanewise(emit, a, b, then, otherwise)
+
+
+@intrinsic
+def fold(_: Any, a: Any, b: Any) -> Any:
+    """Sums of neighbouring lanes: a0+a1, a2+a3, b0+b1, b2+b3, then the same for lanes 4 to 7."""
+    return _lanewise(_add_shuffled([0, 2, 8, 10, 4, 6, 12, 14], 1), a, b)
+
+
+@intrinsic
+def fold_halves(_: Any, a: Any, b: Any) -> Any:
+    """The two halves of a added together, then those of b."""
+    return _lanewise(_add_shuffled([0, 1, 2, 3, 8, 9, 10, 11], 4), a, b)
+
+
+def _add_shuffled(picks: list[int], shift: int) -> Any:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        left = builder.shuffle_vector(a, b, _INTEGERS(picks))
+        right = builder.shuffle_vector(a, b, _INTEGERS([pick + shift for pick in picks]))
+        return builder.fadd(left, right)
+
+    return emit
+
+
+@intrinsic
+def lane(_: Any, x: Any, index: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return types.float32(Lanes, types.int32), codegen
+
+
+@intrinsic
+def _nearest(_: Any, x: Any) -> Any:
+    return _lanewise(lambda builder, x: _call(builder, "rint", x), x)
+
+
+@intrinsic
+def _from_bits(_: Any, x: Any) -> Any:
+    """The floats whose bit patterns are the whole numbers in x."""
+    return _lanewise(lambda builder, x: builder.bitcast(builder.fptosi(x, _INTEGERS), _VECTOR), x)
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b), a, b)
+
+    def implementation(a: Any, b: Any) -> Any:
+        return apply(a, b)
+
+    @overload(function, jit_options={"forceinline": True, "no_cpython_wrapper": True})
+    def choose(a: Any, b: Any) -> Any:
+        return implementation if Lanes in (a, b) else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+@inline
+def add_scaled(row: int, source: int, scale: float, width: int) -> None:
+    """row += scale * source."""
+    for column in range(0, width, WIDTH):
+        store(row, column, fma(load(source, column), scale, load(row, column)))
+
+
+@inline
+def clear(row: int, width: int) -> None:
+    for column in range(0, width, WIDTH):
+        store(row, column, splat(0.0))
+
+
+@inline
+def total(x: Any) -> float:
+    """The sum of the lanes."""
+    x = fold_halves(x, x)
+    x = fold(x, x)
+    return lane(fold(x, x), 0)
+
+
+@inline
+def exp(x: Any) -> Any:
+    """e to the x, within 1e-5 of it, with x clamped to [-80, 80]."""
+    x = if_less(x, -80.0, -80.0, if_less(80.0, x, 80.0, x)) * 1.4426950408889634
+    whole = _nearest(x)
+    part = x - whole
+    series = fma(fma(part, 0.00957010, 0.05591786), part, 0.24024745)
+    series = fma(fma(series, part, 0.69312181), part, 0.99999926)
+    return series * _from_bits((whole + 127.0) * 8388608.0)
+
+
+@inline
+def prefetch_row(row: int, width: int) -> None:
+    for column in range(0, width, 16):
+        prefetch(row, column)

@@ -1,0 +1,1 @@
+"""From characters to integers: tokenizer, corpus, pair counts and phrases."""

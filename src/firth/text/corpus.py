@@ -1,0 +1,139 @@
+"""A corpus, encoded once as flat word ids and record offsets. Epochs never tokenize again."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from firth.core import progress
+from firth.core.errors import FirthError, quote
+from firth.core.spool import Spool
+from firth.core.strings import Strings, from_bytes, offsets_of
+from firth.data.texts import as_files, as_rows, as_text, running_text
+from firth.text.keytable import KeyTable, hash_spans
+from firth.text.tokenizer import Spans, Tokenizer
+
+CHUNK_TOKENS = 1 << 20
+_BATCH_CHARACTERS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Corpus:
+    words: Sequence[str]
+    counts: np.ndarray  # of each word, in this corpus
+    ids: np.ndarray  # int32; mapped from disk when large
+    offsets: np.ndarray  # record i is ids[offsets[i] : offsets[i + 1]]
+    tokenizer: Tokenizer
+
+    @property
+    def records(self) -> int:
+        return len(self.offsets) - 1
+
+    def commonest(self, min_count: int) -> list[str]:
+        """The words seen often enough, commonest first."""
+        order = np.argsort(-self.counts, kind="stable")
+        return [self.words[i] for i in order[self.counts[order] >= min_count].tolist()]
+
+    def renumbered(self, words: Sequence[str]) -> "Corpus":
+        """The same records in terms of another vocabulary, without the words that it lacks."""
+        words = Strings.of(words)
+        new_ids = np.array([words.positions.get(word, -1) for word in self.words], np.int32)
+        counts = np.zeros(len(words), np.int64)
+        np.add.at(counts, new_ids[new_ids >= 0], self.counts[new_ids >= 0])
+        chunks = (new_ids[self.ids[start:end]] for start, end in self.chunks())
+        return replace(self.rewritten(chunks), words=words, counts=counts)
+
+    def chunks(self, size: int = CHUNK_TOKENS) -> list[tuple[int, int]]:
+        total = len(self.ids)
+        return [(start, min(start + size, total)) for start in range(0, total, size)]
+
+    def rewritten(self, chunks: Iterable[np.ndarray]) -> "Corpus":
+        """With new ids, given in order and in pieces. Tokens whose id is -1 are dropped."""
+        ids, offsets = Spool(np.int32), Spool(np.int64)
+        start = 0
+        for chunk in chunks:
+            kept = chunk >= 0
+            first, last = np.searchsorted(self.offsets, [start, start + len(chunk)])
+            offsets.append(len(ids) + offsets_of(kept)[self.offsets[first:last] - start])
+            ids.append(chunk[kept])
+            start += len(chunk)
+        offsets.append(np.full(len(self.offsets) - len(offsets), len(ids)))
+        return replace(self, ids=ids.finish(), offsets=offsets.finish())
+
+
+def read_corpus(source: Any, tokenizer: Tokenizer, *, adapt: bool = True) -> Corpus:
+    """Encode files, or any iterable of texts or of token lists, in one pass.
+
+    Token lists are taken as they are; with `adapt`, so does the corpus's tokenizer from then on.
+    """
+    if files := as_files(source):
+        return _encode(map(_split_lines(tokenizer), running_text(files)), tokenizer)
+    is_column = hasattr(source, "shape") or not isinstance(source, Iterable)
+    items = iter(as_rows(source, "texts") if is_column else source)
+    first = next(items, "")
+    if not isinstance(first, list | tuple) or (is_column and len(first) == 1):
+        texts = (as_text(item, i) for i, item in enumerate(chain([first], items)))
+        return _encode(map(tokenizer.split, _batches(texts)), tokenizer)
+    if adapt:
+        tokenizer = Tokenizer(lowercase=False, spaces_only=True)
+    return _encode(map(_given_tokens, _batches(chain([first], items))), tokenizer)
+
+
+def _split_lines(tokenizer: Tokenizer) -> Any:
+    def split(block: str) -> Spans:
+        data, starts, ends, _ = tokenizer.split([block])
+        breaks = np.flatnonzero((data == ord("\n")) | (data == ord("\r")))
+        return Spans(data, starts, ends, np.searchsorted(starts, np.append(0, breaks)))
+
+    return split
+
+
+def _given_tokens(records: list[Any]) -> Spans:
+    for record in records:
+        if isinstance(record, str) or not all(isinstance(token, str) for token in record):
+            raise FirthError(
+                f"Expected a list of words like the first item, got {quote(record)}. Give texts "
+                "or lists of strings, not both."
+            )
+    tokens = Strings.of(chain.from_iterable(records))
+    offsets = offsets_of([len(record) for record in records])
+    return Spans(tokens.data, tokens.offsets[:-1], tokens.offsets[1:], offsets)
+
+
+def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    batch, size = [], 0
+    with progress.task("reading", None, "texts") as advance:
+        for item in items:
+            batch.append(item)
+            size += len(item) + 1
+            if size >= _BATCH_CHARACTERS:
+                yield batch
+                advance(len(batch))
+                batch, size = [], 0
+    yield batch
+
+
+def _encode(batches: Iterable[Spans], tokenizer: Tokenizer) -> Corpus:
+    """Number the tokens. Each distinct spelling is normalized once, not at every occurrence."""
+    spellings, words = KeyTable(), dict[str, int]()
+    word_of, counts = np.zeros(0, np.int32), np.zeros(0, np.int64)
+    ids, offsets = Spool(np.int32), Spool(np.int64)
+    offsets.append([0])
+    for data, starts, ends, breaks in batches:
+        known = len(spellings)
+        found, new = spellings.add(hash_spans(data, starts, ends))
+        if len(spellings) > len(word_of):
+            word_of = np.pad(word_of, (0, len(spellings)))
+            counts = np.pad(counts, (0, len(spellings)))
+        raw = data.tobytes()
+        word_of[known : len(spellings)] = [
+            words.setdefault(tokenizer.normalize(from_bytes(raw[start:end])), len(words))
+            for start, end in zip(starts[new].tolist(), ends[new].tolist(), strict=True)
+        ]
+        found = word_of[found]
+        np.add.at(counts, found, 1)
+        offsets.append(len(ids) + breaks[1:])
+        ids.append(found)
+    return Corpus(list(words), counts[: len(words)], ids.finish(), offsets.finish(), tokenizer)

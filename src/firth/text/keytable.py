@@ -1,0 +1,44 @@
+"""Numbering strings without making a Python object of each.
+
+A string is known by its 64-bit hash alone. Among ten million distinct strings, the chance that
+any two share one is about 3 in a million.
+"""
+
+import numpy as np
+
+from firth import kernels
+
+
+def hash_spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, salt: int = 0) -> np.ndarray:
+    keys = np.empty(len(starts), np.uint64)
+    kernels.keys.hash_spans(data, starts, ends, kernels.keys.START ^ np.uint64(salt << 32), keys)
+    return keys
+
+
+class KeyTable:
+    """Numbers keys 0, 1, 2, ... in the order in which they first come."""
+
+    def __init__(self, expected: int = 0) -> None:
+        self._slots = np.zeros((1 << max(10, (2 * expected).bit_length()), 2), np.uint64)
+        self._count = 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def add(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each key's number, and the positions of the keys that are new."""
+        ids, first = np.empty(len(keys), np.int32), np.empty(len(keys), np.bool_)
+        done = 0
+        while True:
+            self._count, done = kernels.keys.add(self._slots, self._count, keys, done, ids, first)
+            if done == len(keys):
+                return ids, np.flatnonzero(first)
+            larger = np.zeros((2 * len(self._slots), 2), np.uint64)
+            kernels.keys.rehash(self._slots, larger)
+            self._slots = larger
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """Each key's number, or -1."""
+        ids = np.empty(len(keys), np.int32)
+        kernels.keys.find(self._slots, keys, ids)
+        return ids
