@@ -1,0 +1,1 @@
+"""Text classifiers, and what they share."""

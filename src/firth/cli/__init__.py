@@ -1,0 +1,1 @@
+"""The `firth` command: a thin layer over the library."""

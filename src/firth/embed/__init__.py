@@ -1,0 +1,1 @@
+"""Trainers of word and document vectors."""

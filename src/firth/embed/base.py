@@ -1,0 +1,252 @@
+"""What all trainers of vectors share: vocabulary, epochs, checkpoints and continued training."""
+
+import copy
+import math
+import os
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+
+from firth.core import progress
+from firth.core.errors import FirthError, counted
+from firth.core.model import Encoder, Model
+from firth.core.modelfile import State, checked
+from firth.core.options import option
+from firth.core.strings import Strings
+from firth.data.texts import as_files
+from firth.embed.checkpoint import Checkpoint
+from firth.embed.engine import padded, padded_width
+from firth.text.corpus import Corpus, read_corpus
+from firth.text.phrases import find_phrases, join_phrases
+from firth.text.tokenizer import Tokenizer
+from firth.vectors.vectors import Vectors
+
+PathLike = str | os.PathLike[str]
+Shapes = dict[str, tuple[int, int]]
+
+_LEAST_PHRASE_COUNT = 5
+
+
+class Training(NamedTuple):
+    """A model's way through a corpus."""
+
+    epoch: Callable[[int, np.random.Generator, progress.Advance], float]  # returns the loss
+    work: int  # in an epoch
+    unit: str
+    untrained_loss: float  # roughly; a loss far above it means divergence
+
+
+class Embedding(Model, Encoder):
+    dim: int = option(100, "Length of each vector.", least=1, most=10_000)
+    window: int = option(5, "Furthest neighbour on each side.", least=1, most=1000)
+    epochs: int | None = option(
+        None, "Passes over the corpus; if not set, more for a smaller corpus.", least=1
+    )
+    min_count: int | None = option(
+        None, "Leave out rarer words; if not set, 5, or less for a small corpus.", least=1
+    )
+    rate: float = option(0.025, "Learning rate at the start.", above=0)
+    lowercase: bool = option(True, "Fold upper case to lower.")
+    tokens: Literal["words", "spaces"] = option(
+        "words", "Split into words, leaving out punctuation; or only at spaces, as for codes."
+    )
+    phrases: bool = option(False, "Join pairs of words that act as one, such as new_york.")
+    phrase_threshold: float = option(
+        0.6, "How firmly a pair must stick together: 0 is chance, 1 never apart.", above=0, most=1
+    )
+
+    _usual_epochs: ClassVar[int] = 5  # for five million words or more
+    _lasting_options: ClassVar[tuple[str, ...]] = ("dim", "lowercase", "tokens", "phrases")
+
+    def fit(
+        self,
+        corpus: Any,
+        y: Any = None,
+        *,
+        checkpoint: PathLike | None = None,
+        resume: bool = False,
+    ) -> Self:
+        """Train on a file or folder, a list of `Path`s, or any iterable of texts or token lists.
+
+        With `checkpoint`, the state goes to that file after each epoch, and `resume=True` takes
+        an interrupted training up from there. `y` is ignored; it is there for pipelines.
+        """
+        return self._learn(corpus, False, Checkpoint(checkpoint, resume))
+
+    def update(
+        self, corpus: Any, *, checkpoint: PathLike | None = None, resume: bool = False
+    ) -> Self:
+        """Go on training, on new text, and add its new words."""
+        return self._learn(corpus, True, Checkpoint(checkpoint, resume))
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        return self._as_trained()._vectors()
+
+    def encode(self, texts: Iterable[str], *, weighted: bool = False) -> np.ndarray:
+        """The mean of each text's word vectors; if `weighted`, common words count for less."""
+        return self.vectors.encode(texts, weighted=weighted)
+
+    def transform(self, texts: Iterable[str]) -> np.ndarray:
+        """`encode`, by scikit-learn's name."""
+        return self.encode(texts)
+
+    def evaluate(self, path: PathLike) -> dict[str, Any]:
+        """Score a file of analogies, word pairs or sentence pairs, with coverage."""
+        return self.vectors.evaluate(path)
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | self.vectors.describe() | {"losses": self.losses_}
+
+    def _learn(self, source: Any, continuing: bool, checkpoint: Checkpoint, **given: Any) -> Self:
+        """Train a copy, so that an error or Ctrl-C leaves this model as it was."""
+        self._check_options()
+        draft = self._continuation() if continuing else self._fresh()
+        corpus = draft._read(source, continuing, **given)
+        old, draft._weights = draft._weights, {}
+        random = np.random.default_rng([self.seed, len(draft.losses_)])
+        for name, (rows, dim) in draft._shapes().items():
+            draft._weights[name] = padded(rows, dim)
+            draft._start(name, draft._weights[name][:, :dim], random)
+            if name in old and draft._carries_over(name):
+                draft._weights[name][: len(old[name])] = old[name]
+        draft._run(corpus, checkpoint)
+        draft._end_fit()
+        # Options left open stay open, so that the next fit chooses for its own corpus.
+        options = self.get_params()
+        vars(self).clear()
+        vars(self).update(vars(draft) | options)
+        return self
+
+    def _fresh(self) -> Self:
+        draft = type(self)(**self.get_params())
+        draft._tokenizer = Tokenizer(self.lowercase, False, self.tokens == "spaces")
+        draft._words, draft._counts = Strings.of([]), np.zeros(0, np.int64)
+        draft._weights, draft.losses_ = {}, []
+        return draft
+
+    def _continuation(self) -> Self:
+        trained = self._as_trained()
+        draft = copy.copy(self)
+        vars(draft).pop("vectors", None)
+        for name in self._lasting_options:
+            was = getattr(trained, name)
+            if getattr(self, name) not in (was, None):
+                raise FirthError(f"{name} is {was}, and cannot change once a model is trained.")
+            setattr(draft, name, was)
+        return draft
+
+    def _read(self, source: Any, continuing: bool) -> Corpus:
+        """Encode the corpus, and add its words to the vocabulary."""
+        corpus = read_corpus(source, self._tokenizer, adapt=not continuing)
+        name, tokens = as_files(source) or "The corpus", len(corpus.ids)
+        if not tokens:
+            raise FirthError(f"{name} has no words. Give some text to learn from.")
+        self.min_count = self.min_count or (5 if tokens >= 200_000 else 2 if tokens >= 5000 else 1)
+        if self.phrases and not continuing:
+            least = max(self.min_count, _LEAST_PHRASE_COUNT)
+            found = find_phrases(corpus, least, self.phrase_threshold)
+            corpus = replace(corpus, tokenizer=replace(corpus.tokenizer, phrases=found))
+        corpus = join_phrases(corpus)
+        new = [word for word in corpus.commonest(self.min_count) if word not in self._words]
+        most = corpus.counts.max()
+        corpus = corpus.renumbered([*self._words, *new])
+        if not len(corpus.ids):
+            raise FirthError(
+                f"{name} has no word that occurs {self.min_count} times; the commonest occurs "
+                f"{counted(most, 'time')}. Lower --min-count, or give more text."
+            )
+        self._check_corpus(corpus, str(name))
+        more = min(10, max(1, math.sqrt(5e6 / tokens)))
+        self.epochs = self.epochs or min(50, round(self._usual_epochs * more))
+        self._tokenizer, self._words = corpus.tokenizer, Strings.of(corpus.words)
+        self._counts = corpus.counts + np.pad(self._counts, (0, len(new)))
+        progress.note(
+            f"{tokens:,} words read; vocabulary of {len(self._words):,} (min count {self.min_count})"
+        )
+        return corpus
+
+    def _check_corpus(self, corpus: Corpus, name: str) -> None:
+        if len(corpus.ids) <= corpus.records and np.diff(corpus.offsets).max() < 2:
+            raise FirthError(
+                f"{name} has no line with two known words, so no word has neighbours. Give "
+                "running text, a sentence or more in each line or item."
+            )
+
+    def _run(self, corpus: Corpus, checkpoint: Checkpoint) -> None:
+        assert self.epochs
+        options = {name: value for name, value in self.get_params().items() if name != "threads"}
+        checkpoint.identify(self.kind, options, corpus, self._weights)
+        training, earlier = self._training(corpus), self.losses_
+        losses = checkpoint.restore()
+        for epoch in range(len(losses), self.epochs):
+            name = f"epoch {epoch + 1}/{self.epochs}"
+            with progress.task(name, training.work, training.unit) as advance:
+                random = np.random.default_rng([self.seed, len(earlier), epoch, 1])
+                losses.append(training.epoch(epoch, random, advance))
+            # Any NaN or infinity makes a matrix's sum one too.
+            with np.errstate(all="ignore"):
+                finite = all(np.isfinite(matrix.sum()) for matrix in self._weights.values())
+            if not (finite and losses[-1] < 3 * training.untrained_loss + 1):
+                raise FirthError(
+                    f"Training diverged in {name} (loss {losses[-1]:.3g}), so nothing was saved. "
+                    f"Lower --rate from {self.rate:g}."
+                )
+            if epoch + 1 < self.epochs:
+                checkpoint.save(losses)
+            progress.note(f"{name}  loss {losses[-1]:.4f}")
+        self.losses_ = earlier + losses
+        self._finish()
+
+    def _start(self, name: str, matrix: np.ndarray, random: np.random.Generator) -> None:
+        """Fill a matrix of zeros with its values before training."""
+        for start in range(0, len(matrix), 4096):
+            rows = matrix[start : start + 4096]
+            rows[:] = (2 * random.random(rows.shape, np.float32) - 1) / self.dim
+
+    def _carries_over(self, name: str) -> bool:
+        """Whether a matrix's rows keep their meaning when words are added."""
+        return True
+
+    def _finish(self) -> None:
+        """Turn the training state into what is kept."""
+
+    @abstractmethod
+    def _shapes(self) -> Shapes:
+        """The matrices that are trained, before their rows are padded."""
+
+    def _saved_shapes(self) -> Shapes:
+        return self._shapes()
+
+    @abstractmethod
+    def _training(self, corpus: Corpus) -> Training: ...
+
+    def _vectors(self) -> Vectors:
+        return self._word_vectors(self._weights["inputs"])
+
+    def _word_vectors(self, matrix: np.ndarray, subwords: Any = None) -> Vectors:
+        matrix = matrix[:, : self.dim]
+        return Vectors._of(self._words, matrix, self._counts, self._tokenizer, subwords)
+
+    def _state(self) -> State:
+        return {
+            "tokenizer": self._tokenizer.state(),
+            "words": self._words.state(),
+            "counts": self._counts,
+            "weights": self._weights,
+            "losses": self.losses_,
+        }
+
+    def _restore(self, state: State) -> None:
+        self._tokenizer: Tokenizer = Tokenizer.restore(state["tokenizer"])
+        self._words: Strings = Strings.restore(state["words"])
+        self._counts: np.ndarray = checked(state["counts"], np.int64, len(self._words))
+        self.losses_: list[float] = state["losses"]
+        self._weights: dict[str, np.ndarray] = {
+            name: checked(state["weights"][name], np.float32, rows, padded_width(dim))
+            for name, (rows, dim) in self._saved_shapes().items()
+        }

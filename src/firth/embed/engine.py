@@ -1,0 +1,203 @@
+"""The row-SGD engine: the output layer of each loss, and an epoch cut into jobs for threads."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from firth import kernels
+from firth.core.parallel import in_threads, thread_count
+from firth.core.progress import Advance
+from firth.core.strings import offsets_of
+from firth.text.corpus import Corpus
+
+Loss = Literal["negative", "hierarchical", "nce", "softmax"]
+# A kernel with its input rows bound: it takes a plan, noise, outputs, a stretch and scratch.
+Loop = Callable[..., None]
+
+_JOB_TOKENS = 1 << 15
+_MEASURED_TOKENS = 1 << 17  # at least this many in an epoch go into its loss
+_BUSY_NODES = 256
+_FINAL_RATE = 0.004  # as a share of the first
+
+
+def padded_width(dim: int) -> int:
+    return -(-dim // 8) * 8
+
+
+def padded(rows: int, dim: int) -> np.ndarray:
+    """Zeros, in rows of a multiple of 8 floats, starting on a cache line."""
+    width = padded_width(dim)
+    memory = np.zeros(rows * width + 16, np.float32)
+    skip = -memory.ctypes.data % 64 // 4
+    return memory[skip : skip + rows * width].reshape(rows, width)
+
+
+def huffman_paths(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each leaf's path to the root of a Huffman tree, as `2 * inner node + branch`.
+
+    Returns where each path starts, and the paths end to end. Ties break as in fastText.
+    """
+    leaves = len(counts)
+    order = np.argsort(-counts, kind="stable").tolist()
+    weights: list[Any] = counts.tolist()
+    links = np.full(2 * leaves - 1, -1)
+    inner = leaves  # the lightest inner node not yet joined; they are made in order of weight
+    for node in range(leaves - 1):
+        weight = 0
+        for branch in (0, 1):
+            if order and (inner == len(weights) or weights[order[-1]] < weights[inner]):
+                child = order.pop()
+            else:
+                child, inner = inner, inner + 1
+            links[child] = 2 * node + branch
+            weight += weights[child]
+        weights.append(weight)
+    levels = [links[:leaves]]
+    while levels[-1].max() >= 0:
+        levels.append(np.where(levels[-1] >= 0, links[leaves + levels[-1] // 2], -1))
+    steps = np.stack(levels, axis=1)
+    return offsets_of((steps >= 0).sum(axis=1)), steps[steps >= 0].astype(np.int32)
+
+
+class OutputLayer:
+    """Output weights, with the tree or the noise that their loss needs."""
+
+    def __init__(
+        self,
+        weights: np.ndarray,
+        loss: Loss,
+        counts: np.ndarray,
+        negatives: int = 0,
+        noise_power: float = 1,
+        *,
+        learning: bool = True,
+    ) -> None:
+        self.negatives = negatives if loss in ("negative", "nce") else 0
+        noise = np.where(counts > 0, counts.astype(float) ** noise_power, 0)
+        noise /= noise.sum()
+        self._aliases = np.empty((len(counts), 2), np.uint32)
+        if self.negatives:
+            stack = np.empty(len(counts), np.int64)
+            kernels.sampling.build_aliases(noise * len(noise), stack, self._aliases)
+        log_noise = np.log(np.maximum(self.negatives * noise, 1e-30)).astype(np.float32)
+        starts, paths = huffman_paths(counts if loss == "hierarchical" else counts[:1])
+        # Number the nodes from the root, so that the busiest rows come first.
+        paths = 2 * (len(counts) - 2 - (paths >> 1)) + (paths & 1)
+        self._busy = min(_BUSY_NODES, len(counts) - 1) if loss == "hierarchical" else 0
+        code = getattr(kernels.step, loss.upper())
+        self.outputs = kernels.step.Outputs(weights, code, learning, log_noise, starts, paths)
+
+    def noise(self, steps: int, seed: np.uint64) -> np.ndarray:
+        drawn = np.empty((steps, self.negatives), np.int32)
+        kernels.sampling.draw(self._aliases, seed, drawn.reshape(-1))
+        return drawn
+
+    @contextmanager
+    def scratch(self, threads: int = 1) -> Iterator[Any]:
+        """Working arrays for one job, with its own copy of the busiest output rows.
+
+        Nearly every step visits the top of a Huffman tree, and threads that shared those rows
+        would spend their time passing cache lines about. The copies' changes are averaged.
+        """
+        step, weights = kernels.step, self.outputs.weights
+        busiest = weights[: self._busy if threads > 1 else 0]
+        own, spare = (padded(rows, weights.shape[1]) for rows in (len(busiest), step.TILE + 2))
+        own[:] = before = busiest.copy()
+        every = weights if self.outputs.loss == step.SOFTMAX else weights[:1]
+        fill = spare[: -len(every) % step.TILE]
+        tiles = np.append(_addresses(every), _addresses(fill)).reshape(-1, step.TILE)
+        rows, scores = np.zeros((2, step.BLOCK), np.intp), padded(step.BLOCK, 8 * len(tiles))
+        yield step.Scratch(*rows, own, spare, tiles, padded(3, 8), scores, np.zeros(2))
+        busiest += (own - before) / threads
+
+
+def _addresses(matrix: np.ndarray) -> np.ndarray:
+    return matrix.ctypes.data + matrix.strides[0] * np.arange(len(matrix), dtype=np.intp)
+
+
+@dataclass
+class WindowTrainer:
+    """Runs a training loop over the windows of a corpus."""
+
+    make_loop: Callable[[], Loop]  # called for each job, so that each has its own working rows
+    layer: OutputLayer
+    keep: np.ndarray  # from `keep_chances`
+    window: int
+    shrink: bool
+
+    def epoch(
+        self,
+        corpus: Corpus,
+        rates: tuple[float, float],
+        random: np.random.Generator,
+        threads: int | None,
+        advance: Advance,
+    ) -> float:
+        """One pass, with the rate falling from the first of `rates` to the second. Returns the loss."""
+        tokens = len(corpus.ids)
+        size = max(256, min(_JOB_TOKENS, tokens // 16, (1 << 20) // (self.layer.negatives + 1)))
+        chunks = corpus.chunks(size)
+        # In a random order, so that a corpus sorted by topic does not end on one topic.
+        jobs = list(enumerate(chunks[i] for i in random.permutation(len(chunks))))
+        steps = np.linspace(*rates, len(jobs) + 1)
+        seed = random.integers(1 << 64, dtype=np.uint64)
+        mask = (1 << (tokens // (2 * _MEASURED_TOKENS)).bit_length()) - 1
+        # Threads would collide on nearly every row of a tiny corpus, and gain nothing.
+        workers = min(thread_count(threads), 1 + tokens // 20_000)
+
+        def work(job: tuple[int, tuple[int, int]]) -> np.ndarray:
+            turn, (start, end) = job
+            pace = steps[turn : turn + 2]
+            return self.run(corpus.ids, corpus.offsets, start, end, pace, seed, mask, workers)
+
+        sums = np.zeros(2)
+        for (_, (start, end)), measured in zip(jobs, in_threads(work, jobs, workers), strict=True):
+            sums += measured
+            advance(end - start, sums[0] / max(sums[1], 1))
+            if not np.isfinite(sums[0]):
+                break
+        return float(sums[0] / max(sums[1], 1))
+
+    def run(
+        self,
+        ids: np.ndarray,
+        offsets: np.ndarray,
+        start: int,
+        end: int,
+        rates: np.ndarray,
+        seed: np.uint64,
+        measure_mask: int = 0,
+        threads: int = 1,
+    ) -> np.ndarray:
+        """Train on one stretch of tokens. Returns the sum of the losses measured, and their number."""
+        room = np.zeros((4, end - start + 2 * self.window + 1), np.int32)
+        record = int(np.searchsorted(offsets, start, "right")) - 1
+        first, last = kernels.sampling.plan_windows(
+            ids, offsets, record, start, end, self.keep, self.window, self.shrink, seed,
+            kernels.sampling.Plan(*room),
+        )  # fmt: skip
+        if first >= last:
+            return np.zeros(2)
+        plan = kernels.sampling.Plan(*room[:, : room[3].max()])
+        noise = self.layer.noise(last, seed ^ np.uint64((start + 1) * 0x632BE5AB % 2**64))
+        decay = float(rates[0] - rates[1]) / (last - first)
+        stretch = kernels.rowsgd.Stretch(first, last, float(rates[0]), decay, measure_mask)
+        with self.layer.scratch(threads) as scratch:
+            self.make_loop()(plan, noise, self.layer.outputs, stretch, scratch)
+        return scratch.loss
+
+
+def keep_chances(counts: np.ndarray, sample: float) -> np.ndarray:
+    """Word2vec's chance of keeping each occurrence of a word, out of 2**32."""
+    ratio = sample * counts.sum() / np.maximum(counts, 1)
+    chance = np.minimum(np.sqrt(ratio) + ratio, 1) if sample else np.ones(len(counts))
+    return (chance * 0xFFFFFFFF).astype(np.uint32)
+
+
+def falling_rates(rate: float, epoch: int, epochs: int) -> tuple[float, float]:
+    """The rate at the start and the end of an epoch, on a straight line to nearly nothing."""
+    start, end = (rate * (1 - (1 - _FINAL_RATE) * done / epochs) for done in (epoch, epoch + 1))
+    return start, end

@@ -1,0 +1,1 @@
+"""Encoders: texts to a matrix."""

@@ -1,0 +1,1 @@
+"""The `Vectors` type, its evaluation, and the file formats of other tools."""

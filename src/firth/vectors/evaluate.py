@@ -1,0 +1,119 @@
+"""Scoring vectors against people's judgements: analogies, word pairs and sentence pairs."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from firth.core.errors import FirthError, quote
+from firth.data import files, headers
+from firth.data.tables import Dialect, parse_table, read_table
+from firth.metrics.scores import pearson, spearman, wilson_interval
+from firth.vectors.search import nearest, unit
+
+if TYPE_CHECKING:
+    from firth.vectors.vectors import Vectors
+
+ANALOGY_WORDS = 30_000  # the customary limit: questions and answers come from the commonest words
+_EXPECTED = "Give four words a line for analogies, or two words or sentences and then a score."
+
+
+def evaluate(
+    path: files.PathLike, encode: Callable[[list[str]], np.ndarray], vectors: "Vectors | None"
+) -> dict[str, Any]:
+    """Score a file of any of the three kinds. Without word vectors, all pairs are encoded."""
+    name, dialect = files.name_of(path), Dialect(header=False, spaces=True)
+    if files.is_workbook(path):
+        table = read_table(path, dialect)
+    else:
+        lines = files.split_lines(files.read_text(files.only_file(path)))
+        # Comments become blank lines, so that row numbers stay true.
+        lines = ["" if re.match(r"#(\s|$)", line) else line for line in lines]
+        if vectors is not None and _are_analogies(lines):
+            return _analogies(vectors, lines, name)
+        table = parse_table("\n".join(lines), name, dialect)
+    left, right, gold = _pairs(table)
+    if vectors is not None and sum(" " in text for text in left + right) < len(left):
+        task = "word pairs"
+        sides = [vectors._lookup([vectors._cased(w) for w in side])[0] for side in (left, right)]
+    else:
+        task, sides = "sentence pairs", [encode(left), encode(right)]
+    covered = sides[0].any(axis=1) & sides[1].any(axis=1)
+    cosines = np.einsum("ij,ij->i", *map(unit, sides))[covered]
+    return {
+        "task": task,
+        "spearman": spearman(cosines, gold[covered]),
+        "pearson": pearson(cosines, gold[covered]),
+        **_coverage(int(covered.sum()), len(gold)),
+    }
+
+
+def _coverage(covered: int, total: int) -> dict[str, Any]:
+    return {"coverage": covered / total, "covered": covered, "total": total}
+
+
+def _pairs(table: Any) -> tuple[list[str], list[str], np.ndarray]:
+    """The first two columns of words, and the first column of numbers after them."""
+    numeric = [
+        2 * sum(map(headers.is_number, table.column(i))) >= len(table.rows)
+        for i in range(table.width)
+    ]
+    texts = [i for i in range(table.width) if not numeric[i]][:2]
+    scores = [i for i in range(table.width) if numeric[i]]
+    if len(texts) < 2 or not scores:
+        raise FirthError(f"{table.name} starts with {quote(table.rows[0], 80)}. {_EXPECTED}")
+    score = next((i for i in scores if i > texts[1]), scores[-1])
+    rows = list(zip(table.numbers, table.rows, strict=True))
+    if not headers.is_number(rows[0][1][score]):
+        del rows[0]  # the header
+    for number, row in rows:
+        if not headers.is_number(row[score]):
+            raise FirthError(
+                f"{table.name}, row {number:,}: the score {quote(row[score])} is not a number. "
+                "Mend or remove that row."
+            )
+    left, right = ([str(row[i]).strip() for _, row in rows] for i in texts)
+    return left, right, np.array([float(str(row[score]).replace(",", ".")) for _, row in rows])
+
+
+def _are_analogies(lines: list[str]) -> bool:
+    rows = [line.split() for line in lines[:200] if line.strip()]
+    fours = sum(len(row) == 4 and not re.search(r"\d$", row[3]) for row in rows)
+    return bool(rows) and (rows[0][0].startswith(":") or fours > 0.9 * len(rows))
+
+
+def _analogies(vectors: "Vectors", lines: list[str], name: str) -> dict[str, Any]:
+    """3CosAdd, ignoring case, with the question's own words barred as answers."""
+    words = [key.lower() for key in vectors.keys[:ANALOGY_WORDS]]
+    rows = {word: row for row, word in reversed(list(enumerate(words)))}
+    section, sections, questions, total = "all", [], [], 0
+    for number, line in enumerate(lines, 1):
+        if line.lstrip().startswith(":"):
+            section = line.strip(": \t")
+        elif question := line.lower().split():
+            if len(question) != 4:
+                raise FirthError(f"{name}, line {number:,} is {quote(line)}. Give four words.")
+            total += 1
+            if all(word in rows for word in question):
+                sections.append(section)
+                questions.append([rows[word] for word in question])
+    if not total:
+        raise FirthError(f"{name} has no questions. {_EXPECTED}")
+    right = np.zeros(len(questions), bool)
+    if questions:
+        asked = np.array(questions)
+        a, b, c = (unit(vectors._matrix[asked[:, i]]) for i in range(3))
+        found = nearest(vectors._matrix, b - a + c, 8, ANALOGY_WORDS)[0]
+        found = np.array([rows[word] for word in words])[found]
+        allowed = (found[:, :, None] != asked[:, None, :3]).all(axis=2)
+        right = found[np.arange(len(found)), allowed.argmax(axis=1)] == asked[:, 3]
+    return {
+        "task": "analogies",
+        "accuracy": float(right.mean()) if questions else None,
+        "interval": wilson_interval(int(right.sum()), len(right)),
+        **_coverage(len(questions), total),
+        "sections": {
+            s: float(right[np.array(sections) == s].mean()) for s in dict.fromkeys(sections)
+        },
+    }

@@ -1,0 +1,148 @@
+"""fastText's own container, `.bin` and `.ftz`, from the versions with no magic number to 12."""
+
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from firth.core.errors import FirthError, counted, listing, warn
+from firth.core.strings import Strings, from_bytes
+from firth.text.tokenizer import Tokenizer
+from firth.vectors.subwords import LONGEST, Subwords
+from firth.vectors.vectors import Vectors
+
+_MAGIC, _NEWEST = struct.pack("<i", 793712314), 12
+_SETTINGS = struct.Struct("<12id")
+_LOSSES = {1: "hierarchical", 2: "negative", 3: "softmax", 4: "one-vs-all"}
+
+
+@dataclass(frozen=True)
+class FastTextFile:
+    supervised: bool
+    loss: str
+    word_ngrams: int
+    shortest: int
+    longest: int
+    buckets: int
+    words: Strings
+    labels: Strings
+    counts: np.ndarray  # of words, then labels
+    pruned: np.ndarray | None  # rows of (bucket, its row after the words), for the buckets kept
+    inputs: np.ndarray  # words, then buckets
+    outputs: np.ndarray
+
+    def vectors(self) -> Vectors:
+        matrix, buckets = np.split(self.inputs, [len(self.words)])
+        subwords = None
+        if self.longest and self.buckets and self.pruned is None:
+            subwords = Subwords(buckets, self.shortest, self.longest)
+            matrix = subwords.compose(self.words, own=matrix)
+        return Vectors._of(self.words, matrix, self.counts[: len(matrix)], _TOKENIZER, subwords)
+
+
+_TOKENIZER = Tokenizer(lowercase=False)
+
+
+def is_fasttext(data: Any) -> bool:
+    if data[:4] == _MAGIC:
+        return True
+    if len(data) < _SETTINGS.size:
+        return False
+    dim, _, _, _, _, _, loss, model, *_ = _SETTINGS.unpack_from(data)
+    return 0 < dim < 1 << 16 and loss in _LOSSES and model in (1, 2, 3)
+
+
+def warn_of_bad_keys(name: str, keys: list[bytes]) -> None:
+    try:
+        b" ".join(keys).decode()
+    except UnicodeDecodeError:
+        bad = [from_bytes(key) for key in keys if key.decode(errors="ignore").encode() != key]
+        warn(
+            f"{name}: not valid UTF-8 in {counted(len(bad), 'key')} ({listing(bad, 3)}); their "
+            "bytes are kept as they are."
+        )
+
+
+def read(data: Any, name: str) -> FastTextFile:
+    try:
+        return _Reader(data, name).file()
+    except FirthError:
+        raise
+    except (ValueError, IndexError, OverflowError, struct.error):
+        raise FirthError(
+            f"{name} is a fastText model, but damaged or cut short. Copy it again."
+        ) from None
+
+
+class _Reader:
+    def __init__(self, data: Any, name: str) -> None:
+        self.data, self.name, self.at = data, name, 0
+
+    def file(self) -> FastTextFile:
+        modern = self.data[:4] == _MAGIC
+        version = self.values("<ii")[1] if modern else 0
+        if version > _NEWEST:
+            raise FirthError(
+                f"{self.name} has fastText format {version}, and firth reads up to {_NEWEST}. "
+                "Use the .vec file made with it."
+            )
+        settings = self.values(_SETTINGS.format)
+        dim, word_ngrams, loss, model, buckets, shortest, longest = settings[:1] + settings[5:11]
+        supervised = model == 3
+        longest = 0 if supervised and version <= 11 else longest
+        entries, word_count, label_count, _ = self.values("<iiiq")
+        kept = self.values("<q")[0] if modern else -1
+        names, counts = [], []
+        for _ in range(entries):
+            end = self.data.find(b"\0", self.at)
+            _check(end >= 0)
+            names.append(self.data[self.at : end])
+            self.at = end + 1
+            counts.append(self.values("<qb")[0])
+        warn_of_bad_keys(self.name, names)
+        pruned = self.array("<i4", kept, 2) if kept >= 0 else None
+
+        quantized = modern and self.values("?")[0]
+        inputs = self.matrix(quantized)
+        outputs = self.matrix(modern and self.values("?")[0] and quantized)
+        _check(entries == word_count + label_count and word_count > 0 and loss in _LOSSES)
+        _check(inputs.shape == (word_count + (buckets if pruned is None else kept), dim))
+        _check(not supervised or (label_count and outputs.shape == (label_count, dim)))
+        _check(min(shortest, buckets) >= 0 and max(longest, word_ngrams) <= LONGEST)
+        _check(pruned is None or ((pruned >= 0) & (pruned < [buckets, kept])).all())
+        words, labels = Strings.of_bytes(names[:word_count]), Strings.of_bytes(names[word_count:])
+        return FastTextFile(
+            supervised, _LOSSES[loss], word_ngrams, shortest, longest, buckets, words, labels,
+            np.array(counts, np.int64), pruned, inputs, outputs,
+        )  # fmt: skip
+
+    def values(self, layout: str) -> tuple[Any, ...]:
+        found = struct.unpack_from(layout, self.data, self.at)
+        self.at += struct.calcsize(layout)
+        return found
+
+    def array(self, dtype: str, rows: int, columns: int) -> np.ndarray:
+        _check(rows >= 0 and columns >= 0)
+        flat = np.frombuffer(self.data, dtype, rows * columns, self.at)
+        self.at += flat.nbytes
+        return flat.reshape(rows, columns)
+
+    def matrix(self, quantized: bool) -> np.ndarray:
+        if not quantized:
+            return self.array("<f4", *self.values("<qq"))
+        scaled, rows, _, size = self.values("<?qqi")
+        matrix = self.decoded(self.array("u1", rows, size // max(rows, 1)))
+        return matrix * self.decoded(self.array("u1", rows, 1)) if scaled else matrix
+
+    def decoded(self, codes: np.ndarray) -> np.ndarray:
+        """Undo product quantization: each code picks one of 256 centroids for some columns."""
+        _, blocks, width, last_width = self.values("<4i")
+        _check(blocks == codes.shape[1])
+        widths = [width] * (blocks - 1) + [last_width]
+        return np.hstack([self.array("<f4", 256, w)[codes[:, i]] for i, w in enumerate(widths)])
+
+
+def _check(condition: Any) -> None:
+    if not condition:
+        raise ValueError

@@ -1,0 +1,64 @@
+"""Writing vectors for other tools."""
+
+import bz2
+import gzip
+import lzma
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from firth.core import progress
+from firth.core.errors import FirthError, counted, listing, quote, warn
+from firth.core.output import replacing
+from firth.core.strings import to_bytes
+from firth.data.files import PathLike
+
+if TYPE_CHECKING:
+    from firth.vectors.vectors import Vectors
+
+FORMATS = ("word2vec", "word2vec-binary", "glove")
+_PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_CHUNK = 2048
+
+
+def write_vectors(vectors: "Vectors", path: PathLike, format: str) -> None:
+    if format not in FORMATS:
+        raise FirthError(f"There is no format {quote(format)}. Choose from {listing(FORMATS)}.")
+    keys = _safe_keys(vectors.keys, format)
+    if vectors._subwords:
+        warn(f"The {format} format has no subwords, so the file gives no vectors for unseen words.")
+    numbers = b" %.9g" * vectors.dim + b"\n"  # nine digits give back the same float32
+    with (
+        replacing(path) as draft,
+        _PACKERS.get(Path(path).suffix.lower(), open)(draft, "wb") as file,
+        progress.task("writing", len(keys), "vectors") as advance,
+    ):
+        if format != "glove":
+            file.write(b"%d %d\n" % (len(keys), vectors.dim))
+        for start in range(0, len(keys), _CHUNK):
+            rows = vectors._matrix[start : start + _CHUNK]
+            if format == "word2vec-binary":
+                values = [b" " + row.astype("<f4").tobytes() + b"\n" for row in rows]
+            else:
+                values = [numbers % tuple(row) for row in rows.tolist()]
+            file.write(b"".join(map(bytes.__add__, keys[start : start + _CHUNK], values)))
+            advance(len(rows))
+
+
+def _safe_keys(keys: Sequence[str], format: str) -> list[bytes]:
+    """Other readers split at white space and insist on UTF-8."""
+    valid = (to_bytes(key).decode("utf-8", "backslashreplace") for key in keys)
+    safe = [re.sub(r"[ \t\r\n]", "_", key) or "_" for key in valid]
+    if changed := [new for old, new in zip(keys, safe, strict=True) if old != new]:
+        if clashes := [key for key, count in Counter(safe).items() if count > 1]:
+            raise FirthError(
+                f"Keys in the {format} format cannot hold spaces, and with underscores some would "
+                f"be the same: {listing(clashes)}. Use the firth format."
+            )
+        warn(
+            f"Keys in the {format} format must be UTF-8 without spaces, so respelled "
+            f"{counted(len(changed), 'key')}: {listing(changed)}."
+        )
+    return [key.encode() for key in safe]
