@@ -81,7 +81,10 @@ def read_vectors(path: str | os.PathLike[str]) -> "Vectors":
 
     The format is told from the content.
     """
-    loaded = load(path)
+    return vectors_of(load(path), path)
+
+
+def vectors_of(loaded: Any, path: str | os.PathLike[str]) -> "Vectors":
     vectors = getattr(loaded, "vectors", loaded)
     if vectors.kind != "vectors":
         raise FirthError(

@@ -92,11 +92,7 @@ class Model(_Options, Component):
 
     def describe(self) -> dict[str, Any]:
         self._require_fitted()
-        options = {
-            name: value.kind if isinstance(value, Component) else value
-            for name, value in self._trained.items()
-        }
-        return {"model": self.kind, "options": options}
+        return {"model": self.kind, "options": dict(self._trained)}
 
     def __sklearn_clone__(self) -> Self:
         # scikit-learn's own clone would strip an encoder option of its training.

@@ -34,9 +34,8 @@ def option(
 class Option:
     name: str
     default: Any
-    kind: type
+    kinds: tuple[type, ...]
     choices: tuple[str, ...]
-    optional: bool
     help: str
     least: float | None
     above: float | None
@@ -55,34 +54,38 @@ class Option:
         nouns = {bool: "True or False", int: "a whole number", float: "a number"}
         bounds = {"at least": self.least, "above": self.above, "at most": self.most}
         limits = [f"{word} {bound:,}" for word, bound in bounds.items() if bound is not None]
-        noun = nouns.get(self.kind) or getattr(self.kind, "described", self.kind.__name__)
-        return ", ".join([str(noun), *limits])
+        kinds = [kind for kind in self.kinds if kind is not types.NoneType]
+        names = (
+            nouns.get(kind) or getattr(kind, "described", f"a {kind.__name__}") for kind in kinds
+        )
+        return ", ".join([" or ".join(map(str, names)), *limits])
 
     def check(self, value: Any, owner: str) -> Any:
         """The value as a plain Python one, or an error that says what is allowed."""
         if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
             value = value.item()  # a NumPy scalar, as grid searches give
-        if value is None and self.optional:
+        if value is None and types.NoneType in self.kinds:
             return None
         if not self._accepts(value):
             raise FirthError(
                 f"{owner}: {self.name} ({self.flag}) must be {self.allowed}; got {quote(value)}."
             )
-        return float(value) if self.kind is float else value
+        return float(value) if float in self.kinds else value
 
     def _accepts(self, value: Any) -> bool:
         if self.choices:
             return isinstance(value, str) and value in self.choices
-        if self.kind not in (int, float):
-            return isinstance(value, self.kind)
-        family = numbers.Integral if self.kind is int else numbers.Real
+        if self.kinds[0] not in (int, float):
+            return isinstance(value, self.kinds)
+        family, limit = (numbers.Integral, 2**63) if int in self.kinds else (numbers.Real, math.inf)
+        number: Any = value
+        if isinstance(value, bool) or not isinstance(value, family):
+            return False
         return (
-            (self.least is None or value >= self.least)
-            and (self.above is None or value > self.above)
-            and (self.most is None or value <= self.most)
-            and abs(value) < (2**63 if self.kind is int else math.inf)
-            if isinstance(value, family) and not isinstance(value, bool)
-            else False
+            abs(number) < limit
+            and (self.least is None or number >= self.least)
+            and (self.above is None or number > self.above)
+            and (self.most is None or number <= self.most)
         )
 
 
@@ -92,10 +95,7 @@ def options_of(cls: type) -> dict[str, Option]:
     found = {}
     for field in dataclasses.fields(cls):
         hint: Any = field.type
-        is_union = typing.get_origin(hint) in (types.UnionType, typing.Union)
-        kind = typing.get_args(hint)[0] if is_union else hint
-        choices = typing.get_args(kind) if typing.get_origin(kind) is Literal else ()
-        found[field.name] = Option(
-            field.name, field.default, str if choices else kind, choices, is_union, **field.metadata
-        )
+        choices = typing.get_args(hint) if typing.get_origin(hint) is Literal else ()
+        kinds = (str,) if choices else typing.get_args(hint) or (hint,)
+        found[field.name] = Option(field.name, field.default, kinds, choices, **field.metadata)
     return found

@@ -168,6 +168,14 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
         return "".join(decoded(file.stream, name_of(path), encoding))
 
 
+def start_of(path: PathLike) -> str:
+    """Roughly the first lines of a text file, to tell what kind it is."""
+    with opened(expand([path])[0]) as file:
+        start = file.stream.read(1 << 16)
+    text = start.decode(_announced_encoding(start, name_of(path)) or "utf-8-sig", "replace")
+    return text if len(start) < 1 << 16 else text.rpartition("\n")[0]
+
+
 def split_lines(text: str) -> list[str]:
     """Lines end at LF, CRLF or CR, and not at the other characters that `splitlines` knows."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")

@@ -90,6 +90,10 @@ def looks_like_table(start: str, dialect: Dialect) -> bool:
     if _is_json(start):
         with_keys = re.search(r'"([^"]+)"\s*:', start[:1000])
         return with_keys is not None
+    if dialect.spaces and len(lines) >= 10:  # columns of symbols, as TiMBL has them
+        for rows in ([line.split(",") for line in lines], [line.split() for line in lines]):
+            if _regularity(rows) == 1 and len({row[-1] for row in rows}) <= len(rows) / 4:
+                return True
     labelled = _is_fasttext(start)
     tabbed = len(lines) > 1 and _regularity([line.strip().split("\t") for line in lines]) > 0.9
     # "Question, how do I pay?" is a text: a header is short names and nothing else.

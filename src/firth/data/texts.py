@@ -90,7 +90,7 @@ def read_inputs(source: Files) -> Iterator[Dataset]:
     """
     layout = source.layout
     for path in source.paths:
-        if Path(path).is_dir() or _declared_table(path, layout):
+        if Path(path).is_dir() or is_declared_table(path, layout):
             yield read_dataset([path], layout, labels=False)
             continue
         name = files.name_of(path)
@@ -108,7 +108,7 @@ def read_inputs(source: Files) -> Iterator[Dataset]:
                 yield Dataset(lines, [None] * len(lines), places, format="text")
 
 
-def _declared_table(path: PathLike, layout: Layout) -> bool:
+def is_declared_table(path: PathLike, layout: Layout) -> bool:
     stated = layout.text or layout.features or layout.symbolic or layout.header
     return bool(stated) or files.suffix(path) in tables.SUFFIXES or files.is_workbook(path)
 
@@ -130,7 +130,7 @@ def running_text(source: Files) -> Iterator[str]:
     with progress.task("reading", sum(sizes) or None, "B") as advance:
         for path, size in zip(paths, sizes, strict=True):
             try:
-                if _declared_table(path, source.layout):
+                if is_declared_table(path, source.layout):
                     texts = read_dataset([path], source.layout, labels=False).texts
                     for start in range(0, len(texts), 1000):
                         yield "\n".join(texts[start : start + 1000]) + "\n"

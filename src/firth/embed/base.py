@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from firth.core import progress
+from firth.core.aligned import padded, padded_width
 from firth.core.errors import FirthError, counted
 from firth.core.model import Encoder, Model
 from firth.core.modelfile import State, checked
@@ -19,7 +20,6 @@ from firth.core.options import option
 from firth.core.strings import Strings
 from firth.data.texts import as_files
 from firth.embed.checkpoint import Checkpoint
-from firth.embed.engine import padded, padded_width
 from firth.text.corpus import Corpus, read_corpus
 from firth.text.phrases import find_phrases, join_phrases
 from firth.text.tokenizer import Tokenizer

@@ -11,6 +11,7 @@ import numpy as np
 
 from firth import kernels
 from firth.core import progress
+from firth.core.aligned import padded, padded_width
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.core.modelfile import State, require
 from firth.core.options import option
@@ -20,7 +21,7 @@ from firth.data.texts import as_files, as_rows, as_text, as_texts, read_inputs
 from firth.embed import engine
 from firth.embed.base import PathLike, Shapes
 from firth.embed.checkpoint import Checkpoint
-from firth.embed.engine import Loop, padded, padded_width
+from firth.embed.engine import Loop
 from firth.embed.word2vec import Predictive
 from firth.text.corpus import Corpus
 from firth.vectors.evaluate import evaluate

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from firth import kernels
+from firth.core.aligned import padded
 from firth.core.parallel import in_threads, thread_count
 from firth.core.progress import Advance
 from firth.core.strings import offsets_of
@@ -21,18 +22,6 @@ _JOB_TOKENS = 1 << 15
 _MEASURED_TOKENS = 1 << 17  # at least this many in an epoch go into its loss
 _BUSY_NODES = 256
 _FINAL_RATE = 0.004  # as a share of the first
-
-
-def padded_width(dim: int) -> int:
-    return -(-dim // 8) * 8
-
-
-def padded(rows: int, dim: int) -> np.ndarray:
-    """Zeros, in rows of a multiple of 8 floats, starting on a cache line."""
-    width = padded_width(dim)
-    memory = np.zeros(rows * width + 16, np.float32)
-    skip = -memory.ctypes.data % 64 // 4
-    return memory[skip : skip + rows * width].reshape(rows, width)
 
 
 def huffman_paths(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

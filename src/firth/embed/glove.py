@@ -6,11 +6,11 @@ import numpy as np
 
 from firth import kernels
 from firth.core import progress
+from firth.core.aligned import padded, padded_width
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.spool import Spool
 from firth.embed.base import Embedding, Shapes, Training
-from firth.embed.engine import padded, padded_width
 from firth.text.corpus import Corpus
 from firth.text.pairs import count_pairs
 from firth.vectors.vectors import Vectors

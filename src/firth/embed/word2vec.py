@@ -9,12 +9,13 @@ from typing import ClassVar
 import numpy as np
 
 from firth import kernels
+from firth.core.aligned import padded
 from firth.core.errors import FirthError, warn
 from firth.core.options import option
 from firth.core.progress import Advance
 from firth.embed import engine
 from firth.embed.base import Embedding, Shapes, Training
-from firth.embed.engine import Loop, Loss, padded
+from firth.embed.engine import Loop, Loss
 from firth.text.corpus import Corpus
 from firth.vectors.subwords import LONGEST, Subwords, ngram_hashes, with_own_rows
 from firth.vectors.vectors import Vectors

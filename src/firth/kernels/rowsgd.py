@@ -9,9 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from firth.kernels.jit import inline, kernel
+from firth.kernels.linear import Sparse
 from firth.kernels.sampling import Plan
 from firth.kernels.simd import add_scaled, clear, prefetch_row, row_of
-from firth.kernels.step import BLOCK, Outputs, Scratch, learn, learn_softmax, prefetch_step
+from firth.kernels.step import (
+    BLOCK,
+    Outputs,
+    Scratch,
+    learn,
+    learn_each,
+    learn_softmax,
+    prefetch_step,
+)
 
 
 class Stretch(NamedTuple):
@@ -167,3 +176,38 @@ def context(
             row = row_of(documents, plan.records[i]) if i == at else row_of(inputs, plan.words[i])
             if i == at or outputs.learning:
                 add_scaled(row, change + (i - at + window) * place_bytes, np.float32(1), width)
+
+
+@kernel
+def labelled(
+    inputs: np.ndarray,
+    work: np.ndarray,
+    x: Sparse,
+    targets: np.ndarray,
+    exclusive: bool,
+    order: np.ndarray,
+    rates: np.ndarray,
+    outputs: Outputs,
+    scratch: Scratch,
+) -> None:
+    """Predict each row's labels from the weighted sum of its features' input rows.
+
+    Unlike the loops above, this follows the true gradient, as fastText's classifier does.
+    """
+    width = inputs.shape[1]
+    hidden = scratch.hidden[0] = row_of(work, 0)
+    change = scratch.into[0] = row_of(work, 1)
+    for turn, row in enumerate(order):
+        clear(hidden, 2 * width)
+        features = range(np.uint64(x.starts[row]), np.uint64(x.starts[row + 1]))
+        for i in features:
+            add_scaled(hidden, row_of(inputs, x.columns[i]), x.values[i], width)
+        if exclusive:
+            target = 0
+            while not targets[row, target]:
+                target += 1
+            learn_softmax(1, outputs, target, rates[turn], False, scratch)
+        else:
+            learn_each(outputs, targets[row], rates[turn], scratch)
+        for i in features:
+            add_scaled(row_of(inputs, x.columns[i]), change, x.values[i], width)

@@ -212,8 +212,8 @@ def total(x: Any) -> float:
 
 @inline
 def exp(x: Any) -> Any:
-    """e to the x, within 1e-5 of it, with x clamped to [-80, 80]."""
-    x = if_less(x, -80.0, -80.0, if_less(80.0, x, 80.0, x)) * 1.4426950408889634
+    """e to the x within 1e-5, with x clamped to [-30, 30] to keep clear of subnormals."""
+    x = if_less(x, -30.0, -30.0, if_less(30.0, x, 30.0, x)) * 1.4426950408889634
     whole = _nearest(x)
     part = x - whole
     series = fma(fma(part, 0.00957010, 0.05591786), part, 0.24024745)

@@ -159,14 +159,28 @@ def learn_softmax(
             sums = sums + load(row, tile * WIDTH)
         partition = total(sums)
         for tile in range(tiles):
-            # The tiny amount keeps unlikely classes clear of subnormal numbers, which are slow.
-            store(row, tile * WIDTH, (load(row, tile * WIDTH) + 1e-12) * (-rate / partition))
+            store(row, tile * WIDTH, load(row, tile * WIDTH) * (-rate / partition))
         scores[place] += rate
         if measure:
             scratch.loss[0] += math.log(partition) - lead
             scratch.loss[1] += 1
     for tile in range(tiles):
         _update_tile(count, tile, outputs.learning, scratch)
+
+
+@inline
+def learn_each(outputs: Outputs, labels: np.ndarray, rate: float, scratch: Scratch) -> None:
+    """A logistic loss for every output, given one hidden row. `scratch.tiles` lists them."""
+    scores = row_of(scratch.scores, 0)
+    for tile in range(len(scratch.tiles)):
+        _score_tile(1, tile, scratch)
+        store(scores, tile * WIDTH, -rate / (1.0 + exp(0.0 - load(scores, tile * WIDTH))))
+        for lane in range(TILE):
+            if tile * TILE + lane >= len(labels):
+                scratch.scores[0, tile * WIDTH + lane] = 0
+            elif labels[tile * TILE + lane]:
+                scratch.scores[0, tile * WIDTH + lane] += rate
+        _update_tile(1, tile, outputs.learning, scratch)
 
 
 @inline

@@ -9,9 +9,14 @@ import numpy as np
 from firth import kernels
 
 
+def salted(salt: int) -> np.uint64:
+    """The hash of nothing. Strings hashed under different salts are told apart."""
+    return kernels.keys.START ^ np.uint64(salt << 32)
+
+
 def hash_spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, salt: int = 0) -> np.ndarray:
     keys = np.empty(len(starts), np.uint64)
-    kernels.keys.hash_spans(data, starts, ends, kernels.keys.START ^ np.uint64(salt << 32), keys)
+    kernels.keys.hash_spans(data, starts, ends, salted(salt), keys)
     return keys
 
 

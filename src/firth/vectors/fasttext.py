@@ -1,12 +1,13 @@
 """fastText's own container, `.bin` and `.ftz`, from the versions with no magic number to 12."""
 
 import struct
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
 from firth.core.errors import FirthError, counted, listing, warn
+from firth.core.modelfile import State, checked, checked_indices, require
 from firth.core.strings import Strings, from_bytes
 from firth.text.tokenizer import Tokenizer
 from firth.vectors.subwords import LONGEST, Subwords
@@ -31,6 +32,27 @@ class FastTextFile:
     pruned: np.ndarray | None  # rows of (bucket, its row after the words), for the buckets kept
     inputs: np.ndarray  # words, then buckets
     outputs: np.ndarray
+
+    def __post_init__(self) -> None:
+        words, labels, pruned = len(self.words), len(self.labels), self.pruned
+        rows = words + (self.buckets if pruned is None else len(pruned))
+        dim = checked(self.inputs, np.float32, rows, None).shape[1]
+        checked(self.outputs, np.float32, labels if self.supervised else None, dim)
+        checked(self.counts, np.int64, words + labels)
+        sizes = (self.shortest, self.longest, self.word_ngrams)
+        sound = words and 0 <= min(sizes) <= max(sizes) <= LONGEST and 0 <= self.buckets < 2**31
+        require(sound and (labels or not self.supervised), "its settings are impossible")
+        if pruned is not None:
+            checked_indices(pruned[:, 0], self.buckets, None)
+            checked_indices(pruned[:, 1], len(pruned), None)
+
+    def state(self) -> State:
+        return {**vars(self), "words": self.words.state(), "labels": self.labels.state()}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        given = {field.name: state[field.name] for field in fields(cls)}
+        return cls(**given | {name: Strings.restore(state[name]) for name in ("words", "labels")})
 
     def vectors(self) -> Vectors:
         matrix, buckets = np.split(self.inputs, [len(self.words)])
@@ -65,38 +87,36 @@ def warn_of_bad_keys(name: str, keys: list[bytes]) -> None:
 
 
 def read(data: Any, name: str) -> FastTextFile:
+    version = int.from_bytes(data[4:8], "little") if data[:4] == _MAGIC else 0
+    if version > _NEWEST:
+        raise FirthError(
+            f"{name} has fastText format {version}, and firth reads up to {_NEWEST}. Use the .vec "
+            "file made with it."
+        )
     try:
-        return _Reader(data, name).file()
-    except FirthError:
-        raise
-    except (ValueError, IndexError, OverflowError, struct.error):
+        return _Reader(data, name, 8 if version else 0).file(version)
+    except (ValueError, LookupError, OverflowError, struct.error):
         raise FirthError(
             f"{name} is a fastText model, but damaged or cut short. Copy it again."
         ) from None
 
 
 class _Reader:
-    def __init__(self, data: Any, name: str) -> None:
-        self.data, self.name, self.at = data, name, 0
+    def __init__(self, data: Any, name: str, at: int) -> None:
+        self.data, self.name, self.at = data, name, at
 
-    def file(self) -> FastTextFile:
-        modern = self.data[:4] == _MAGIC
-        version = self.values("<ii")[1] if modern else 0
-        if version > _NEWEST:
-            raise FirthError(
-                f"{self.name} has fastText format {version}, and firth reads up to {_NEWEST}. "
-                "Use the .vec file made with it."
-            )
+    def file(self, version: int) -> FastTextFile:
+        modern = version > 0
         settings = self.values(_SETTINGS.format)
-        dim, word_ngrams, loss, model, buckets, shortest, longest = settings[:1] + settings[5:11]
+        word_ngrams, loss, model, buckets, shortest, longest = settings[5:11]
         supervised = model == 3
         longest = 0 if supervised and version <= 11 else longest
-        entries, word_count, label_count, _ = self.values("<iiiq")
+        entries, word_count, _, _ = self.values("<iiiq")
         kept = self.values("<q")[0] if modern else -1
         names, counts = [], []
         for _ in range(entries):
             end = self.data.find(b"\0", self.at)
-            _check(end >= 0)
+            require(end >= 0, "a word has no end")
             names.append(self.data[self.at : end])
             self.at = end + 1
             counts.append(self.values("<qb")[0])
@@ -106,11 +126,6 @@ class _Reader:
         quantized = modern and self.values("?")[0]
         inputs = self.matrix(quantized)
         outputs = self.matrix(modern and self.values("?")[0] and quantized)
-        _check(entries == word_count + label_count and word_count > 0 and loss in _LOSSES)
-        _check(inputs.shape == (word_count + (buckets if pruned is None else kept), dim))
-        _check(not supervised or (label_count and outputs.shape == (label_count, dim)))
-        _check(min(shortest, buckets) >= 0 and max(longest, word_ngrams) <= LONGEST)
-        _check(pruned is None or ((pruned >= 0) & (pruned < [buckets, kept])).all())
         words, labels = Strings.of_bytes(names[:word_count]), Strings.of_bytes(names[word_count:])
         return FastTextFile(
             supervised, _LOSSES[loss], word_ngrams, shortest, longest, buckets, words, labels,
@@ -123,7 +138,7 @@ class _Reader:
         return found
 
     def array(self, dtype: str, rows: int, columns: int) -> np.ndarray:
-        _check(rows >= 0 and columns >= 0)
+        require(rows >= 0 and columns >= 0, "a size is negative")
         flat = np.frombuffer(self.data, dtype, rows * columns, self.at)
         self.at += flat.nbytes
         return flat.reshape(rows, columns)
@@ -138,11 +153,6 @@ class _Reader:
     def decoded(self, codes: np.ndarray) -> np.ndarray:
         """Undo product quantization: each code picks one of 256 centroids for some columns."""
         _, blocks, width, last_width = self.values("<4i")
-        _check(blocks == codes.shape[1])
+        require(blocks == codes.shape[1], "the codes do not match their centroids")
         widths = [width] * (blocks - 1) + [last_width]
         return np.hstack([self.array("<f4", 256, w)[codes[:, i]] for i, w in enumerate(widths)])
-
-
-def _check(condition: Any) -> None:
-    if not condition:
-        raise ValueError

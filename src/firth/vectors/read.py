@@ -16,7 +16,9 @@ from firth.data import files
 from firth.vectors import fasttext
 from firth.vectors.vectors import Vectors
 
-_PICKLE = re.compile(rb"\x80[\x02-\x05]|[}\]]q[\x00\x01]|\([dl]p\d+\n|c[\w.]+\n\w+\n[pq(]")
+_PICKLE = re.compile(
+    rb"\x80[\x02-\x05]|[}\]]q[\x00\x01]|\([dl]p\d+\n|c(copy_reg|gensim|numpy)[\w.]*\n"
+)
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)[ \t\r]*(\n|$)")
 _SEPARATOR = re.compile(rb"[ \t]+")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")

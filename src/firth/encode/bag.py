@@ -1,0 +1,239 @@
+"""The bag of n-grams: texts as sparse rows of word and character features."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from firth import kernels
+from firth.core import progress
+from firth.core.errors import FirthError
+from firth.core.model import Encoder, Model
+from firth.core.modelfile import State, checked, require
+from firth.core.options import option
+from firth.core.strings import Strings, offsets_of
+from firth.data.texts import as_files, as_texts, read_inputs
+from firth.encode.rows import Rows
+from firth.text.keytable import KeyTable, hash_spans, salted
+from firth.text.tokenizer import Tokenizer, character_classes
+
+Weighting = Literal["tfidf", "count", "binary"]
+
+_BATCH_CHARACTERS = 1 << 16  # small enough for a batch's keys to stay in the cache
+_WORDS, _CHARACTERS = range(2)  # the salt of each kind of feature
+
+
+class _Ngrams(NamedTuple):
+    keys: np.ndarray
+    segments: np.ndarray  # two for each text: its word n-grams, then its character n-grams
+    spelled: np.ndarray
+    spans: np.ndarray  # of each n-gram in `spelled`, if asked for
+
+
+class Bag(Model, Encoder):
+    """Word and character n-grams, weighted and normalized, as a sparse matrix."""
+
+    kind = "bag"
+
+    weighting: Weighting = option("tfidf", "Value of a feature; tfidf uses 1 + log(count).")
+    word_ngrams: int = option(1, "Longest word n-gram; 0 for no words.", least=0, most=8)
+    char_ngrams: int = option(0, "Longest character n-gram; 0 for none.", least=0, most=12)
+    min_char_ngram: int = option(2, "Shortest character n-gram.", least=1, most=12)
+    edges: bool = option(False, "Let word n-grams include the start and the end of the text.")
+    lowercase: bool = option(True, "Fold upper case to lower.")
+    min_count: int = option(1, "Leave out features found in fewer texts.", least=1)
+    max_features: int | None = option(None, "Keep only this many, the commonest.", least=1)
+    buckets: int | None = option(
+        None, "Hash features, with signs, into this many columns.", least=2, most=2**30
+    )
+    norm: Literal["l2", "l1", "none"] = option("l2", "Scale each row to length 1 in this norm.")
+
+    def fit(self, texts: Any, y: Any = None) -> Self:
+        """Learn the features of texts, or of a file's lines or rows. `y` is ignored."""
+        if files := as_files(texts):
+            texts = [text for part in read_inputs(files) for text in part.texts]
+        self._fit_rows(as_texts(texts))
+        return self
+
+    def encode(self, texts: Iterable[str]) -> Any:
+        """A SciPy CSR matrix with a row for each text."""
+        matrix = self._as_trained()._rows(as_texts(texts)).to_scipy()
+        matrix.eliminate_zeros()  # signed features that cancelled
+        matrix.sort_indices()
+        return matrix
+
+    def transform(self, texts: Iterable[str]) -> Any:
+        """`encode`, by scikit-learn's name."""
+        return self.encode(texts)
+
+    def one_hot(self, texts: Iterable[str]) -> list[Any]:
+        """For each text, a sparse matrix with a row for each token and a 1 in its word's column.
+
+        An unknown word's row is empty, and a hashed word's 1 has its sign.
+        """
+        bag, matrices = self._as_trained(), []
+        for tokens in bag._tokenizer.tokenize(as_texts(texts)):
+            words = Strings.of(tokens)
+            keys = hash_spans(words.data, words.offsets[:-1], words.offsets[1:], _WORDS)
+            ids, signs = bag._identify(keys, np.array([0, len(keys), len(keys)]))
+            values = signs if bag.buckets else np.ones(len(ids), np.float32)
+            rows = Rows(offsets_of(ids >= 0), ids[ids >= 0], values[ids >= 0], len(bag._idf))
+            matrices.append(rows.to_scipy())
+        return matrices
+
+    @property
+    def features(self) -> list[str]:
+        """Each column's n-gram: words as they are, then character n-grams in [brackets]."""
+        if self._as_trained().buckets:
+            raise FirthError("Hashed features have no names. Train without --buckets.")
+        names = [name.replace("\x02", "<s>").replace("\x03", "</s>") for name in self._names]
+        return names[: self._word_count] + [f"[{name}]" for name in names[self._word_count :]]
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"dim": len(self._idf)}
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if not (self.word_ngrams or self.char_ngrams):
+            raise FirthError("--word-ngrams and --char-ngrams are both 0. Raise one of them.")
+        if self.buckets and (self.max_features or self.min_count > 1):
+            raise FirthError(
+                "Hashing keeps no vocabulary, so --min-count and --max-features do not apply."
+            )
+
+    @property
+    def _tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.lowercase)
+
+    def _ngrams(self, texts: Sequence[str], *, located: bool) -> Iterator[_Ngrams]:
+        ends = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 8)[1:]
+        cuts = [0, *(np.flatnonzero(np.diff(ends // _BATCH_CHARACTERS)) + 1).tolist(), len(texts)]
+        tokenizer, seeds = self._tokenizer, np.array([salted(_WORDS), salted(_CHARACTERS)])
+        shortest = min(self.min_char_ngram, self.char_ngrams)
+        for first, last in zip(cuts, cuts[1:], strict=False):
+            tokens = tokenizer.split([tokenizer.normalize(text) for text in texts[first:last]])
+            offsets = tokens.offsets + 2 * np.arange(last - first + 1)
+            spelled = np.empty(len(tokens.data) + 2 * offsets[-1], np.uint8)
+            bounds = np.empty((2, offsets[-1]), np.int64)
+            kernels.ngrams.respell(*tokens, character_classes(False), spelled, *bounds)
+            lengths = self.char_ngrams and self.char_ngrams - shortest + 1
+            room = offsets[-1] * self.word_ngrams + len(spelled) * lengths
+            keys, spans = np.empty(room, np.uint64), np.empty((room * located, 2), np.int64)
+            segments = np.empty(2 * (last - first) + 1, np.int64)
+            kernels.ngrams.list_ngrams(
+                spelled, *bounds, offsets, seeds, self.word_ngrams, shortest, self.char_ngrams,
+                self.edges, keys, spans, segments,
+            )  # fmt: skip
+            yield _Ngrams(keys[: segments[-1]], segments, spelled, spans)
+
+    def _identify(self, keys: np.ndarray, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each n-gram's column, or -1; and its sign, if hashed."""
+        if not self.buckets:
+            return self._table.find(keys), np.zeros(0, np.float32)
+        # Words and characters hash to separate columns, so that each kind can be normalized.
+        split = self._word_count
+        is_character = np.repeat(np.arange(len(segments) - 1) % 2 == 1, np.diff(segments))
+        hashes = (keys >> np.uint64(16)).astype(np.int64)
+        ids = np.where(
+            is_character, split + hashes % max(self.buckets - split, 1), hashes % max(split, 1)
+        )
+        return ids.astype(np.int32), np.where(keys & np.uint64(1), -1, 1).astype(np.float32)
+
+    @cached_property
+    def _table(self) -> KeyTable:
+        table, data, offsets = KeyTable(len(self._names)), self._names.data, self._names.offsets
+        for salt, bounds in enumerate(
+            [offsets[: self._word_count + 1], offsets[self._word_count :]]
+        ):
+            table.add(hash_spans(data, bounds[:-1], bounds[1:], salt))
+        return table
+
+    @staticmethod
+    def _tally(ids: np.ndarray, signs: np.ndarray, segments: np.ndarray, width: int) -> Rows:
+        """Counts, with each segment as a row."""
+        columns, counts = np.empty(len(ids), np.int32), np.empty(len(ids), np.float32)
+        starts, places = np.empty_like(segments), np.full(width, -1, np.int32)
+        kernels.ngrams.tally(ids, signs, segments, places, columns, counts, starts)
+        return Rows(starts, columns[: starts[-1]], counts[: starts[-1]], width)
+
+    def _weighed(self, counts: Rows) -> Rows:
+        codes = kernels.ngrams
+        scheme = {"binary": codes.BINARY, "count": codes.COUNT}.get(self.weighting, codes.LOG_COUNT)
+        norm = ("none", "l1", "l2").index(self.norm)
+        codes.weigh(counts.columns, counts.values, counts.starts, scheme, self._idf, norm)
+        return Rows(counts.starts[::2].copy(), counts.columns, counts.values, counts.width)
+
+    def _counts(self, texts: Sequence[str]) -> Iterator[Rows]:
+        for keys, segments, _, _ in self._ngrams(texts, located=False):
+            yield self._tally(*self._identify(keys, segments), segments, len(self._idf))
+
+    def _rows(self, texts: Sequence[str]) -> Rows:
+        return Rows.stacked([self._weighed(counts) for counts in self._counts(texts)])
+
+    def _fit_rows(self, texts: Sequence[str]) -> Rows:
+        """Fit, and return the texts' rows without tokenizing them again."""
+        self._begin_fit()
+        vars(self).pop("_table", None)
+        if self.buckets:
+            self._names, self._idf = Strings.of([]), np.ones(self.buckets, np.float32)
+            self._word_count = self.buckets * bool(self.word_ngrams) // (1 + bool(self.char_ngrams))
+            counts = Rows.stacked(list(self._counts(texts)))
+        else:
+            counts = self._learn_vocabulary(texts)
+        if not len(counts.columns):
+            raise FirthError(
+                f"No feature occurs in {self.min_count} of the texts. Lower --min-count."
+                if self.min_count > 1
+                else "The texts have no words. Check that the right column was read (--text)."
+            )
+        self._idf = np.ones(counts.width, np.float32)
+        if self.weighting == "tfidf":
+            frequencies = np.bincount(counts.columns, minlength=counts.width)
+            self._idf += np.log((1 + len(texts)) / (1 + frequencies), dtype=np.float32)
+        self._end_fit()
+        return self._weighed(counts)
+
+    def _learn_vocabulary(self, texts: Sequence[str]) -> Rows:
+        table, parts, names, kinds = KeyTable(), [], [], []
+        with progress.task("features", len(texts), "texts") as advance:
+            for keys, segments, spelled, spans in self._ngrams(texts, located=True):
+                ids, new = table.add(keys)
+                parts.append(self._tally(ids, np.zeros(0, np.float32), segments, len(table)))
+                names.append(_gathered(spelled, spans[new, 0], spans[new, 1]))
+                kinds.append(np.searchsorted(segments, new, "right") % 2 == 0)
+                advance(len(segments) // 2)
+        counts, is_character = Rows.stacked(parts), np.concatenate(kinds)
+        frequencies = np.bincount(counts.columns, minlength=len(table))
+        kept = np.flatnonzero(frequencies >= self.min_count)
+        if self.max_features and len(kept) > self.max_features:
+            # Ties go by lot. By order, they would favour whichever class the file starts with.
+            lots = np.random.default_rng(self.seed).random(len(kept))
+            best = np.argpartition(frequencies[kept] + lots, -self.max_features)
+            kept = np.sort(kept[best[-self.max_features :]])
+        # Commonest first, which also keeps the busiest weights together in the cache.
+        kept = kept[np.lexsort((-frequencies[kept], is_character[kept]))]
+        self._word_count = int(np.count_nonzero(~is_character[kept]))
+        every = Strings(
+            *map(np.concatenate, zip(*((n.data, n.lengths) for n in names), strict=True))
+        )
+        self._names = _gathered(every.data, every.offsets[kept], every.offsets[kept + 1])
+        new_ids = np.full(len(table), -1, np.int32)
+        new_ids[kept] = np.arange(len(kept))
+        return self._tally(new_ids[counts.columns], counts.values, counts.starts, len(kept))
+
+    def _state(self) -> State:
+        return {"names": self._names.state(), "words": self._word_count, "idf": self._idf}
+
+    def _restore(self, state: State) -> None:
+        self._names: Strings = Strings.restore(state["names"])
+        self._idf: np.ndarray = checked(state["idf"], np.float32, self.buckets or len(self._names))
+        self._word_count: int = int(state["words"])
+        limit = len(self._idf) - bool(self.buckets and self.char_ngrams)
+        require(0 <= self._word_count <= limit, "there are more words than features")
+
+
+def _gathered(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Strings:
+    out = np.empty((ends - starts).sum(), np.uint8)
+    kernels.tokens.gather(data, starts, ends, out)
+    return Strings(out, ends - starts)

@@ -1,0 +1,113 @@
+"""Sparse rows as three plain arrays. Importing SciPy's would slow every prediction down."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from firth import kernels
+from firth.core.aligned import padded
+from firth.core.modelfile import State, checked, checked_indices, require
+from firth.core.strings import offsets_of
+
+
+@dataclass(frozen=True)
+class Rows:
+    starts: np.ndarray  # int64
+    columns: np.ndarray  # int32
+    values: np.ndarray  # float32
+    width: int
+
+    @classmethod
+    def of(cls, matrix: Any) -> "Rows":
+        """From a dense array or a SciPy CSR matrix."""
+        if isinstance(matrix, np.ndarray):
+            starts = offsets_of(np.count_nonzero(matrix, axis=1))
+            columns, values = matrix.nonzero()[1], matrix[matrix != 0]
+        else:
+            starts, columns, values = matrix.indptr.astype(np.int64), matrix.indices, matrix.data
+        return cls(starts, columns.astype(np.int32), values.astype(np.float32), matrix.shape[1])
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Rows"]) -> "Rows":
+        if len(parts) == 1:
+            return parts[0]
+        starts = offsets_of(np.concatenate([part.sizes for part in parts]))
+        columns = np.concatenate([part.columns for part in parts])
+        return cls(starts, columns, np.concatenate([p.values for p in parts]), parts[-1].width)
+
+    @classmethod
+    def restore(cls, state: State, width: int) -> "Rows":
+        columns = checked_indices(state["columns"], width, None)
+        values = checked(state["values"], np.float32, len(columns))
+        starts = checked(state["starts"], np.int64, None)
+        rising = starts[0] == 0 and starts[-1] == len(columns) and (starts[1:] >= starts[:-1]).all()
+        require(rising, "the rows of a sparse matrix are out of order")
+        return cls(starts, columns, values, width)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @property
+    def arrays(self) -> Any:
+        """As kernels take it."""
+        return kernels.linear.Sparse(self.starts, self.columns, self.values)
+
+    def to_dense(self) -> np.ndarray:
+        dense = np.zeros((len(self), self.width), np.float32)
+        dense[self.row_of_entries, self.columns] = self.values
+        return dense
+
+    def to_scipy(self) -> Any:
+        from scipy.sparse import csr_matrix
+
+        parts = (self.values, self.columns, self.starts)
+        return csr_matrix(parts, shape=(len(self), self.width), copy=True)
+
+    def beside(self, other: "Rows") -> "Rows":
+        """With another matrix's columns after these."""
+        places = np.repeat(self.starts[1:], other.sizes)
+        columns = np.insert(self.columns, places, other.columns + self.width)
+        values = np.insert(self.values, places, other.values)
+        return Rows(self.starts + other.starts, columns, values, self.width + other.width)
+
+    def with_constant(self, value: float) -> "Rows":
+        """With one more column, the same in every row, whose weight is a bias."""
+        return self.beside(Rows.of(np.full((len(self), 1), value)))
+
+    def filtered(self, entries: np.ndarray) -> "Rows":
+        """Only the entries marked True."""
+        starts = offsets_of(self.sums(entries.astype(np.int32)))
+        return Rows(starts, self.columns[entries], self.values[entries], self.width)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        """Only the rows marked True."""
+        entries = np.repeat(rows, self.sizes)
+        starts = offsets_of(self.sizes[rows])
+        return Rows(starts, self.columns[entries], self.values[entries], self.width)
+
+    @property
+    def row_of_entries(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.sizes)
+
+    def transposed(self) -> "Rows":
+        order = np.argsort(self.columns, kind="stable")
+        starts = offsets_of(np.bincount(self.columns, minlength=self.width))
+        return Rows(starts, self.row_of_entries[order], self.values[order], len(self))
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Each row's sum of something given for every entry."""
+        totals, filled = np.zeros(len(self), values.dtype), self.sizes > 0
+        totals[filled] = np.add.reduceat(values, self.starts[:-1][filled])
+        return totals
+
+    def times(self, weights: np.ndarray, columns: int | None = None) -> np.ndarray:
+        """The product with a padded matrix, or with its first columns."""
+        product = padded(len(self), columns or weights.shape[1])
+        kernels.linear.multiply(self.arrays, weights, product)
+        return product
