@@ -1,0 +1,68 @@
+"""Looking for what would make a score misleading: repeats, conflicts, rare classes, no skill."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from firth.classify.labels import Labels
+from firth.classify.task import FOLDS
+from firth.core.errors import counted, listing, warn
+from firth.core.strings import Strings
+from firth.text.keytable import hash_spans
+
+
+def shown(text: Any) -> str:
+    """A text, or a row of symbols, as one string."""
+    return text if isinstance(text, str) else ", ".join(text)
+
+
+def fingerprints(texts: Sequence[Any]) -> np.ndarray:
+    """A hash of each text, ignoring case and spacing; or of each row of symbols as it is."""
+    plain = Strings.of(
+        " ".join(text.lower().split()) if isinstance(text, str) else "\t".join(text)
+        for text in texts
+    )
+    return hash_spans(plain.data, plain.offsets[:-1], plain.offsets[1:])
+
+
+def audit_data(
+    texts: Sequence[Any], prints: np.ndarray, targets: np.ndarray, labels: Labels
+) -> dict[str, Any]:
+    """Warn of what is odd in training data, and return the counts."""
+    _, firsts, same = np.unique(prints, return_index=True, return_inverse=True)
+    filled = np.array([bool(shown(text).strip()) for text in texts])
+    repeats = np.flatnonzero((firsts[same] != np.arange(len(texts))) & filled)
+    differing = repeats[(targets[repeats] != targets[firsts[same[repeats]]]).any(axis=1)]
+    conflicts = np.unique(firsts[same[differing]])
+    rare = labels.listed(targets.sum(axis=0) < FOLDS)
+    if empty := int((~filled).sum()):
+        warn(f"No text in {counted(empty, 'labelled row')}.")
+    if len(repeats):
+        warn(
+            f"Duplicates: {counted(len(repeats), 'row')} with the same text as an earlier one, "
+            f"such as {listing([shown(texts[repeats[0]])])}. All are trained on."
+        )
+    if len(conflicts):
+        warn(
+            f"Conflicting labels on {counted(len(conflicts), 'repeated text')}: "
+            f"{listing((shown(texts[i]) for i in conflicts), 3)}. Check those rows."
+        )
+    if rare:
+        warn(
+            f"{counted(len(rare), 'rare class')} with fewer than {FOLDS} examples: "
+            f"{listing(rare)}. They are trained, but need more examples to be found reliably."
+        )
+    return {"duplicates": len(repeats), "conflicts": len(conflicts), "empty": empty, "rare": rare}
+
+
+def audit_skill(held_out: dict[str, Any] | None) -> None:
+    if held_out is None:
+        warn("No rows could be held out, so there is no score and no calibration. Add more groups.")
+    elif held_out["better_than_guessing"] is False:
+        measure = "micro_f1" if "micro_f1" in held_out else "accuracy"
+        warn(
+            f"The model is no better than guessing: it scores {held_out[measure]:.1%} on "
+            f"{counted(held_out['rows'], 'held-out row')}, and always giving the commonest label "
+            f"scores {held_out['baseline']:.1%}. Check the columns, or add examples."
+        )

@@ -1,0 +1,147 @@
+"""`classifier`: tries the other models by cross-validation, and blends those that help.
+
+The candidates share one matrix of features and one set of folds. Most are linear in those
+features, so their blend is a single matrix of weights and predicts as fast as any one of them.
+"""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from firth.classify.blending import Blender
+from firth.classify.fasttext import FastTextClassifier
+from firth.classify.featured import Blend, FeatureClassifier
+from firth.classify.features import Features
+from firth.classify.linear import LinearClassifier, Perceptron, ratios_are_reliable
+from firth.classify.neighbours import NeighbourScorer, usual_k
+from firth.classify.scorers import LinearScorer, Scorer
+from firth.classify.svm import MOST_ROWS, SVM
+from firth.classify.task import FOLDS, Task
+from firth.core import progress
+from firth.core.errors import warn
+from firth.core.options import option
+from firth.encode.rows import Rows
+
+_PLANNED_SHARE = 0.8  # of the budget; the rest is slack for a slower machine
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    model: FeatureClassifier | None  # None for the memory-based model
+    columns: Literal["all", "words", "characters", "unigrams"] = "all"
+
+    def rows(self, rows: Rows, features: Features) -> Rows | None:
+        """Its part of the features; None if there is no such part."""
+        if self.columns == "all":
+            return rows
+        masks = {"words": features.is_word, "unigrams": features.is_unigram}
+        mask = masks.get(self.columns, ~features.is_word)
+        redundant = isinstance(self.model, LinearClassifier) and mask.all()
+        return None if redundant or not mask.any() else rows.filtered(mask[rows.columns])
+
+    def seconds(self, rows: Rows, task: Task) -> float:
+        """Roughly how long it takes on one core. Planning by this, not the clock, is repeatable."""
+        entries, splits, classes = len(rows.columns), len(task.splits), task.targets.shape[1]
+        blocks = -(-task.sides.shape[1] * splits // 8)
+        if isinstance(self.model, FastTextClassifier):
+            per_epoch = (entries + 2 * classes * len(rows)) * self.model.dim * 0.25e-9
+            return per_epoch * self.model.epochs * splits
+        if isinstance(self.model, SVM):
+            fits = len(rows) <= MOST_ROWS // 3
+            return len(rows) * (entries * 0.4e-9 + len(rows) * blocks * 20e-9) if fits else np.inf
+        if self.model is None:
+            return (
+                len(rows) ** 2 * 10e-9 + (entries * 100e-9 + rows.width * classes * 60e-9) * splits
+            )
+        return blocks * (entries * 40e-9 + rows.width * 100e-9)
+
+    def train(self, rows: Rows, task: Task, features: Features) -> tuple[Scorer, np.ndarray]:
+        if self.model is None:
+            return NeighbourScorer.fit(rows, task, usual_k(len(rows)))
+        [(_, scorer)], held_out = self.model._train(rows, task, features)
+        return scorer, held_out
+
+
+def _candidates(task: Task) -> list[_Candidate]:
+    """In the order in which they are worth their time."""
+    bayes, plain = LinearClassifier(naive_bayes=True, c=0.7), LinearClassifier(naive_bayes=False)
+    dim = 16 if task.targets.shape[1] <= 10 else 32
+    first = [_Candidate("linear, naive-Bayes weights", bayes), _Candidate("linear", plain)]
+    return [
+        *(first if ratios_are_reliable(task) else first[::-1]),
+        _Candidate("fasttext, words", FastTextClassifier(dim=dim, epochs=10, rate=0.3), "words"),
+        _Candidate("linear, naive-Bayes weights, words", bayes, "words"),
+        _Candidate("linear, naive-Bayes weights, characters", bayes, "characters"),
+        _Candidate(
+            "fasttext, characters", FastTextClassifier(dim=dim, epochs=6, rate=0.5), "characters"
+        ),
+        _Candidate("linear, close fit", LinearClassifier(naive_bayes=False, c=5)),
+        _Candidate("linear, loose fit", LinearClassifier(naive_bayes=True, c=0.1)),
+        _Candidate("perceptron", Perceptron()),
+        _Candidate("memory-based", None, "unigrams"),
+        _Candidate("svm, RBF kernel", SVM()),
+    ]
+
+
+class AutoClassifier(FeatureClassifier):
+    """Tries the other classifiers by cross-validation, and blends them where that helps."""
+
+    kind = "classifier"
+
+    budget: float = option(60.0, "Seconds for the search. One model is always trained.", above=0)
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"search": self.search_}
+
+    def _folds(self, task: Task) -> int:
+        # Choosing needs more held-out rows than calibrating does.
+        return FOLDS if task.multilabel else min(FOLDS, -(-FOLDS * 20_000 // len(task.targets)))
+
+    def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+        self._deadline = time.monotonic() + self.budget
+        return super()._learn(texts, task)
+
+    def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
+        blender = Blender(task)
+        scorers: dict[str, Any] = {}
+        scores: dict[str, np.ndarray] = {}
+        names: dict[str, list[str]] = {"skipped": [], "cut_short": []}
+        left = self.budget * _PLANNED_SHARE - len(rows.columns) * 150e-9
+        for candidate in _candidates(task)[: None if len(blender.held) else 1]:
+            if (own := candidate.rows(rows, features)) is None:
+                continue
+            seconds = candidate.seconds(own, task)
+            if scorers and seconds > left:
+                names["skipped"].append(candidate.name)
+                continue
+            left -= seconds
+            if scorers and time.monotonic() + seconds / 2 > self._deadline:
+                names["cut_short"].append(candidate.name)
+                continue
+            progress.note(f"trying {candidate.name}")
+            scorers[candidate.name], scores[candidate.name] = candidate.train(own, task, features)
+        if names["cut_short"]:
+            warn(
+                "The clock cut the search short, so another run may choose differently. Raise "
+                f"--budget from {self.budget:g}."
+            )
+
+        fast = [name for name, scorer in scorers.items() if isinstance(scorer, LinearScorer)]
+        shares = blender.choose(scores, fast)
+        self.search_ = blender.report(scores, shares) | names
+        blend = [(share, scorers[name]) for name, share in shares.items() if name not in fast]
+        if parts := [
+            scorers[name].weights * np.float32(shares[name]) for name in fast if name in shares
+        ]:
+            blend.append((1.0, LinearScorer.of(np.sum(parts, axis=0))))
+        return blend, np.sum([share * scores[name] for name, share in shares.items()], axis=0)
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"search": self.search_}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.search_ = state["search"]

@@ -1,0 +1,376 @@
+"""The base of every classifier. It owns labels, calibration, evaluation and explanation.
+
+A subclass only learns to score: `_learn` also returns the scores of held-out rows, from which
+the probabilities, the thresholds and the honest score all follow.
+"""
+
+import math
+import os
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from firth.classify import audit
+from firth.classify.calibration import Calibration, log_probabilities, tune_thresholds
+from firth.classify.evaluation import Outcome, answers, confidence
+from firth.classify.explanation import Explanation, weigh_words
+from firth.classify.labels import Labels, label_rows
+from firth.classify.task import FOLDS, NEVER, Task, assign_folds
+from firth.classify.weights import parse_class_weight, row_weights
+from firth.core.errors import FirthError, counted, listing, quote, warn
+from firth.core.model import Model
+from firth.core.modelfile import State, checked
+from firth.core.options import option
+from firth.core.parallel import in_threads
+from firth.data.texts import as_rows, as_texts, is_missing
+
+_CHUNK = 2048  # texts that one thread scores at a time
+_ENOUGH_HELD_OUT = 2000
+
+
+class Scored(NamedTuple):
+    scores: np.ndarray  # rows by `Task.sides`
+    evidence: np.ndarray  # whether a known word, or much of one, is in the text
+    blank: np.ndarray  # whether nothing at all is known in it
+
+
+class Judged(NamedTuple):
+    chances: np.ndarray
+    chosen: np.ndarray
+    evidence: np.ndarray
+
+
+class Classifier(Model):
+    class_weight: str | dict | None = option(
+        None, "Make some classes count for more: balanced, or as in spam=3,ham=1."
+    )
+
+    _biased: ClassVar[bool] = True  # whether calibration may shift the classes, not just scale
+    _takes_symbols: ClassVar[bool] = False  # whether a row may be columns of symbols, not text
+
+    def fit(
+        self, texts: Any, labels: Any, *, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Train on texts and their labels, or lists of labels.
+
+        Rows of one group stay on one side of every split. Without `groups`, repeats of a text do.
+        """
+        self._begin_fit()
+        texts = self._accept(texts, training=True)
+        rows, form = label_rows(labels, len(texts))
+        keep = [i for i, row in enumerate(rows) if row is not None]
+        known = [row for row in rows if row is not None]
+        self._labels = Labels.of(known, form)
+        if form == "matrix":
+            self._labels = Labels(tuple(range(labels.shape[1])), form)
+        _check_classes(self._labels, len(keep))
+        targets = self._labels.targets(known)
+        given = None if sample_weight is None else _column(sample_weight, "weight", rows, keep)
+        weights = row_weights(targets, self._labels, self.class_weight, given)
+        texts = [texts[i] for i in keep]
+        prints = audit.fingerprints(texts)
+        findings = audit.audit_data(texts, prints, targets, self._labels)
+        together = prints if groups is None else _group_ids(_column(groups, "group", rows, keep))
+        folds = assign_folds(targets, together, self.seed)
+        task = Task(targets, form != "single", weights, folds, self.seed, self.threads)
+        task = task.first_folds(self._folds(task))
+
+        scores, resolved = self._learn(texts, task)
+        held = (task.folds != NEVER) & (weights > 0)
+        self._calibration = Calibration.fit(scores, task, biased=self._biased)
+        self._prints, self._commonest = np.unique(prints), int(targets.sum(axis=0).argmax())
+        self.held_out_ = self._held_out(scores[held], task, held) if held.any() else None
+        audit.audit_skill(self.held_out_)
+        self._facts: dict[str, Any] = {"rows": len(texts), "audit": findings, "columns": {}}
+        if isinstance(self.class_weight, dict):
+            resolved["class_weight"] = parse_class_weight(self.class_weight)
+        return self._end_fit(**resolved)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels, in the order of `predict_proba`'s columns."""
+        if not self._fitted:  # `hasattr` must be able to ask
+            raise AttributeError("classes_ is not known until the model is trained; call fit.")
+        return self._labels.array
+
+    def predict(self, texts: Any, *, min_probability: float = 0) -> Any:
+        """An array of labels; or for multi-label data, a list of lists.
+
+        Below `min_probability` the model abstains, and gives None.
+        """
+        chances, chosen, evidence = self._judge(texts)
+        answered = answers(confidence(chances, chosen), evidence, _share(min_probability))
+        if self._labels.form == "matrix":
+            return (chosen & answered[:, None]).astype(int)
+        if self._labels.multilabel:
+            pairs = zip(chosen, answered, strict=True)
+            return [self._labels.listed(row) if sure else None for row, sure in pairs]
+        labels = self._labels.array[chosen.argmax(axis=1)]
+        return (
+            np.where(answered, labels.astype(object), np.array(None)) if min_probability else labels
+        )
+
+    def predict_proba(self, texts: Any) -> np.ndarray:
+        """Calibrated probabilities, with a column for each of `classes_`."""
+        return self._judge(texts).chances
+
+    def predict_top(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
+        """Each text's k likeliest labels, with their probabilities."""
+        return self._ranked(self.predict_proba(texts), k)
+
+    def has_evidence(self, texts: Any) -> np.ndarray:
+        """False for each text that is empty or wholly unknown, whose label is only a guess."""
+        return self._judge(texts).evidence
+
+    def score(self, texts: Any, labels: Any, sample_weight: Any = None) -> float:
+        """Accuracy, as scikit-learn asks for it."""
+        _, keep, outcome, _ = self._outcome(texts, labels)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[keep]
+        return float(np.average(outcome.right, weights=weights))
+
+    def evaluate(
+        self,
+        texts: Any,
+        labels: Any,
+        *,
+        min_probability: float = 0,
+        report: str | os.PathLike[str] | None = None,
+        places: Sequence[str] | None = None,
+    ) -> dict[str, Any]:
+        """Every figure about the model on labelled texts, and with `report`, a page of them.
+
+        `places` says where each row came from, for the list of rows that may be mislabelled.
+        """
+        texts, keep, outcome, evidence = self._outcome(texts, labels)
+        if unknown := outcome.labels.values[len(self._labels.values) :]:
+            warn(f"The model has never seen {listing(unknown)}; such rows count as mistakes.")
+        seen = np.isin(audit.fingerprints(texts), self._prints)
+        unseen = float(outcome.right[~seen].mean()) if not seen.all() else None
+        if seen.any():
+            rest = "" if unseen is None else f" On the others, accuracy is {unseen:.1%}."
+            warn(f"Also trained on: {seen.sum():,} of these {counted(len(seen), 'row')}.{rest}")
+        figures = outcome.summary() | {
+            "no_evidence": int((~evidence).sum()),
+            "trained_on": int(seen.sum()),
+            "accuracy_not_trained_on": unseen,
+            "classes": outcome.classes(),
+            "confusions": outcome.confusions(),
+            "coverage": outcome.coverage(evidence),
+            "reliability": outcome.reliability(),
+            "suspects": outcome.suspects(texts, keep),
+        }
+        if _share(min_probability):
+            figures["answered"] = outcome.at_threshold(min_probability, evidence)
+        for suspect in figures["suspects"] if places else ():
+            suspect["place"] = places and places[suspect["index"]]
+        if report is not None:
+            from firth.report.evaluation import write_evaluation
+
+            matrix = outcome.confusion_matrix()
+            write_evaluation(report, self.kind, figures, outcome.labels.values, matrix)
+        return figures
+
+    def explain(self, text: Any, label: Any = None) -> Explanation:
+        """What pushed a text toward its likeliest label, or toward the one given."""
+        model = self._as_trained()
+        (text,) = model._accept([text], training=False)
+        chances, _, evidence = model._judge([text])
+        column = int(chances[0].argmax()) if label is None else self._labels.column(label)
+        if column is None:
+            raise FirthError(
+                f"There is no label {quote(label)}; try {listing(self._labels.values)}."
+            )
+        verdict = self._labels.values[column], float(chances[0, column]), bool(evidence[0])
+        return model._explain(text, column, Explanation(audit.shown(text), *verdict, []))
+
+    def top_features(self, k: int = 10) -> dict[Any, list[tuple[str, float]]]:
+        """For each class, the k words or phrases that most favour it, with their log-odds."""
+        names, odds = self._as_trained()._feature_odds()
+        best = np.argsort(-odds, axis=0, kind="stable")[: _positive(k)]
+        return {
+            label: [(names[i], float(odds[i, column])) for i in best[:, column]]
+            for column, label in enumerate(self._labels.values)
+        }
+
+    def describe(self) -> dict[str, Any]:
+        facts = super().describe() | self._facts
+        labels = {"classes": list(self._labels.values), "multilabel": self._labels.multilabel}
+        return facts | labels | {"held_out": self.held_out_}
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(multi_label=True),
+            input_tags=InputTags(two_d_array=False, string=True),
+        )
+
+    @abstractmethod
+    def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+        """Train on every row. Return the held-out scores, and the options that were chosen."""
+
+    @abstractmethod
+    def _score(self, texts: list[Any]) -> Scored: ...
+
+    @abstractmethod
+    def _vocabulary(self) -> list[str]:
+        """The words and phrases that can be top features."""
+
+    def _accept(self, texts: Any, *, training: bool) -> list[Any]:
+        return as_texts(texts)
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        parse_class_weight(self.class_weight)
+
+    def _folds(self, task: Task) -> int:
+        """How many folds to hold out in turn. Each costs a training, and calibration needs few."""
+        if task.multilabel:  # a threshold for each rare label needs every row
+            return FOLDS
+        return min(FOLDS, math.ceil(FOLDS * _ENOUGH_HELD_OUT / len(task.targets)))
+
+    def _held_out(self, scores: np.ndarray, task: Task, held: np.ndarray) -> dict[str, Any]:
+        truth, folds = task.targets[held], task.folds[held]
+        chances = self._chances(self._calibration.logits(scores))
+        chosen = self._calibration.choose(chances)
+        for fold in np.unique(folds) if task.multilabel and np.ptp(folds) else ():
+            # Thresholds tuned on the very rows that they are scored on would flatter the model.
+            thresholds = tune_thresholds(chances[folds != fold], truth[folds != fold])
+            calibration = replace(self._calibration, thresholds=thresholds)
+            chosen[folds == fold] = calibration.choose(chances[folds == fold])
+        return Outcome(self._labels, truth, chances, chosen, self._commonest).summary()
+
+    def _logits(self, texts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+        logits, evidence = (
+            np.empty((len(texts), len(self._labels.values))),
+            np.empty(len(texts), bool),
+        )
+        parts = [slice(at, at + _CHUNK) for at in range(0, len(texts), _CHUNK)]
+        results = in_threads(lambda part: self._score(texts[part]), parts, self.threads)
+        for part, scored in zip(parts, results, strict=True):
+            logits[part], evidence[part] = self._calibration.logits(scored.scores), scored.evidence
+            logits[part][scored.blank] = self._calibration.priors
+        return logits, evidence
+
+    def _chances(self, logits: np.ndarray) -> np.ndarray:
+        return np.exp(log_probabilities(logits, self._labels.multilabel))
+
+    def _judge(self, texts: Any) -> Judged:
+        model = self._as_trained()
+        logits, evidence = model._logits(model._accept(texts, training=False))
+        chances = model._chances(logits)
+        return Judged(chances, self._calibration.choose(chances), evidence)
+
+    def _ranked(self, chances: np.ndarray, k: int) -> list[list[tuple[Any, float]]]:
+        best = np.argsort(-chances, axis=1, kind="stable")[:, : _positive(k)]
+        pairs = zip(best.tolist(), np.take_along_axis(chances, best, axis=1).tolist(), strict=True)
+        return [[(self._labels.values[i], p) for i, p in zip(*row, strict=True)] for row in pairs]
+
+    def _outcome(self, texts: Any, labels: Any) -> tuple[list[Any], list[int], Outcome, np.ndarray]:
+        """The labelled texts, their indices, how the model does on them, and their evidence."""
+        texts = self._as_trained()._accept(texts, training=False)
+        rows, _ = label_rows(labels, len(texts))
+        keep = [i for i, row in enumerate(rows) if row is not None]
+        known, texts = [row for row in rows if row is not None], [texts[i] for i in keep]
+        if not keep:
+            raise FirthError("There are no rows to score. Give some texts and their labels.")
+        if not self._labels.multilabel and (odd := [row for row in known if len(row) != 1]):
+            raise FirthError(
+                f"The model gives one label for each text, but a row has {quote(odd[0])}."
+            )
+        every = self._labels.extended(known)
+        chances, chosen, evidence = self._judge(texts)
+        new = [(0, 0), (0, len(every.values) - len(self._labels.values))]
+        matrices = every.targets(known), np.pad(chances, new), np.pad(chosen, new)
+        return texts, keep, Outcome(every, *matrices, self._commonest), evidence
+
+    def _log_odds(self, texts: list[Any]) -> np.ndarray:
+        """Of each class against the others; unlike probabilities, they do not saturate."""
+        logits = self._logits(texts)[0]
+        if self._labels.multilabel:
+            return logits
+        logs = log_probabilities(logits, False)
+        others = np.log1p(-np.exp(np.minimum(logs, -1e-9)))
+        rows, best = np.arange(len(logs)), logs.argmax(axis=1)
+        rest = np.where(np.arange(logs.shape[1]) == best[:, None], -np.inf, logs)
+        others[rows, best] = np.logaddexp.reduce(rest, axis=1)
+        return logs - others
+
+    def _explain(self, text: Any, column: int, verdict: Explanation) -> Explanation:
+        return replace(verdict, words=weigh_words(text, lambda t: self._log_odds(t)[:, column]))
+
+    def _feature_odds(self) -> tuple[list[str], np.ndarray]:
+        """Each word or phrase, scored as a text by itself."""
+        words = self._vocabulary()
+        return words, self._log_odds(words)
+
+    def _state(self) -> State:
+        return {
+            "labels": self._labels.state(),
+            "calibration": vars(self._calibration),
+            "fingerprints": self._prints,
+            "commonest": self._commonest,
+            "held_out": self.held_out_,
+            "facts": self._facts,
+        }
+
+    def _restore(self, state: State) -> None:
+        self._labels = Labels.restore(state["labels"])
+        shape = len(self._labels.values), self._labels.multilabel
+        self._calibration = Calibration.restore(state["calibration"], *shape)
+        self._prints = checked(state["fingerprints"], np.uint64, None)
+        self._commonest, self.held_out_ = int(state["commonest"]), state["held_out"]
+        self._facts = state["facts"]
+
+    @property
+    def _sides(self) -> int:
+        """How many columns of scores there are."""
+        classes = len(self._labels.values)
+        return 1 if classes == 2 and not self._labels.multilabel else classes
+
+
+def _check_classes(labels: Labels, rows: int) -> None:
+    classes = len(labels.values)
+    if classes < (1 if labels.multilabel else 2):
+        found = (
+            f"Every row has the label {listing(labels.values)}"
+            if classes
+            else "There are no labels"
+        )
+        raise FirthError(f"{found}. A classifier needs examples of two classes; check --label.")
+    if classes > 100 and classes > 0.8 * rows and not labels.multilabel:
+        raise FirthError(
+            f"There are {classes:,} different labels in {rows:,} rows, such as "
+            f"{listing(labels.values[:2])}. That looks like ids or text; check --label."
+        )
+
+
+def _column(values: Any, noun: str, rows: Sequence[Any], keep: list[int]) -> list[Any]:
+    cells = as_rows(values, f"{noun}s")
+    if len(cells) != len(rows):
+        raise FirthError(f"There are {counted(len(rows), 'text')} and {counted(len(cells), noun)}.")
+    return [cells[i] for i in keep]
+
+
+def _group_ids(groups: list[Any]) -> np.ndarray:
+    """A row with no group is a group by itself."""
+    ids: dict[Any, int] = {}
+    names = (object() if is_missing(group) or group == "" else group for group in groups)
+    return np.array([ids.setdefault(name, len(ids)) for name in names])
+
+
+def _share(value: float) -> float:
+    if not 0 <= value <= 1:
+        raise FirthError(f"min_probability must be from 0 to 1; got {value}.")
+    return value
+
+
+def _positive(k: int) -> int:
+    if k < 1:
+        raise FirthError(f"k must be at least 1; got {k}.")
+    return k

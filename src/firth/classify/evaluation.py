@@ -1,0 +1,141 @@
+"""How good a classifier's decisions and probabilities are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from firth.classify.audit import shown
+from firth.classify.labels import Labels
+from firth.metrics.scores import (
+    calibration_error,
+    precision_recall_f1,
+    reliability,
+    wilson_interval,
+)
+
+_THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_MOST_SUSPECTS = 50
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Labelled rows and what a model made of them. Matrices are rows by classes."""
+
+    labels: Labels
+    truth: np.ndarray
+    chances: np.ndarray
+    chosen: np.ndarray
+    commonest: int  # the class to give when guessing
+
+    @property
+    def right(self) -> np.ndarray:
+        return (self.truth == self.chosen).all(axis=1)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return confidence(self.chances, self.chosen)
+
+    def summary(self) -> dict[str, Any]:
+        """The headline figures. For multi-label data, accuracy means every label right."""
+        right, rows = self.right, len(self.truth)
+        present = (self.truth | self.chosen).any(axis=0)
+        f1 = precision_recall_f1(self.truth, self.chosen)[2][present]
+        guess = np.broadcast_to(np.arange(len(present)) == self.commonest, self.truth.shape)
+        figures: dict[str, Any] = {
+            "rows": rows,
+            "accuracy": float(right.mean()),
+            "interval": wilson_interval(int(right.sum()), rows),
+            "macro_f1": float(f1.mean()) if len(f1) else 0.0,
+            "baseline": float(precision_recall_f1(self.truth, guess, None)[2]),
+            "calibration_error": calibration_error(self.reliability()),
+        }
+        score = figures["accuracy"]
+        if self.labels.multilabel:
+            score = figures["micro_f1"] = float(
+                precision_recall_f1(self.truth, self.chosen, None)[2]
+            )
+        # A model that finds a rare class has skill, even if its accuracy is the baseline's.
+        recall = precision_recall_f1(self.truth, self.chosen)[1][self.truth.any(axis=0)]
+        spread = np.sqrt(np.sum(0.25 / self.truth.sum(axis=0)[self.truth.any(axis=0)]))
+        finds_classes = not self.labels.multilabel and recall.sum() - 1 > 3 * spread
+        beats_baseline = wilson_interval(round(score * rows), rows)[0] > figures["baseline"]
+        return figures | {"better_than_guessing": bool(beats_baseline or finds_classes)}
+
+    def reliability(self) -> list[dict[str, float]]:
+        if self.labels.multilabel:  # the labels chosen; the many that are not would flatter it
+            return reliability(self.chances[self.chosen], self.truth[self.chosen])
+        return reliability(self.confidence, self.right)
+
+    def classes(self) -> list[dict[str, Any]]:
+        scores, support = precision_recall_f1(self.truth, self.chosen), self.truth.sum(axis=0)
+        return [
+            {"label": self.labels.values[i], "rows": int(support[i])}
+            | dict(zip(("precision", "recall", "f1"), scores[:, i].tolist(), strict=True))
+            for i in np.flatnonzero((self.truth | self.chosen).any(axis=0))
+        ]
+
+    def confusion_matrix(self) -> np.ndarray:
+        """True labels by predicted ones. Off the diagonal: one missed while the other was added."""
+        missed, added = self.truth & ~self.chosen, self.chosen & ~self.truth
+        mistakes = (missed.T.astype(np.float32) @ added.astype(np.float32)).astype(int)
+        return mistakes + np.diag((self.truth & self.chosen).sum(axis=0))
+
+    def confusions(self, most: int = 10) -> list[dict[str, Any]]:
+        matrix = self.confusion_matrix()
+        np.fill_diagonal(matrix, 0)
+        worst = np.unravel_index(np.argsort(-matrix, axis=None, kind="stable")[:most], matrix.shape)
+        return [
+            {
+                "label": self.labels.values[i],
+                "predicted": self.labels.values[j],
+                "rows": int(matrix[i, j]),
+            }
+            for i, j in zip(*worst, strict=True)
+            if matrix[i, j]
+        ]
+
+    def at_threshold(self, threshold: float, evidence: np.ndarray) -> dict[str, Any]:
+        answered = answers(self.confidence, evidence, threshold)
+        return {
+            "min_probability": threshold,
+            "coverage": float(answered.mean()),
+            "accuracy": float(self.right[answered].mean()) if answered.any() else None,
+        }
+
+    def coverage(self, evidence: np.ndarray) -> list[dict[str, Any]]:
+        return [self.at_threshold(threshold, evidence) for threshold in _THRESHOLDS]
+
+    def suspects(self, texts: Sequence[Any], indices: Sequence[int]) -> list[dict[str, Any]]:
+        """The rows on which the model most firmly disagrees with the label given."""
+        wrong = self.truth != self.chosen
+        doubt = (np.abs(self.chances - self.truth) * wrong).sum(axis=1)
+        doubt /= np.maximum(wrong.sum(axis=1), 1)
+        confidences = self.confidence
+
+        def named(row: np.ndarray) -> Any:
+            return self.labels.listed(row) if self.labels.multilabel else self.labels.listed(row)[0]
+
+        return [
+            {
+                "index": indices[i],
+                "text": shown(texts[i]),
+                "label": named(self.truth[i]),
+                "predicted": named(self.chosen[i]),
+                "probability": float(confidences[i]),
+            }
+            for i in np.argsort(-doubt, kind="stable")[:_MOST_SUSPECTS]
+            if wrong[i].any()
+        ]
+
+
+def confidence(chances: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The probability of each row's label; of several, the least; of none, that it has none."""
+    least = np.where(chosen, chances, 1).min(axis=1)
+    return np.where(chosen.any(axis=1), least, 1 - chances.max(axis=1))
+
+
+def answers(confidences: np.ndarray, evidence: np.ndarray, min_probability: float) -> np.ndarray:
+    """Which rows get an answer. Once abstaining is allowed, no evidence means no answer."""
+    return (confidences >= min_probability) & (evidence | (min_probability == 0))

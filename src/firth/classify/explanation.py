@@ -1,0 +1,75 @@
+"""Why a classifier decided as it did, found by taking words away. That works for any model."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from firth.text.tokenizer import Tokenizer
+
+_BATCH_CHARACTERS = 1 << 22
+
+
+class Word(NamedTuple):
+    text: str
+    start: int  # character offsets in the text as given
+    end: int
+    weight: float  # how much the label's log-odds fall without this word; negative if they rise
+
+
+class Neighbour(NamedTuple):
+    text: str
+    label: Any
+    distance: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    text: str
+    label: Any
+    probability: float
+    evidence: bool
+    words: list[Word]  # in the order of the text
+    neighbours: list[Neighbour] = field(default_factory=list)  # for memory-based models
+
+    def strongest(self, k: int = 10) -> list[tuple[str, float]]:
+        """The distinct words that mattered most, for or against."""
+        distinct = {word.text.lower(): word.weight for word in self.words if word.weight}
+        return sorted(distinct.items(), key=lambda item: -abs(item[1]))[:k]
+
+    def pieces(self) -> list[tuple[str, float]]:
+        """The whole text in order, each piece with its weight as a share of the strongest."""
+        top = max((abs(word.weight) for word in self.words), default=0) or 1
+        found, at = [], 0
+        for word in self.words:
+            found += [(self.text[at : word.start], 0.0), (word.text, word.weight / top)]
+            at = word.end
+        return [piece for piece in [*found, (self.text[at:], 0.0)] if piece[0]]
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write it as one self-contained page."""
+        from firth.report.pages import write_page
+
+        write_page(path, "explanation.html", explanation=self)
+
+
+def weigh_words(text: str, log_odds: Callable[[list[str]], np.ndarray]) -> list[Word]:
+    """All of a word's occurrences go together, or each would cover for the others."""
+    places = defaultdict(list)
+    for start, end in Tokenizer().locate(text):
+        places[text[start:end].lower()].append((start, end))
+
+    def without(spans: list[tuple[int, int]]) -> str:
+        cuts = [0, *(offset for span in spans for offset in span), len(text)]
+        return " ".join(text[a:b] for a, b in zip(cuts[::2], cuts[1::2], strict=True))
+
+    whole, groups, words = log_odds([text])[0], list(places.values()), []
+    size = max(1, _BATCH_CHARACTERS // (len(text) + 1))
+    for at in range(0, len(groups), size):
+        batch = groups[at : at + size]
+        for spans, rest in zip(batch, log_odds([without(spans) for spans in batch]), strict=True):
+            words += [Word(text[a:b], a, b, float(whole - rest)) for a, b in spans]
+    return sorted(words, key=lambda word: word.start)

@@ -1,0 +1,98 @@
+"""Classifiers that turn texts into rows of features, and add up what their scorers make of them."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from firth.classify.base import Classifier, Scored
+from firth.classify.features import Features
+from firth.classify.neighbours import NeighbourScorer
+from firth.classify.scorers import KernelScorer, LinearScorer, Scorer
+from firth.classify.task import Task
+from firth.core.model import Encoder
+from firth.core.modelfile import State, require
+from firth.core.options import option
+from firth.encode.bag import Bag, Weighting
+from firth.encode.rows import Rows
+
+Blend = list[tuple[float, Scorer]]  # each scorer with its share
+
+_SCORERS: dict[str, Any] = {cls.kind: cls for cls in (LinearScorer, KernelScorer, NeighbourScorer)}
+# Past this mean length, a text has words enough, and character n-grams add mostly time.
+_LONG_TEXT = 1000
+_SMALL_MODEL_BYTES = 8_000_000
+_LEAST_FEATURES = 50_000
+
+
+class FeatureClassifier(Classifier):
+    word_ngrams: int = option(2, "Longest word n-gram; 0 for no words.", least=0, most=8)
+    char_ngrams: int | None = option(
+        None, "Longest character n-gram; if not set, 5, or none for long texts.", least=0, most=12
+    )
+    weighting: Weighting = option("tfidf", "Value of a feature; tfidf uses 1 + log(count).")
+    lowercase: bool = option(True, "Fold upper case to lower.")
+    min_count: int = option(1, "Leave out features found in fewer texts.", least=1)
+    max_features: int | None = option(
+        None, "Keep only this many, the commonest; if not set, sized to the data.", least=1
+    )
+    encoder: Encoder | None = option(
+        None, "Vectors or an encoder whose output is added to the features.", saved=False
+    )
+
+    _norm: ClassVar[Any] = "l2"
+
+    @abstractmethod
+    def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
+        """Scorers trained on every row, and the held-out scores."""
+
+    def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+        characters = sum(map(len, texts))
+        longest = self.char_ngrams
+        if longest is None:
+            longest = 0 if self.word_ngrams and characters > _LONG_TEXT * len(texts) else 5
+        # A feature takes two bytes for each score, and about fourteen for its name and idf.
+        room = max(_SMALL_MODEL_BYTES, characters) // (2 * task.sides.shape[1] + 14)
+        resolved = {
+            "char_ngrams": longest,
+            "max_features": self.max_features or max(room, _LEAST_FEATURES),
+        }
+        bag = Bag(
+            word_ngrams=self.word_ngrams,
+            edges=True,
+            weighting=self.weighting,
+            lowercase=self.lowercase,
+            min_count=self.min_count,
+            norm=self._norm,
+            **resolved,
+        )
+        self._features, rows = Features.fit(bag, self.encoder, texts)
+        self._blend, held_out = self._train(rows, task, self._features)
+        return held_out, resolved
+
+    def _score(self, texts: list[str]) -> Scored:
+        rows = self._features.rows(texts)
+        scores = np.sum([share * scorer.scores(rows) for share, scorer in self._blend], axis=0)
+        return Scored(scores, self._features.evidence(texts, rows), rows.sizes == 0)
+
+    def _vocabulary(self) -> list[str]:
+        return self._features.vocabulary()
+
+    def describe(self) -> dict[str, Any]:
+        facts, encoder = super().describe(), self._features.encoder
+        facts["options"]["encoder"] = None if encoder is None else encoder.kind
+        return facts | {"features": self._features.width}
+
+    def _state(self) -> State:
+        blend = [{"scorer": s.kind, "share": share, **s.state()} for share, s in self._blend]
+        return super()._state() | {"features": self._features.state(), "blend": blend}
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._features = Features.restore(state["features"])
+        self.encoder, shape = self._features.encoder, (self._features.width, self._sides)
+        self._blend = [
+            (float(part["share"]), _SCORERS[part["scorer"]].restore(part, *shape))
+            for part in state["blend"]
+        ]
+        require(self._blend, "it has no weights")

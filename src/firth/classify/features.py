@@ -1,0 +1,109 @@
+"""A classifier's features: a bag of n-grams, and perhaps another encoder's columns after it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from firth.core.model import Encoder
+from firth.core.modelfile import State, checked, require
+from firth.encode.bag import Bag
+from firth.encode.rows import Rows
+from firth.vectors.search import unit
+
+# The length of an encoder's part of a row, where the bag's part has length 1.
+_ENCODER_LENGTH = 0.5
+_TELLING_BYTES = 5  # shorter character n-grams turn up in any gibberish
+
+
+@dataclass(frozen=True)
+class Features:
+    bag: Bag
+    encoder: Encoder | None
+    centre: np.ndarray | None  # the mean of a dense encoder's training rows
+
+    @classmethod
+    def fit(cls, bag: Bag, encoder: Encoder | None, texts: list[str]) -> tuple[Self, Rows]:
+        rows = bag._fit_rows(texts)
+        if encoder is None:
+            return cls(bag, None, None), rows
+        encoded, centre = encoder.encode(texts), None
+        if isinstance(encoded, np.ndarray):
+            centre = encoded.sum(axis=0) / max(1, np.count_nonzero(encoded.any(axis=1)))
+        features = cls(bag, encoder, centre)
+        return features, rows.beside(features._scaled(encoded))
+
+    def rows(self, texts: list[str]) -> Rows:
+        rows = self.bag._rows(texts)
+        return (
+            rows if self.encoder is None else rows.beside(self._scaled(self.encoder.encode(texts)))
+        )
+
+    def _scaled(self, encoded: Any) -> Rows:
+        if self.centre is not None:  # mean word vectors all point much the same way
+            encoded = unit(encoded - self.centre) * encoded.any(axis=1, keepdims=True)
+        rows = Rows.of(encoded)
+        lengths = np.repeat(np.sqrt(rows.sums(rows.values**2)), rows.sizes)
+        rows.values[:] *= _ENCODER_LENGTH / np.maximum(lengths, 1e-30)
+        return rows
+
+    @property
+    def counted(self) -> int:
+        """How many columns are the bag's."""
+        return len(self.bag._idf)
+
+    @cached_property
+    def width(self) -> int:
+        return self.counted + (0 if self.encoder is None else self.encoder.describe()["dim"])
+
+    @cached_property
+    def is_word(self) -> np.ndarray:
+        """For each column, whether it is a word n-gram."""
+        return np.arange(self.width) < self.bag._word_count
+
+    @cached_property
+    def is_unigram(self) -> np.ndarray:
+        names = self.bag._names
+        spaces = np.add.reduceat(names.data == ord(" "), names.offsets[:-1], dtype=np.int32)
+        return self.is_word & np.pad(spaces == 0, (0, self.width - self.counted))
+
+    @cached_property
+    def _telling(self) -> np.ndarray:
+        """For each column, whether it counts as evidence: not punctuation, nor a few letters."""
+        names = self.bag._names
+        wordy = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
+        long = names.lengths >= min(_TELLING_BYTES, self.bag.char_ngrams)
+        telling = np.where(
+            self.is_word[: self.counted], wordy[names.data[names.offsets[:-1]]], long
+        )
+        return np.pad(telling, (0, self.width - self.counted), constant_values=True)
+
+    def evidence(self, texts: list[str], rows: Rows) -> np.ndarray:
+        """Whether each text has a known word, or most of one. Marks count if they are all it has."""
+        found = rows.sizes > 0
+        doubtful = found.copy()
+        doubtful[found] = ~self._telling[
+            rows.columns[rows.starts[:-1][found]]
+        ]  # the first settles most
+        for i in np.flatnonzero(doubtful):
+            columns = rows.columns[rows.starts[i] : rows.starts[i + 1]]
+            found[i] = self._telling[columns].any() or not any(map(str.isalnum, texts[i]))
+        return found
+
+    def vocabulary(self, most: int = 20_000) -> list[str]:
+        """The commonest word n-grams, or if there are none, character n-grams."""
+        names = self.bag._names[: min(self.bag._word_count or self.counted, most)]
+        return [name for name in names if not {"\x02", "\x03"} & set(name)]
+
+    def state(self) -> State:
+        return {"bag": self.bag, "encoder": self.encoder, "centre": self.centre}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        features = cls(state["bag"], state["encoder"], state["centre"])
+        sound = isinstance(features.bag, Bag) and isinstance(features.encoder, Encoder | None)
+        require(sound and not features.bag.buckets, "its features are of the wrong kind")
+        if features.centre is not None:
+            checked(features.centre, np.floating, features.width - features.counted)
+        return features

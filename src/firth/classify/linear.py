@@ -1,0 +1,64 @@
+"""Linear classifiers: a support vector machine or logistic regression, and the perceptron."""
+
+import numpy as np
+
+from firth.classify.featured import Blend, FeatureClassifier
+from firth.classify.features import Features
+from firth.classify.scorers import LinearScorer
+from firth.classify.solver import Loss, fit_margins, fit_perceptron
+from firth.classify.task import Task
+from firth.core.options import option
+from firth.encode.rows import Rows
+
+_USUAL_C = {"squared-hinge": 1.0, "hinge": 1.0, "logistic": 10.0}
+
+
+def ratios_are_reliable(task: Task) -> bool:
+    """Naive-Bayes ratios help, except among many small classes."""
+    rows, classes = task.targets.shape
+    return classes <= 10 or rows >= 300 * classes
+
+
+class LinearClassifier(FeatureClassifier):
+    """Tf-idf of word and character n-grams, and a linear model trained to convergence."""
+
+    kind = "linear"
+
+    loss: Loss = option("squared-hinge", "The loss, for each class against the rest.")
+    c: float | None = option(
+        None, "How closely to fit; if not set, 1, or 10 for logistic.", above=0, most=1e6
+    )
+    naive_bayes: bool | None = option(
+        None,
+        "Scale features by how they favour a class; if not set, unless classes are many and small.",
+    )
+
+    def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, object]]:
+        held_out, resolved = super()._learn(texts, task)
+        return held_out, resolved | dict(
+            zip(("c", "naive_bayes"), self._choices(task), strict=True)
+        )
+
+    def _choices(self, task: Task) -> tuple[float, bool]:
+        bayes = ratios_are_reliable(task)
+        return self.c or _USUAL_C[
+            self.loss
+        ], bayes if self.naive_bayes is None else self.naive_bayes
+
+    def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
+        c, naive_bayes = self._choices(task)
+        fitted = fit_margins(rows, task, self.loss, c, features.counted * naive_bayes)
+        return [(1.0, LinearScorer.of(fitted.weights))], fitted.held_out
+
+
+class Perceptron(FeatureClassifier):
+    """A perceptron for each class against the rest."""
+
+    kind = "perceptron"
+
+    epochs: int = option(10, "Passes over the data.", least=1)
+    averaged: bool = option(True, "Keep the mean of the weights over all steps, not the last.")
+
+    def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
+        fitted = fit_perceptron(rows, task, self.epochs, averaged=self.averaged)
+        return [(1.0, LinearScorer.of(fitted.weights))], fitted.held_out

@@ -1,0 +1,142 @@
+"""Memory-based learning, on columns of symbols or on text."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from firth.classify.audit import shown
+from firth.classify.base import Classifier, Scored
+from firth.classify.explanation import Explanation, Neighbour
+from firth.classify.features import Features
+from firth.classify.neighbours import ONE, NeighbourScorer, class_counts, usual_k
+from firth.classify.task import NEVER, Task
+from firth.core.errors import FirthError, counted, quote
+from firth.core.modelfile import State, require
+from firth.core.options import option
+from firth.core.strings import Strings, offsets_of
+from firth.data.texts import as_rows, as_texts, is_missing
+from firth.encode.bag import Bag
+from firth.encode.rows import Rows
+
+_MOST_NEIGHBOURS_SHOWN = 20
+
+
+class MemoryBasedClassifier(Classifier):
+    """IB1 as in TiMBL. A row is a text, or a list of symbols such as ["join", "board", "as"]."""
+
+    kind = "memory-based"
+
+    k: int | None = option(
+        None,
+        "How many of the nearest distances vote; if not set, 1 for columns and up to 15 for text.",
+        least=1,
+        most=10_000,
+    )
+
+    _biased: ClassVar = False  # the vote decides, not calibration
+    _takes_symbols: ClassVar = True
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"symbolic_columns": self._columns}
+
+    def _accept(self, texts: Any, *, training: bool) -> list[Any]:
+        rows = as_rows(texts, "texts or rows")
+        if training:
+            first = rows[0] if rows else ""
+            symbolic = isinstance(first, list | tuple | np.ndarray)
+            # A frame of one column is a column of texts.
+            self._columns = (
+                len(first) if symbolic and (len(first) > 1 or " " not in str(first[0])) else 0
+            )
+        if not self._columns:
+            return as_texts(rows)
+        for i, row in enumerate(rows):
+            if not isinstance(row, list | tuple | np.ndarray) or len(row) != self._columns:
+                raise FirthError(
+                    f"The model takes rows of {counted(self._columns, 'symbol')}, but row {i + 1:,} "
+                    f"is {quote(row)}."
+                )
+        return [tuple("" if is_missing(cell) else str(cell) for cell in row) for row in rows]
+
+    def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+        self._features, self._symbols, column_of = None, Strings.of([]), None
+        if self._columns:
+            self._symbols = Strings.of(dict.fromkeys(s for row in texts for s in _symbols(row)))
+            column_of = np.array([int(symbol.partition("=")[0]) - 1 for symbol in self._symbols])
+            rows = self._rows(texts)
+        else:
+            self._features, rows = Features.fit(Bag(weighting="binary", norm="none"), None, texts)
+        k = self.k or (1 if self._columns else usual_k(len(texts)))
+        self._scorer, held_out = NeighbourScorer.fit(rows, task, k, column_of)
+        self._texts = Strings.of(shown(texts[i]) for i in np.flatnonzero(task.trains(NEVER)))
+        return held_out, {"k": k}
+
+    def _rows(self, texts: list[Any]) -> Rows:
+        if self._features:
+            return self._features.rows(texts)
+        ids = self._symbols.positions
+        known = [[ids[symbol] for symbol in _symbols(row) if symbol in ids] for row in texts]
+        columns = np.array([id for row in known for id in row], np.int32)
+        starts = offsets_of([len(row) for row in known])
+        return Rows(starts, columns, np.ones(len(columns), np.float32), len(ids))
+
+    def _score(self, texts: list[Any]) -> Scored:
+        rows = self._rows(texts)
+        evidence = self._features.evidence(texts, rows) if self._features else rows.sizes > 0
+        return Scored(self._scorer.scores(rows), evidence, rows.sizes == 0)
+
+    def _vocabulary(self) -> list[str]:
+        return list(self._features.bag._names if self._features else self._symbols)
+
+    def _feature_odds(self) -> tuple[list[str], np.ndarray]:
+        """A lone feature is far from every row, so go by the rows that have it."""
+        counts = class_counts(self._scorer.stored, self._scorer.ballots)
+        inside, total = counts[:, :-1], counts[:, -1:]
+        return self._vocabulary(), np.log((inside + 1) / (np.maximum(total - inside, 0) + 1))
+
+    def _explain(self, text: Any, column: int, verdict: Explanation) -> Explanation:
+        scorer, row = self._scorer, self._rows([text])
+        distances = scorer.distances(row) + self._unknown_distance(text, row)
+        furthest = np.unique(distances)[: scorer.k][-1]
+        nearest = np.argsort(distances, kind="stable")[:_MOST_NEIGHBOURS_SHOWN]
+        ballots, neighbours = scorer.ballots.to_dense()[:, :-1] > 0, []
+        for i in nearest[distances[nearest] <= furthest]:
+            labels = self._labels.listed(ballots[i])
+            label = labels if self._labels.multilabel else labels[0]
+            neighbours.append(Neighbour(self._texts[i], label, float(distances[i])))
+        verdict = verdict if self._columns else super()._explain(text, column, verdict)
+        return replace(verdict, neighbours=neighbours)
+
+    def _unknown_distance(self, text: Any, row: Rows) -> float:
+        """An unknown symbol is as far from every row, so the search leaves its half out."""
+        if not self._columns:
+            return 0
+        first = self._scorer.stored.columns[: self._columns]  # any stored row has every column
+        return (
+            float(self._scorer.weights[first].sum() - self._scorer.weights[row.columns].sum()) / ONE
+        )
+
+    def _state(self) -> State:
+        return super()._state() | {
+            "columns": self._columns,
+            "features": self._features and self._features.state(),
+            "symbols": self._symbols.state(),
+            "texts": self._texts.state(),
+            "scorer": self._scorer.state(),
+        }
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._columns, self._symbols = int(state["columns"]), Strings.restore(state["symbols"])
+        self._features: Features | None = (
+            None if self._columns else Features.restore(state["features"])
+        )
+        width = self._features.width if self._features else len(self._symbols)
+        self._scorer = NeighbourScorer.restore(state["scorer"], width, self._sides)
+        self._texts = Strings.restore(state["texts"])
+        require(len(self._texts) == len(self._scorer.stored), "its rows do not match their texts")
+
+
+def _symbols(row: tuple[str, ...]) -> list[str]:
+    return [f"{column}={value}" for column, value in enumerate(row, 1)]

@@ -1,0 +1,114 @@
+"""What a trained model keeps in order to score rows of features."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Literal, Protocol, Self
+
+import numpy as np
+
+from firth.core import progress
+from firth.core.aligned import padded, padded_copy
+from firth.core.modelfile import State, checked
+from firth.core.parallel import in_threads
+from firth.encode.rows import Rows
+
+Kernel = Literal["linear", "polynomial", "rbf"]
+
+_JOB_ROWS = 256
+
+
+class Scorer(Protocol):
+    kind: ClassVar[str]
+
+    def scores(self, rows: Rows) -> np.ndarray: ...
+
+    def state(self) -> State: ...
+
+
+@dataclass(frozen=True)
+class LinearScorer:
+    kind: ClassVar[str] = "linear"
+
+    weights: np.ndarray  # features and then a bias, by scores; float16 loses nothing that counts
+
+    @classmethod
+    def of(cls, weights: np.ndarray) -> Self:
+        limit = np.finfo(np.float16).max
+        return cls(np.clip(weights, -limit, limit).astype(np.float16, order="C"))
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        # A lone column is not padded: eight times the memory would not stay in the cache.
+        return (
+            self.weights.astype(np.float32)
+            if self.weights.shape[1] == 1
+            else padded_copy(self.weights)
+        )
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        table, sides = self._table, self.weights.shape[1]
+        if sides == 1:
+            return rows.sums(table[:, 0].take(rows.columns) * rows.values)[:, None] + table[-1]
+        return (rows.times(table) + table[-1])[:, :sides]
+
+    def state(self) -> State:
+        return {"weights": self.weights}
+
+    @classmethod
+    def restore(cls, state: State, width: int, sides: int) -> Self:
+        return cls(checked(state["weights"], np.float16, width + 1, sides))
+
+
+@dataclass(frozen=True)
+class KernelScorer:
+    kind: ClassVar[str] = "kernel"
+
+    kernel: Kernel
+    degree: int
+    gamma: float
+    support: Rows
+    weights: np.ndarray  # support vectors and then a bias, by scores
+
+    def gram(self, rows: Rows, threads: int | None = 1) -> np.ndarray:
+        """The kernel between each support vector and each row, padded."""
+        gram = padded(len(self.support), len(rows))
+        own, theirs = (part.sums(part.values**2) for part in (self.support, rows))
+
+        def fill(start: int) -> int:
+            # Eight rows at a time become dense columns, which the sparse product takes at once.
+            dense, end = padded(rows.width, 8), min(start + _JOB_ROWS, len(rows))
+            for first in range(start, end, 8):
+                fill_eight(first, dense)
+            return end - start
+
+        def fill_eight(first: int, dense: np.ndarray) -> None:
+            starts = rows.starts[first : first + 9]
+            entries, count = slice(starts[0], starts[-1]), len(starts) - 1
+            places = rows.columns[entries], np.repeat(np.arange(count), np.diff(starts))
+            dense[places] = rows.values[entries]
+            dots = self.support.times(dense)[:, :count]
+            dense[places] = 0
+            if self.kernel == "polynomial":
+                dots = (self.gamma * dots + 1) ** self.degree
+            elif self.kernel == "rbf":
+                dots = np.exp(
+                    self.gamma * (2 * dots - own[:, None] - theirs[first : first + count])
+                )
+            gram[:, first : first + count] = dots
+
+        with progress.task("kernel matrix", len(rows), "rows") as advance:
+            for done in in_threads(fill, range(0, len(rows), _JOB_ROWS), threads):
+                advance(done)
+        return gram
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        return self.gram(rows)[:, : len(rows)].T @ self.weights[:-1] + self.weights[-1]
+
+    def state(self) -> State:
+        return {**vars(self), "support": vars(self.support)}
+
+    @classmethod
+    def restore(cls, state: State, width: int, sides: int) -> Self:
+        support = Rows.restore(state["support"], width)
+        weights = checked(state["weights"], np.float32, len(support) + 1, sides)
+        return cls(state["kernel"], int(state["degree"]), float(state["gamma"]), support, weights)

@@ -1,0 +1,155 @@
+"""The sparse linear engine: every class in every fold, solved eight problems at a time."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from firth import kernels
+from firth.classify.task import NEVER, Fitted, Task
+from firth.core import progress
+from firth.core.aligned import padded, padded_width
+from firth.core.errors import warn
+from firth.core.parallel import in_threads
+from firth.encode.rows import Rows
+
+Loss = Literal["squared-hinge", "hinge", "logistic"]
+# Solves a block of problems, given the state of its rows. Returns weights, and the rows' scores.
+Solve = Callable[[np.ndarray, np.random.Generator], tuple[np.ndarray, np.ndarray]]
+
+LANES = 8
+BIAS = 0.5  # the value of a constant feature, whose weight stands in for a bias
+_MOST_PASSES = 1000
+_SMOOTHING = 0.25  # added to each count in a naive-Bayes ratio
+
+
+def fit_margins(rows: Rows, task: Task, loss: Loss, c: float, counted: int = 0) -> Fitted:
+    """Minimize |w|^2 / 2 + c * the sum of the losses, for each class against the rest.
+
+    The first `counted` features are scaled by the roots of their naive-Bayes log-count ratios,
+    which does better across tasks than the ratios themselves.
+    """
+    rows = rows.with_constant(BIAS)
+    lengths = rows.sums(rows.values**2)[:, None]
+
+    def solve(state: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        codes = kernels.linear
+        problems = codes.Problems(padded(rows.width, LANES * (1 + bool(counted))), state)
+        _part(state, codes.SQUARED_LENGTH)[:] = lengths
+        if counted:
+            _scale_by_ratios(rows, problems, counted)
+        _converge(partial(codes.descend, rows.arrays), problems, loss, c, random)
+        return problems.weights, rows.times(problems.weights, LANES)
+
+    return _with_bias(_one_against_rest(task, rows.width, solve))
+
+
+def fit_perceptron(rows: Rows, task: Task, epochs: int, *, averaged: bool) -> Fitted:
+    rows = rows.with_constant(BIAS)
+
+    def solve(state: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        weights = padded(rows.width, 2 * LANES)
+        problems = kernels.linear.Problems(weights, state)
+        for epoch in range(epochs):
+            order = random.permutation(len(rows))
+            kernels.linear.perceptron_pass(rows.arrays, problems, order, epoch * len(rows))
+        if averaged:
+            weights[:, :LANES] -= weights[:, LANES:] / (epochs * len(rows))
+        return weights, rows.times(weights, LANES)
+
+    return _with_bias(_one_against_rest(task, rows.width, solve))
+
+
+def fit_kernel(gram: np.ndarray, task: Task, loss: Loss, c: float) -> Fitted:
+    """The same problem as `fit_margins`, from a padded kernel matrix, which it changes."""
+    gram += BIAS**2
+    size = len(gram)
+
+    def solve(state: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        codes = kernels.linear
+        weights = padded(padded_width(size) + 1, LANES)
+        _part(state, codes.SQUARED_LENGTH)[:] = gram.diagonal()[:, None]
+        _converge(
+            partial(codes.descend_gram, gram), codes.Problems(weights, state), loss, c, random
+        )
+        scores = gram @ weights[:-1]
+        weights[size] = BIAS * weights.sum(axis=0)
+        return weights[: size + 1], scores
+
+    return _with_bias(_one_against_rest(task, size + 1, solve))
+
+
+def _part(state: np.ndarray, start: int) -> np.ndarray:
+    return state[:, start : start + LANES]
+
+
+def _with_bias(fitted: Fitted) -> Fitted:
+    fitted.weights[-1] *= BIAS
+    return fitted
+
+
+def _one_against_rest(task: Task, width: int, solve: Solve) -> Fitted:
+    sides, splits = task.sides, task.splits
+    # A class's folds share a block, since they have the same hard rows.
+    problems = [(side, split) for side in range(sides.shape[1]) for split in splits]
+    blocks = [problems[at : at + LANES] for at in range(0, len(problems), LANES)]
+    costs = {split: task.trains(split) * task.weights for split in splits}
+    weights = np.zeros((width, sides.shape[1]), np.float32, order="F")
+    held_out = np.zeros(sides.shape)
+
+    def work(block: list[tuple[int, int]]) -> None:
+        state = padded(len(sides), 4 * LANES)
+        for lane, (side, split) in enumerate(block):
+            state[:, kernels.linear.SIGN + lane] = 2 * sides[:, side] - 1
+            state[:, kernels.linear.COST + lane] = costs[split]
+        solved, scores = solve(state, np.random.default_rng([task.seed, block[0][0]]))
+        for lane, (side, split) in enumerate(block):
+            if split == NEVER:
+                weights[:, side] = solved[:, lane]
+            else:
+                held_out[task.folds == split, side] = scores[task.folds == split, lane]
+
+    with progress.task("training", len(problems), "models") as advance:
+        for block, _ in zip(blocks, in_threads(work, blocks, task.threads), strict=True):
+            advance(len(block))
+    return Fitted(weights, held_out)
+
+
+def _converge(
+    descend: Any, problems: Any, loss: Loss, c: float, random: np.random.Generator
+) -> None:
+    codes = kernels.linear
+    _part(problems.rows, codes.COST)[:] *= c
+    code = getattr(codes, loss.upper().replace("-", "_"))
+    status = np.full(len(problems.rows), codes.STILL, np.uint8)
+    for _ in range(_MOST_PASSES):
+        # Rows well clear of the margin sit out, but come back before the end is believed.
+        order = random.permutation(np.flatnonzero(status != codes.CLEAR))
+        descend(problems, code, order, status)
+        if status.max() < codes.UNSETTLED:
+            if len(order) == len(status):
+                return
+            status[:] = codes.STILL
+    warn(f"The model had not converged after {_MOST_PASSES} passes. Lower --c.")
+
+
+def _scale_by_ratios(rows: Rows, problems: Any, counted: int) -> None:
+    """Set each feature's squared scale from how unevenly it falls between the two sides.
+
+    Scaling a feature by r is the same as scaling its weight's updates by r^2. So the rows stay
+    as they are, and each lane has ratios of its own, from its own training rows alone.
+    """
+    codes, weights = kernels.linear, problems.weights
+    codes.count_by_sign(rows.arrays, problems.rows, weights)
+    counts = weights[:counted] + _SMOOTHING
+    counts /= np.ones(counted, np.float32) @ counts
+    ratios = np.abs(np.log(counts[:, :LANES] / counts[:, LANES:]))
+    weights[:] = 0
+    weights[:counted, LANES:] = ratios
+    # A typical row keeps its length, so that c means the same with and without the ratios.
+    lengths = _part(problems.rows, codes.SQUARED_LENGTH)
+    codes.scaled_lengths(rows.arrays, problems)
+    weights[:counted, LANES:] /= np.maximum(lengths.mean(axis=0), 1e-12)
+    weights[counted:, LANES:] = 1
+    codes.scaled_lengths(rows.arrays, problems)

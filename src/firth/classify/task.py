@@ -1,0 +1,56 @@
+"""What a learner is given besides its features: targets, weights and folds."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+FOLDS = 5
+NEVER = -1  # the fold of a row that is never held out; and the split that holds nothing out
+
+
+@dataclass(frozen=True)
+class Task:
+    targets: np.ndarray  # rows by classes, boolean
+    multilabel: bool
+    weights: np.ndarray
+    folds: np.ndarray
+    seed: int
+    threads: int | None
+
+    @property
+    def splits(self) -> list[int]:
+        """The trainings to do: on every row, and then without each fold."""
+        return [NEVER, *np.unique(self.folds[self.folds != NEVER]).tolist()]
+
+    @property
+    def sides(self) -> np.ndarray:
+        """The targets as yes-or-no questions. Two classes make only one."""
+        binary = self.targets.shape[1] == 2 and not self.multilabel
+        return self.targets[:, 1:] if binary else self.targets
+
+    def trains(self, split: int) -> np.ndarray:
+        return (self.weights > 0) & ((self.folds != split) | (split == NEVER))
+
+    def first_folds(self, count: int) -> "Task":
+        return replace(self, folds=np.where(self.folds < count, self.folds, NEVER))
+
+
+class Fitted(NamedTuple):
+    weights: np.ndarray  # features and then a bias, by questions
+    held_out: np.ndarray  # each row's scores from a training that did not see it
+
+
+def assign_folds(targets: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
+    """Deal groups of rows into folds, each class's in turn, so that every fold has its share."""
+    group_of = np.unique(groups, return_inverse=True)[1]
+    if group_of.max() == 0:
+        return np.full(len(groups), NEVER)
+    # A row goes with its rarest label, which is the hardest to spread.
+    rarest = np.where(targets, targets.sum(axis=0), len(targets) + 1).argmin(axis=1)
+    sizes, strata = np.bincount(group_of), np.zeros(group_of.max() + 1, np.int64)
+    strata[group_of] = rarest
+    shuffle = np.random.default_rng(seed).permutation(len(sizes))
+    folds = np.empty(len(sizes), np.int64)
+    folds[np.lexsort((shuffle, -sizes, strata))] = np.arange(len(sizes)) % FOLDS
+    return folds[group_of]

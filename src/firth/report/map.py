@@ -1,0 +1,64 @@
+"""A t-SNE map of a vector space: a page that can be zoomed and searched, or a picture."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from firth.core import progress
+from firth.core.errors import FirthError
+from firth.report.pages import write_page
+from firth.vectors.search import nearest, unit
+from firth.vectors.vectors import Vectors
+
+_WIDTH, _HEIGHT, _MARGIN, _LETTER, _LINE = 1600, 1100, 60, 6.6, 13  # of the picture, in pixels
+
+
+def write_map(
+    path: str | os.PathLike[str],
+    vectors: Vectors,
+    count: int,
+    *,
+    title: str,
+    notes: Sequence[str] | None,
+    seed: int,
+) -> None:
+    """Draw the first `count` vectors. `notes` are shown, and searched, along with the keys."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".html", ".htm", ".svg"):
+        raise FirthError(f"Cannot tell a format from the name {path}. End it in .html or .svg.")
+    keys = vectors.keys[:count]
+    matrix = unit(vectors[keys])
+    places = _layout(matrix, seed)
+    if suffix == ".svg":
+        pixels = _MARGIN + places * [_WIDTH - 3 * _MARGIN, _HEIGHT - 2 * _MARGIN]
+        points = zip(keys, pixels.tolist(), _room_for_labels(keys, pixels), strict=True)
+        write_page(path, "map.svg", title=title, points=points, width=_WIDTH, height=_HEIGHT)
+        return
+    near = nearest(matrix, matrix, 7)[0].tolist()
+    data = {"keys": keys, "places": places.round(4).tolist(), "near": near, "notes": notes}
+    write_page(path, "map.html", title=title, data=data, total=len(vectors))
+
+
+def _layout(matrix: np.ndarray, seed: int) -> np.ndarray:
+    """A place in the unit square for each row."""
+    if len(matrix) < 4 or matrix.shape[1] < 2 or not np.ptp(matrix, axis=0).any():
+        places = np.pad(matrix, [(0, 0), (0, 1)])[:, :2]  # too little for t-SNE
+    else:
+        from sklearn.manifold import TSNE
+
+        progress.note(f"laying out {len(matrix):,} vectors")
+        perplexity = min(30, (len(matrix) - 1) / 3)
+        places = TSNE(perplexity=perplexity, random_state=seed % 2**32).fit_transform(matrix)
+    places = places.astype(float) - places.min(axis=0)
+    return places / np.maximum(places.max(axis=0), 1e-9)
+
+
+def _room_for_labels(keys: Sequence[str], pixels: np.ndarray) -> list[bool]:
+    """Commonest first, a key is labelled unless it would cover an earlier label."""
+    (x, y), labelled = pixels.T, np.zeros(len(keys), bool)
+    ends = x + 6 + _LETTER * np.array([len(key) for key in keys])
+    for i in range(len(keys)):
+        labelled[i] = not (labelled & (abs(y - y[i]) < _LINE) & (x < ends[i]) & (x[i] < ends)).any()
+    return labelled.tolist()
