@@ -1,0 +1,126 @@
+"""The flags that all commands share, and the checks that they all make."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from firth import catalog
+from firth.cli.bars import Bars
+from firth.cli.terminal import say
+from firth.core import progress
+from firth.core.errors import FirthError, FirthWarning
+from firth.core.output import check_writable
+from firth.data.dataset import Layout
+
+Decorator = Callable[[Any], Any]
+
+_SHARED = [
+    click.option(
+        "--seed",
+        type=click.IntRange(0, 2**63 - 1),
+        metavar="N",
+        help="Seed of every random choice.  [default: 0]",
+    ),
+    click.option(
+        "--threads",
+        type=click.IntRange(1, 1024),
+        metavar="N",
+        help="Threads to use.  [default: all cores]",
+    ),
+    click.option(
+        "--device", default="auto", metavar="NAME", help="auto or cpu: every model runs on the CPU."
+    ),
+    click.option("--quiet", "-q", is_flag=True, help="Show no progress; warnings still appear."),
+    click.option("--json", is_flag=True, help="Write the results as JSON."),
+]
+
+_LAYOUT = {
+    "text": ("COLUMN", "The column of text, by name or number from 1."),
+    "label": ("COLUMN", "The column of labels."),
+    "features": ("COLUMNS", "Columns of symbols to use instead of text, as in 2-5."),
+    "id": ("COLUMN", "The column of ids."),
+    "group": ("COLUMN", "Keep rows that share this on one side of every split."),
+    "weight": ("COLUMN", "The column of sample weights."),
+    "label_separator": ("TEXT", "What joins several labels in a cell; | is found by itself."),
+    "encoding": ("NAME", "The file's encoding, if it is not UTF-8."),
+}
+
+
+@dataclass(frozen=True)
+class Shared:
+    seed: int | None
+    threads: int | None
+    json: bool
+
+    def load(self, path: str) -> Any:
+        loaded = catalog.load(path)
+        return loaded.set_params(threads=self.threads) if hasattr(loaded, "threads") else loaded
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    return lambda function: functools.reduce(
+        lambda f, wrap: wrap(f), reversed(decorators), function
+    )
+
+
+def with_shared_flags(function: Callable[..., None]) -> Any:
+    """Pass the shared flags as the first argument, and show progress and warnings meanwhile."""
+
+    @functools.wraps(function)
+    def run(
+        seed: int | None, threads: int | None, device: str, quiet: bool, json: bool, **rest: Any
+    ) -> None:
+        if device not in ("auto", "cpu"):
+            raise FirthError(f"--device {device}: these models run on the CPU only. Leave it out.")
+        with warnings.catch_warnings(), progress.listening(None if quiet else Bars()):
+            warnings.simplefilter("always", FirthWarning)
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            function(Shared(seed, threads, json), **rest)
+
+    return stacked(*_SHARED)(run)
+
+
+def layout_flags(*names: str) -> Decorator:
+    """Flags that say how to read a table. `take_layout` gathers their values."""
+    flags = [
+        click.option(f"--{name.replace('_', '-')}", metavar=_LAYOUT[name][0], help=_LAYOUT[name][1])
+        for name in (*names, "encoding")
+    ]
+    header = click.option(
+        "--header/--no-header", default=None, help="Whether a table has a header."
+    )
+    return stacked(*flags, header)
+
+
+def take_layout(flags: dict[str, Any], model: Any = None, **settled: Any) -> Layout:
+    """Remove the layout flags from `flags`. A classifier reads files as it read its training file."""
+    given = {field.name: flags.pop(field.name) for field in fields(Layout) if field.name in flags}
+    if model is not None:
+        facts = model.describe()
+        columns = dict(facts["columns"])
+        separator = columns.pop("label_separator", "|") if facts["multilabel"] else ""
+        if given.get("label_separator") is None:
+            given["label_separator"] = separator
+        if width := facts.get("symbolic_columns"):
+            columns.setdefault("features", f"1-{width}")
+        given |= {"remembered": columns, "symbolic": bool(width)}
+    return Layout(**given, **settled)
+
+
+def check_output(path: str | None, inputs: Iterable[str]) -> None:
+    """Report a path that cannot be written before the work, not after."""
+    if path is None:
+        return
+    check_writable(path)
+    if Path(path).exists() and any(Path(p).exists() and Path(p).samefile(path) for p in inputs):
+        raise FirthError(f"{path} is also an input, and would be lost. Choose another path.")
+
+
+def wrong_kind(path: str, loaded: Any, wanted: str) -> FirthError:
+    held = "vectors" if loaded.kind == "vectors" else f"a {loaded.kind} model"
+    return FirthError(f"{path} holds {held}, and this command needs {wanted}. See `firth models`.")

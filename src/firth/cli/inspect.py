@@ -1,0 +1,118 @@
+"""`firth inspect`."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from firth import catalog
+from firth.cli.common import Shared, layout_flags, take_layout, with_shared_flags
+from firth.cli.summary import held_out_line, show_search
+from firth.cli.terminal import clipped, joined, show, show_json, show_table
+from firth.core.errors import FirthError, warn
+from firth.data import files, tables
+from firth.data.dataset import Layout, from_tables
+from firth.data.texts import Files, is_declared_table
+from firth.text.corpus import read_corpus
+from firth.text.tokenizer import Tokenizer
+from firth.vectors.read import NotVectorsError
+
+
+@click.command()
+@click.argument("path")
+@layout_flags("text", "label", "features", "label_separator")
+@with_shared_flags
+def inspect(shared: Shared, path: str, **flags: Any) -> None:
+    """Show what a model, vector file, table or corpus holds, as firth reads it.
+
+    A firth file is read whole, to test all its checksums.
+    """
+    facts = _facts(path, take_layout(flags))
+    if shared.json:
+        show_json(facts)
+        return
+    show_search(facts.pop("search", None))
+    if "held_out" in facts:
+        facts["held_out"] = held_out_line(facts["held_out"])
+    labels, examples = facts.pop("labels", None), facts.pop("examples", ())
+    show_table(None, [(name.replace("_", " "), _plain(value)) for name, value in facts.items()])
+    if labels:
+        show("")
+        show_table(
+            ["label", "rows"], [(label, f"{count:,}") for label, count in labels.items()], "<>"
+        )
+    if examples:
+        show("")
+        rows = [
+            (
+                e["row"],
+                joined(e["label"]) if e["label"] is not None else "",
+                clipped(_plain(e["text"])),
+            )
+            for e in examples
+        ]
+        show_table(["row", "label", "text"], rows, ">")
+
+
+def _facts(path: str, layout: Layout) -> dict[str, Any]:
+    if Path(path).is_dir():
+        has_classes = any(
+            item.is_dir() and not item.name.startswith(".") for item in Path(path).iterdir()
+        )
+        return _table(path, layout) if has_classes else _corpus(path, layout)
+    if is_declared_table(path, layout) or layout.label or path == files.STDIN:
+        return _table(path, layout)
+    try:
+        loaded = catalog.load(path, verify=True)
+        return {"kind": "vectors" if loaded.kind == "vectors" else "model"} | loaded.describe()
+    except NotVectorsError:
+        is_table = tables.looks_like_table(files.start_of(path), tables.Dialect(spaces=True))
+        return _table(path, layout) if is_table else _corpus(path, layout)
+
+
+def _table(path: str, layout: Layout) -> dict[str, Any]:
+    layout = replace(layout, symbolic=None)
+    table = tables.read_table(path, layout.dialect)
+    data = from_tables([table], layout, labels=None)
+    if "label" not in data.columns and table.width > 1:
+        warn(f"Found no column of labels in {table.name}. If there is one, name it with --label.")
+    listed = (row if isinstance(row, list) else [row] for row in data.labels if row is not None)
+    return {
+        "kind": "table",
+        "format": table.format,
+        "header": table.header,
+        "columns": data.columns,
+        "rows": len(data.texts),
+        "unlabelled": data.labels.count(None),
+        "empty_texts": sum(not "".join(text).strip() for text in data.texts),
+        "labels": dict(Counter(str(label) for row in listed for label in row).most_common()),
+        "examples": [
+            {"row": row, "text": text, "label": label}
+            for (_, row), text, label in zip(data.places[:5], data.texts, data.labels, strict=False)
+        ],
+    }
+
+
+def _corpus(path: str, layout: Layout) -> dict[str, Any]:
+    corpus = read_corpus(Files([path], layout), Tokenizer(punctuation=False))
+    if not len(corpus.ids):
+        raise FirthError(f"{path} has no words. Check that it is the right file.")
+    return {
+        "kind": "corpus",
+        "lines": int((corpus.offsets[1:] > corpus.offsets[:-1]).sum()),
+        "words": len(corpus.ids),
+        "distinct_words": len(corpus.words),
+        "commonest": corpus.commonest(1)[:10],
+    }
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={_plain(item)}" for name, item in value.items()) or "none"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_plain, value)) or "none"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return f"{value:,}" if type(value) is int else "none" if value is None else str(value)

@@ -1,0 +1,79 @@
+"""The entry point. It imports a command only to run it, so that `--help` answers at once."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from firth import __version__
+from firth.cli.terminal import say
+from firth.core.errors import FirthError
+
+# Each command's module and summary, in the order of the help.
+COMMANDS = {
+    "demo": ("demo", "Learn vectors and a classifier from text that is on this machine."),
+    "models": ("train", "List the models."),
+    "train": ("train", "Train a model on your data."),
+    "predict": ("classify", "Label texts."),
+    "evaluate": ("evaluate", "Score a classifier or vectors."),
+    "explain": ("classify", "Show the words behind a decision, or each class's top features."),
+    "encode": ("encode", "Turn texts into vectors."),
+    "similar": ("vectors", "Find the nearest words or documents, or solve an analogy."),
+    "plot": ("vectors", "Draw a map of a vector space."),
+    "align": ("vectors", "Rotate one vector space onto another, and list the words that moved."),
+    "convert": ("vectors", "Convert vectors between formats."),
+    "inspect": ("inspect", "Show what a model, vector or data file holds, as it was read."),
+}
+INTERRUPTED = 130
+
+
+class _Firth(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f"firth.cli.{COMMANDS[cmd_name][0]}"), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FirthError as error:
+            say(f"Error: {error}")
+        except MemoryError:
+            say("Error: Out of memory. Try less data, a lower --dim, or a higher --min-count.")
+        except KeyboardInterrupt:
+            say("Interrupted.")
+            ctx.exit(INTERRUPTED)
+        ctx.exit(2)
+
+
+@click.group(
+    cls=_Firth, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="firth")
+def cli() -> None:
+    """Train small, fast text models on your own data. Start with `firth demo`."""
+
+
+def main() -> NoReturn:
+    # When Ctrl-C lands in a callback of the compiler, Python would report it and carry on.
+    sys.unraisablehook = lambda event: (
+        os._exit(INTERRUPTED)
+        if event.exc_type is KeyboardInterrupt
+        else sys.__unraisablehook__(event)
+    )
+    try:
+        cli(prog_name="firth")
+    except SystemExit as end:
+        if end.code != INTERRUPTED:
+            raise
+    sys.stderr.flush()
+    os._exit(INTERRUPTED)  # without waiting for workers that are in the middle of a job

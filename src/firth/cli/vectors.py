@@ -1,0 +1,211 @@
+"""`firth similar`, `plot`, `align` and `convert`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from firth import catalog
+from firth.cli.common import Shared, check_output, with_shared_flags
+from firth.cli.terminal import clipped, show, show_json, show_table
+from firth.core.errors import FirthError, counted
+from firth.data import files
+from firth.vectors.write import FORMATS
+
+_FORMAT_OF_SUFFIX = {
+    ".firth": "firth",
+    ".bin": "word2vec-binary",
+    ".vec": "word2vec",
+    ".txt": "word2vec",
+}
+
+
+def _top_flag(default: int, text: str) -> Any:
+    return click.option(
+        "--top-k",
+        "--top",
+        "-k",
+        type=click.IntRange(1),
+        default=default,
+        metavar="K",
+        help=f"{text}  [default: {default}]",
+    )
+
+
+@click.command()
+@click.argument("file")
+@click.argument("query", nargs=-1, required=True)
+@click.option(
+    "--minus", metavar="WORD", multiple=True, help="Subtract a word, as in: king woman --minus man."
+)
+@click.option("--each", is_flag=True, help="Answer each QUERY by itself, instead of their sum.")
+@click.option(
+    "--id", "by_id", is_flag=True, help="For doc2vec: QUERY is a document's id, not a text."
+)
+@_top_flag(10, "Neighbours to list.")
+@with_shared_flags
+def similar(
+    shared: Shared,
+    file: str,
+    query: tuple[str, ...],
+    minus: tuple[str, ...],
+    each: bool,
+    by_id: bool,
+    top_k: int,
+) -> None:
+    """List the words nearest to QUERY by cosine; or with doc2vec, the nearest documents."""
+    model = shared.load(file)
+    vectors, documents = catalog.vectors_of(model, file), model.kind == "doc2vec"
+    if minus and (each or (documents and not by_id)):
+        raise FirthError("--minus subtracts a word or id from a sum, so not with --each or a text.")
+    names = list(query) if each else [" ".join(query)]
+    if documents and not by_id:
+        answers = [[match[:2] for match in model.similar(text, top_k)] for text in names]
+    else:
+        answers = (
+            vectors.neighbours(query, top_k)
+            if each
+            else [vectors.similar(query, top_k, minus=minus)]
+        )
+    for name, found in zip(names, answers, strict=True):
+        rows = [{"key": key, "similarity": round(score, 6)} for key, score in found]
+        for row in rows if documents else ():
+            row["text"] = model.text(row["key"])
+        if shared.json:
+            show_json({"query": name, "minus": minus, "neighbours": rows})
+        else:
+            lines = [
+                [name] * each
+                + [row["key"], f"{row['similarity']:.3f}"]
+                + [clipped(row.get("text", ""), 200)]
+                for row in rows
+            ]
+            show_table(None, lines)
+
+
+@click.command()
+@click.argument("file")
+@click.option(
+    "--output",
+    "-o",
+    metavar="X.html",
+    required=True,
+    help="A page to zoom and search; or X.svg, a picture.",
+)
+@_top_flag(1000, "How many to draw, from the commonest.")
+@with_shared_flags
+def plot(shared: Shared, file: str, output: str, top_k: int) -> None:
+    """Draw a t-SNE map of words or documents."""
+    from firth.report.map import write_map
+
+    check_output(output, [file])
+    model = shared.load(file)
+    vectors = catalog.vectors_of(model, file)
+    keys = vectors.keys[:top_k]
+    notes = [clipped(model.text(key), 300) for key in keys] if model.kind == "doc2vec" else None
+    write_map(output, vectors, len(keys), title=Path(file).name, notes=notes, seed=shared.seed or 0)
+    if shared.json:
+        show_json({"output": output, "drawn": len(keys), "count": len(vectors)})
+    else:
+        show(f"Saved {output}: the first {len(keys):,} of {counted(len(vectors), 'vector')}.")
+
+
+@click.command()
+@click.argument("source")
+@click.argument("target")
+@click.option("--output", "-o", metavar="FILE", help="Save the rotated SOURCE, as a firth file.")
+@click.option(
+    "--anchors",
+    type=click.IntRange(2),
+    default=5000,
+    metavar="N",
+    help="Commonest shared words to fit and rank.  [default: 5000]",
+)
+@_top_flag(20, "Words to list.")
+@with_shared_flags
+def align(
+    shared: Shared, source: str, target: str, output: str | None, anchors: int, top_k: int
+) -> None:
+    """Rotate SOURCE onto TARGET, and list the words that moved most, with their neighbours in each."""
+    check_output(output, [source, target])
+    before, after = catalog.read_vectors(source), catalog.read_vectors(target)
+    aligned, moved = before.align(after, anchors=anchors)
+    if output:
+        aligned.save(output)
+    words = [word for word, _ in moved[:top_k]]
+    near = [
+        [[key for key, _ in found] for found in space.neighbours(words, 3)]
+        for space in (before, after)
+    ]
+    rows = list(zip(words, [distance for _, distance in moved], *near, strict=False))
+    mean = float(np.mean([distance for _, distance in moved]))
+    if shared.json:
+        names = ("key", "distance", "source_neighbours", "target_neighbours")
+        show_json(
+            {
+                "anchors": len(moved),
+                "mean_distance": mean,
+                "moved": [dict(zip(names, row, strict=True)) for row in rows],
+            }
+        )
+    else:
+        show(
+            f"Aligned on {counted(len(moved), 'shared word')}; mean cosine distance {mean:.3f}.", ""
+        )
+        lines = [
+            (word, f"{distance:.3f}", ", ".join(a), ", ".join(b)) for word, distance, a, b in rows
+        ]
+        show_table(["word", "distance", "near, in source", "near, in target"], lines)
+
+
+@click.command()
+@click.argument("source", metavar="IN")
+@click.argument("output", metavar="OUT")
+@click.option(
+    "--to",
+    type=click.Choice([*FORMATS, "firth"]),
+    help="The format; by default from OUT: .firth, .bin, .vec or .txt.",
+)
+@click.option(
+    "--bits",
+    type=click.Choice(["32", "8"]),
+    default="32",
+    help="8 takes a quarter of the space; firth format only.",
+)
+@with_shared_flags
+def convert(shared: Shared, source: str, output: str, to: str | None, bits: str) -> None:
+    """Write the vectors of any model or vector file in another format."""
+    to = to or _FORMAT_OF_SUFFIX.get(files.suffix(output))
+    if to is None:
+        raise FirthError(
+            f"Cannot tell a format from the name {output}. Give --to {' or '.join([*FORMATS, 'firth'])}."
+        )
+    if bits == "8" and to != "firth":
+        raise FirthError(f"The {to} format has no 8-bit form. Give --to firth.")
+    check_output(output, [source])
+    vectors = catalog.vectors_of(catalog.load(source, verify=True), source)
+    facts: dict[str, Any] = {
+        "output": output,
+        "format": to,
+        "count": len(vectors),
+        "dim": vectors.dim,
+    }
+    cost = ""
+    if bits == "8":
+        exact, vectors = vectors, vectors.quantized()
+        sample = [key for key in exact.keys[:: len(exact) // 200 + 1] if exact[key].any()]
+        pairs = zip(exact.neighbours(sample), vectors.neighbours(sample), strict=True)
+        kept = [key in dict(after) for before, after in pairs for key, _ in before]
+        facts["neighbours_kept"] = float(np.mean(kept or [True]))
+        cost = f" In a sample, {facts['neighbours_kept']:.1%} of the ten nearest neighbours are unchanged."
+    if to == "firth":
+        vectors.save(output)
+    else:
+        vectors.write(output, to)
+    if shared.json:
+        show_json(facts)
+    else:
+        show(
+            f"Saved {output}: {counted(len(vectors), 'vector')} of {vectors.dim} dimensions, as {to}.{cost}"
+        )
