@@ -9,7 +9,7 @@ from firth.classify.labels import Labels
 from firth.classify.task import FOLDS
 from firth.core.errors import counted, listing, warn
 from firth.core.strings import Strings
-from firth.text.keytable import hash_spans
+from firth.text.keytable import hash_strings
 
 
 def shown(text: Any) -> str:
@@ -23,7 +23,7 @@ def fingerprints(texts: Sequence[Any]) -> np.ndarray:
         " ".join(text.lower().split()) if isinstance(text, str) else "\t".join(text)
         for text in texts
     )
-    return hash_spans(plain.data, plain.offsets[:-1], plain.offsets[1:])
+    return hash_strings(plain)
 
 
 def audit_data(

@@ -28,7 +28,7 @@ from firth.core.parallel import in_threads
 from firth.data.texts import as_rows, as_texts, is_missing
 
 _CHUNK = 2048  # texts that one thread scores at a time
-_ENOUGH_HELD_OUT = 2000
+_ENOUGH_HELD_OUT = 1000
 
 
 class Scored(NamedTuple):
@@ -101,6 +101,10 @@ class Classifier(Model):
 
         Below `min_probability` the model abstains, and gives None.
         """
+        model = self._as_trained()
+        if not (min_probability or self._labels.multilabel):  # the usual case needs no softmax
+            logits, _ = model._logits(model._accept(texts, training=False))
+            return self._labels.array[logits.argmax(axis=1)]
         chances, chosen, evidence = self._judge(texts)
         answered = answers(confidence(chances, chosen), evidence, _share(min_probability))
         if self._labels.form == "matrix":
@@ -108,10 +112,9 @@ class Classifier(Model):
         if self._labels.multilabel:
             pairs = zip(chosen, answered, strict=True)
             return [self._labels.listed(row) if sure else None for row, sure in pairs]
-        labels = self._labels.array[chosen.argmax(axis=1)]
-        return (
-            np.where(answered, labels.astype(object), np.array(None)) if min_probability else labels
-        )
+        labels = self._labels.array.astype(object)[chosen.argmax(axis=1)]
+        labels[~answered] = None
+        return labels
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """Calibrated probabilities, with a column for each of `classes_`."""

@@ -5,8 +5,8 @@ import numpy as np
 from firth.classify.featured import Blend, FeatureClassifier
 from firth.classify.features import Features
 from firth.classify.scorers import LinearScorer
-from firth.classify.solver import Loss, fit_margins, fit_perceptron
-from firth.classify.task import Task
+from firth.classify.solver import LANES, Loss, fit_margins, fit_perceptron
+from firth.classify.task import FOLDS, Task
 from firth.core.options import option
 from firth.encode.rows import Rows
 
@@ -38,6 +38,12 @@ class LinearClassifier(FeatureClassifier):
         return held_out, resolved | dict(
             zip(("c", "naive_bayes"), self._choices(task), strict=True)
         )
+
+    def _folds(self, task: Task) -> int:
+        # The solver's spare lanes are free, and more held-out rows give a surer score.
+        sides = task.sides.shape[1]
+        lanes = -(-sides * (1 + super()._folds(task)) // LANES) * LANES
+        return min(FOLDS, lanes // sides - 1)
 
     def _choices(self, task: Task) -> tuple[float, bool]:
         bayes = ratios_are_reliable(task)

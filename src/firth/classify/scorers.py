@@ -34,7 +34,9 @@ class LinearScorer:
     @classmethod
     def of(cls, weights: np.ndarray) -> Self:
         limit = np.finfo(np.float16).max
-        return cls(np.clip(weights, -limit, limit).astype(np.float16, order="C"))
+        # Tiny weights do nothing, and converting subnormal numbers is slow.
+        kept = np.where(np.abs(weights) < 1e-4, 0, np.clip(weights, -limit, limit))
+        return cls(np.ascontiguousarray(kept).astype(np.float16))
 
     @cached_property
     def _table(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The sparse linear engine: every class in every fold, solved eight problems at a time."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -31,14 +32,14 @@ def fit_margins(rows: Rows, task: Task, loss: Loss, c: float, counted: int = 0) 
     which does better across tasks than the ratios themselves.
     """
     rows = rows.with_constant(BIAS)
-    lengths = rows.sums(rows.values**2)[:, None]
+    squares = replace(rows, values=rows.values**2)
+    unscaled = rows.sums(squares.values * (rows.columns >= counted))[:, None]
 
     def solve(state: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         codes = kernels.linear
         problems = codes.Problems(padded(rows.width, LANES * (1 + bool(counted))), state)
-        _part(state, codes.SQUARED_LENGTH)[:] = lengths
-        if counted:
-            _scale_by_ratios(rows, problems, counted)
+        scaled = _scale_by_ratios(squares, problems, counted) if counted else 0
+        _part(state, codes.SQUARED_LENGTH)[:] = unscaled + scaled
         _converge(partial(codes.descend, rows.arrays), problems, loss, c, random)
         return problems.weights, rows.times(problems.weights, LANES)
 
@@ -134,22 +135,24 @@ def _converge(
     warn(f"The model had not converged after {_MOST_PASSES} passes. Lower --c.")
 
 
-def _scale_by_ratios(rows: Rows, problems: Any, counted: int) -> None:
+def _scale_by_ratios(squares: Rows, problems: Any, counted: int) -> np.ndarray:
     """Set each feature's squared scale from how unevenly it falls between the two sides.
 
     Scaling a feature by r is the same as scaling its weight's updates by r^2. So the rows stay
     as they are, and each lane has ratios of its own, from its own training rows alone.
+    Returns the squared length of the scaled part of each row.
     """
     codes, weights = kernels.linear, problems.weights
-    codes.count_by_sign(rows.arrays, problems.rows, weights)
-    counts = weights[:counted] + _SMOOTHING
-    counts /= np.ones(counted, np.float32) @ counts
-    ratios = np.abs(np.log(counts[:, :LANES] / counts[:, LANES:]))
-    weights[:] = 0
-    weights[:counted, LANES:] = ratios
+    codes.count_by_sign(squares.arrays, problems.rows, weights)
+    weights[:counted] += _SMOOTHING
+    totals = np.ones(counted, np.float32) @ weights[:counted]
+    ratios = padded(squares.width, LANES)
+    codes.divide_halves(weights, totals[LANES:] / totals[:LANES], ratios)
+    np.abs(np.log(ratios[:counted], out=ratios[:counted]), out=ratios[:counted])
+    ratios[counted:] = 0
     # A typical row keeps its length, so that c means the same with and without the ratios.
-    lengths = _part(problems.rows, codes.SQUARED_LENGTH)
-    codes.scaled_lengths(rows.arrays, problems)
-    weights[:counted, LANES:] /= np.maximum(lengths.mean(axis=0), 1e-12)
+    lengths = squares.times(ratios)
+    typical = np.maximum(lengths.mean(axis=0), 1e-12)
+    codes.set_scales(ratios, 1 / typical, weights)
     weights[counted:, LANES:] = 1
-    codes.scaled_lengths(rows.arrays, problems)
+    return lengths / typical

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -51,8 +52,8 @@ class _Firth(click.Group):
             say("Error: Out of memory. Try less data, a lower --dim, or a higher --min-count.")
         except KeyboardInterrupt:
             say("Interrupted.")
-            ctx.exit(INTERRUPTED)
-        ctx.exit(2)
+            raise click.exceptions.Exit(INTERRUPTED) from None
+        raise click.exceptions.Exit(2)
 
 
 @click.group(
@@ -70,10 +71,14 @@ def main() -> NoReturn:
         if event.exc_type is KeyboardInterrupt
         else sys.__unraisablehook__(event)
     )
+    status: Any = 0
     try:
         cli(prog_name="firth")
     except SystemExit as end:
-        if end.code != INTERRUPTED:
-            raise
-    sys.stderr.flush()
-    os._exit(INTERRUPTED)  # without waiting for workers that are in the middle of a job
+        status = end.code
+    with suppress(OSError):
+        sys.stderr.flush()
+        sys.stdout.flush()
+    # Every file is closed by now. Tidying the interpreter away would only take time, and after
+    # Ctrl-C a worker may still be in the middle of a job.
+    os._exit(status or 0)

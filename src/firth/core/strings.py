@@ -46,6 +46,11 @@ class Strings(Sequence[str]):
         lengths = np.fromiter(map(len, raw), np.int64, len(raw))
         return cls(np.frombuffer(bytearray().join(raw), np.uint8), lengths)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Strings"]) -> Self:
+        lengths = np.concatenate([part.lengths for part in parts], dtype=np.int64)
+        return cls(np.concatenate([part.data for part in parts]), lengths)
+
     @cached_property
     def offsets(self) -> np.ndarray:
         return offsets_of(self.lengths)

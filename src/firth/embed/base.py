@@ -152,9 +152,9 @@ class Embedding(Model, Encoder):
             found = find_phrases(corpus, least, self.phrase_threshold)
             corpus = replace(corpus, tokenizer=replace(corpus.tokenizer, phrases=found))
         corpus = join_phrases(corpus)
-        new = [word for word in corpus.commonest(self.min_count) if word not in self._words]
+        new = corpus.commonest(self.min_count, except_for=self._words)
         most = corpus.counts.max()
-        corpus = corpus.renumbered([*self._words, *new])
+        corpus = corpus.renumbered(Strings.joined([self._words, new]))
         if not len(corpus.ids):
             raise FirthError(
                 f"{name} has no word that occurs {self.min_count} times; the commonest occurs "
@@ -163,7 +163,7 @@ class Embedding(Model, Encoder):
         self._check_corpus(corpus, str(name))
         more = min(10, max(1, math.sqrt(5e6 / tokens)))
         self.epochs = self.epochs or min(50, round(self._usual_epochs * more))
-        self._tokenizer, self._words = corpus.tokenizer, Strings.of(corpus.words)
+        self._tokenizer, self._words = corpus.tokenizer, corpus.words
         self._counts = corpus.counts + np.pad(self._counts, (0, len(new)))
         progress.note(
             f"{tokens:,} words read; vocabulary of {len(self._words):,} (min count {self.min_count})"

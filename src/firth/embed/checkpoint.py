@@ -9,7 +9,6 @@ import numpy as np
 from firth.core import modelfile, progress
 from firth.core.errors import FirthError, warn
 from firth.core.output import check_writable
-from firth.core.strings import Strings
 from firth.data.files import PathLike
 from firth.text.corpus import Corpus
 
@@ -36,7 +35,7 @@ class Checkpoint:
         """Say what is being trained, so that a checkpoint of anything else is refused."""
         self._weights, checksum = weights, 0
         if self._path:
-            for array in (Strings.of(corpus.words).data, corpus.ids, corpus.offsets):
+            for array in (corpus.words.data, corpus.ids, corpus.offsets):
                 checksum = zlib.crc32(array.data, checksum)
         self._identity = {"model": model, "corpus": checksum, **options}
 

@@ -4,12 +4,10 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from firth import kernels
 from firth.core import progress
 from firth.core.aligned import padded, padded_width
 from firth.core.errors import FirthError, counted, listing, quote, warn
@@ -143,13 +141,8 @@ class Doc2Vec(Predictive):
             "documents": (len(self._ids), self.dim),
         }
 
-    def _loop(self, documents: np.ndarray) -> Loop:
-        work = padded(2, self._weights["outputs"].shape[1])
-        inputs, window = self._weights["inputs"], self._reach()[0]
-        return partial(kernels.rowsgd.context, inputs, documents, work, window)
-
     def _loops(self) -> Callable[[], Loop]:
-        return lambda: self._loop(self._weights["documents"][self._first_new :])
+        return lambda: self._context_loop(self._weights["documents"][self._first_new :])
 
     def _finish(self) -> None:
         self._weights["documents"][self._first_new + self._empty] = 0
@@ -169,7 +162,7 @@ class Doc2Vec(Predictive):
             if len(ids):
                 passes = max(self.epochs or 1, min(100, least_steps // len(ids)))
                 seed = np.uint64(zlib.crc32(ids.data, self.seed % 2**32))
-                own = replace(trainer, make_loop=lambda: _as_one_document(self._loop(vector)))
+                own = replace(trainer, make_loop=lambda: _as_one_document(self._context_loop(vector)))
                 offsets = np.arange(passes + 1) * len(ids)
                 own.run(np.tile(ids, passes), offsets, 0, int(offsets[-1]), rates, seed, -1)
             return vector[0, : self.dim]

@@ -21,6 +21,7 @@ Loop = Callable[..., None]
 _JOB_TOKENS = 1 << 15
 _MEASURED_TOKENS = 1 << 17  # at least this many in an epoch go into its loss
 _BUSY_NODES = 256
+_LAG = 23  # steps between two uses of a negative: far enough for the context to be new
 _FINAL_RATE = 0.004  # as a share of the first
 
 
@@ -80,9 +81,17 @@ class OutputLayer:
         self.outputs = kernels.step.Outputs(weights, code, learning, log_noise, starts, paths)
 
     def noise(self, steps: int, seed: np.uint64) -> np.ndarray:
-        drawn = np.empty((steps, self.negatives), np.int32)
-        kernels.sampling.draw(self._aliases, seed, drawn.reshape(-1))
-        return drawn
+        """Each step's negatives: one new word, and those that were new some steps away.
+
+        They follow the noise distribution all the same, but only one of them has to be fetched
+        from memory or from another core.
+        """
+        if not self.negatives:
+            return np.empty((steps, 0), np.int32)
+        lags = _LAG * np.arange(self.negatives)
+        stream = np.empty(steps + lags[-1], np.int32)
+        kernels.sampling.draw(self._aliases, seed, stream)
+        return np.column_stack([stream[lag : lag + steps] for lag in lags[::-1]])
 
     @contextmanager
     def scratch(self, threads: int = 1) -> Iterator[Any]:

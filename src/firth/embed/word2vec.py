@@ -4,23 +4,26 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from firth import kernels
 from firth.core.aligned import padded
 from firth.core.errors import FirthError, warn
+from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.progress import Advance
 from firth.embed import engine
 from firth.embed.base import Embedding, Shapes, Training
 from firth.embed.engine import Loop, Loss
 from firth.text.corpus import Corpus
-from firth.vectors.subwords import LONGEST, Subwords, ngram_hashes, with_own_rows
+from firth.text.keytable import KeyTable
+from firth.vectors.subwords import LONGEST, Subwords, ngram_hashes
 from firth.vectors.vectors import Vectors
 
 _SLOW_SOFTMAX = 1e10  # tokens times words
+_MOST_BUCKETS = 2_000_000
 _SAMPLE_HELP = "Thin out words commoner than this share of the corpus; 0 keeps all."
 _NOISE_HELP = "Negatives are drawn by count to this power."
 
@@ -42,6 +45,10 @@ class Predictive(Embedding):
     def _reach(self) -> tuple[int, bool]:
         """The window, and whether it shrinks at random so that near words count for more."""
         return self.window, True
+
+    def _context_loop(self, documents: np.ndarray) -> Loop:
+        work, near = padded(2, self._weights["outputs"].shape[1]), np.empty(2 * self._reach()[0], np.int32)
+        return partial(kernels.rowsgd.context, self._weights["inputs"], documents, work, near)
 
     def _shapes(self) -> Shapes:
         return {"inputs": (len(self._words), self.dim), "outputs": (len(self._words), self.dim)}
@@ -99,10 +106,7 @@ class CBOW(Predictive):
     rate: float = option(0.05, "Learning rate at the start.", above=0)
 
     def _loops(self) -> Callable[[], Loop]:
-        inputs, documents = self._weights["inputs"], padded(0, self.dim)
-        return lambda: partial(
-            kernels.rowsgd.context, inputs, documents, padded(2, self.dim), self.window
-        )
+        return lambda: self._context_loop(padded(0, self.dim))
 
 
 class Subword(Predictive):
@@ -116,7 +120,7 @@ class Subword(Predictive):
     min_n: int = option(3, "Shortest character n-gram.", least=1, most=LONGEST)
     max_n: int = option(6, "Longest character n-gram.", least=1, most=LONGEST)
     buckets: int | None = option(
-        None, "Rows that n-grams share; if not set, sized to the corpus.", least=1, most=2**30
+        None, "Hash buckets for n-grams; if not set, sized to the corpus.", least=1, most=10**8
     )
 
     _lasting_options: ClassVar = (*Predictive._lasting_options, "min_n", "max_n", "buckets")
@@ -126,37 +130,58 @@ class Subword(Predictive):
         if self.min_n > self.max_n:
             raise FirthError(f"subword: --min-n {self.min_n} is above --max-n {self.max_n}.")
 
+    def _read(self, source: Any, continuing: bool) -> Corpus:
+        """Give a row to each word, and to each bucket that a word uses, in order of first use.
+
+        So an empty bucket costs four bytes, the busiest rows lie together, a rare word's rows
+        lie together, and new words only add rows at the end.
+        """
+        corpus = super()._read(source, continuing)
+        starts, hashes = ngram_hashes(self._words, self.min_n, self.max_n)
+        self.buckets = buckets = self.buckets or min(max(4 * len(hashes), 1000), _MOST_BUCKETS)
+        own = np.arange(buckets, buckets + len(self._words), dtype=np.uint64)
+        keys = np.insert((hashes % buckets).astype(np.uint64), starts[:-1], own)
+        self._members, firsts = KeyTable().add(keys)
+        self._member_starts = starts + np.arange(len(starts))
+        rows = np.full(buckets + len(own), -1, np.int32)
+        rows[keys[firsts]] = np.arange(len(firsts))
+        self._bucket_rows, self._own_rows = np.split(rows, [buckets])
+        return corpus
+
     def _shapes(self) -> Shapes:
-        if self.buckets is None:
-            distinct = len(np.unique(ngram_hashes(self._words, self.min_n, self.max_n)[1]))
-            # A small vocabulary gets room to spare, which costs little and avoids collisions.
-            self.buckets = min(max(distinct, min(4 * distinct, 100_000), 1000), 2_000_000)
-        # Buckets come first, so that new words can be appended.
-        return super()._shapes() | {"inputs": (self.buckets + len(self._words), self.dim)}
+        rows = len(self._words) + int(np.count_nonzero(self._bucket_rows >= 0))
+        return super()._shapes() | {"inputs": (rows, self.dim)}
 
     def _saved_shapes(self) -> Shapes:
         return self._shapes() | {"composed": (len(self._words), self.dim)}
 
     def _start(self, name: str, matrix: np.ndarray, random: np.random.Generator) -> None:
-        # Buckets start at zero, so an n-gram that was never seen adds no noise.
-        super()._start(name, matrix[-len(self._words) :], random)
+        if name == "inputs":  # the words' own rows break the symmetry; n-grams need add no noise
+            own = np.empty((len(self._words), self.dim), np.float32)
+            super()._start(name, own, random)
+            matrix[self._own_rows] = own
 
     def _loops(self) -> Callable[[], Loop]:
-        inputs = self._weights["inputs"]
-        own = np.arange(len(inputs) - len(self._words), len(inputs))
-        starts, hashes = ngram_hashes(self._words, self.min_n, self.max_n)
-        starts, rows = with_own_rows(starts, hashes % np.uint32(own[0]), own)
+        parts = self._weights["inputs"], self._member_starts, self._members
         ring = 2 << (2 * self.window).bit_length()
-        return lambda: partial(
-            kernels.rowsgd.subword, inputs, starts, rows, padded(ring, self.dim), self.window
-        )
+        return lambda: partial(kernels.rowsgd.subword, *parts, padded(ring, self.dim), self.window)
 
     def _finish(self) -> None:
-        buckets, own = np.split(self._weights["inputs"], [self.buckets or 0])
-        subwords = Subwords(buckets, self.min_n, self.max_n)
-        self._weights["composed"] = subwords.compose(self._words, own)
+        inputs, sizes = self._weights["inputs"], np.diff(self._member_starts).astype(np.int32)
+        shares = np.repeat(1 / sizes, sizes).astype(np.float32)
+        members = kernels.linear.Sparse(self._member_starts, self._members, shares)
+        self._weights["composed"] = padded(len(self._words), self.dim)
+        kernels.linear.multiply(members, inputs, self._weights["composed"])
 
     def _vectors(self) -> Vectors:
-        buckets = self._weights["inputs"][: self.buckets, : self.dim]
-        subwords = Subwords(buckets, self.min_n, self.max_n)
+        matrix = self._weights["inputs"][:, : self.dim]
+        subwords = Subwords(matrix, self._bucket_rows, self.min_n, self.max_n)
         return self._word_vectors(self._weights["composed"], subwords)
+
+    def _state(self) -> State:
+        return super()._state() | {"bucket_rows": self._bucket_rows}
+
+    def _restore(self, state: State) -> None:
+        self._bucket_rows = checked(state["bucket_rows"], np.int32, self.buckets or -1)
+        super()._restore(state)
+        require(self._bucket_rows.max() < len(self._weights["inputs"]), "a bucket has no such row")

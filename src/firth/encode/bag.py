@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
 from firth.data.texts import as_files, as_texts, read_inputs
 from firth.encode.rows import Rows
-from firth.text.keytable import KeyTable, hash_spans, salted
+from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, salted, taken
 from firth.text.tokenizer import Tokenizer, character_classes
 
 Weighting = Literal["tfidf", "count", "binary"]
@@ -74,8 +75,7 @@ class Bag(Model, Encoder):
         """
         bag, matrices = self._as_trained(), []
         for tokens in bag._tokenizer.tokenize(as_texts(texts)):
-            words = Strings.of(tokens)
-            keys = hash_spans(words.data, words.offsets[:-1], words.offsets[1:], _WORDS)
+            keys = hash_strings(Strings.of(tokens), _WORDS)
             ids, signs = bag._identify(keys, np.array([0, len(keys), len(keys)]))
             values = signs if bag.buckets else np.ones(len(ids), np.float32)
             rows = Rows(offsets_of(ids >= 0), ids[ids >= 0], values[ids >= 0], len(bag._idf))
@@ -111,8 +111,8 @@ class Bag(Model, Encoder):
         cuts = [0, *(np.flatnonzero(np.diff(ends // _BATCH_CHARACTERS)) + 1).tolist(), len(texts)]
         tokenizer, seeds = self._tokenizer, np.array([salted(_WORDS), salted(_CHARACTERS)])
         shortest = min(self.min_char_ngram, self.char_ngrams)
-        for first, last in zip(cuts, cuts[1:], strict=False):
-            tokens = tokenizer.split([tokenizer.normalize(text) for text in texts[first:last]])
+        for first, last in pairwise(cuts):
+            tokens = tokenizer.split(texts[first:last], normalized=True)
             offsets = tokens.offsets + 2 * np.arange(last - first + 1)
             spelled = np.empty(len(tokens.data) + 2 * offsets[-1], np.uint8)
             bounds = np.empty((2, offsets[-1]), np.int64)
@@ -200,7 +200,7 @@ class Bag(Model, Encoder):
             for keys, segments, spelled, spans in self._ngrams(texts, located=True):
                 ids, new = table.add(keys)
                 parts.append(self._tally(ids, np.zeros(0, np.float32), segments, len(table)))
-                names.append(_gathered(spelled, spans[new, 0], spans[new, 1]))
+                names.append(gathered(spelled, spans[new, 0], spans[new, 1]))
                 kinds.append(np.searchsorted(segments, new, "right") % 2 == 0)
                 advance(len(segments) // 2)
         counts, is_character = Rows.stacked(parts), np.concatenate(kinds)
@@ -214,10 +214,7 @@ class Bag(Model, Encoder):
         # Commonest first, which also keeps the busiest weights together in the cache.
         kept = kept[np.lexsort((-frequencies[kept], is_character[kept]))]
         self._word_count = int(np.count_nonzero(~is_character[kept]))
-        every = Strings(
-            *map(np.concatenate, zip(*((n.data, n.lengths) for n in names), strict=True))
-        )
-        self._names = _gathered(every.data, every.offsets[kept], every.offsets[kept + 1])
+        self._names = taken(Strings.joined(names), kept)
         new_ids = np.full(len(table), -1, np.int32)
         new_ids[kept] = np.arange(len(kept))
         return self._tally(new_ids[counts.columns], counts.values, counts.starts, len(kept))
@@ -231,9 +228,3 @@ class Bag(Model, Encoder):
         self._word_count: int = int(state["words"])
         limit = len(self._idf) - bool(self.buckets and self.char_ngrams)
         require(0 <= self._word_count <= limit, "there are more words than features")
-
-
-def _gathered(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Strings:
-    out = np.empty((ends - starts).sum(), np.uint8)
-    kernels.tokens.gather(data, starts, ends, out)
-    return Strings(out, ends - starts)

@@ -78,7 +78,9 @@ class Rows:
 
     def with_constant(self, value: float) -> "Rows":
         """With one more column, the same in every row, whose weight is a bias."""
-        return self.beside(Rows.of(np.full((len(self), 1), value)))
+        columns = np.insert(self.columns, self.starts[1:], self.width)
+        values = np.insert(self.values, self.starts[1:], value)
+        return Rows(self.starts + np.arange(len(self) + 1), columns, values, self.width + 1)
 
     def filtered(self, entries: np.ndarray) -> "Rows":
         """Only the entries marked True."""

@@ -4,12 +4,14 @@ import os
 import tempfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
 
 _OPTIONS = {
     "nogil": True,
@@ -17,6 +19,7 @@ _OPTIONS = {
     # Enough to vectorize sums. Full fastmath would assume NaN away and hide divergence.
     "fastmath": {"reassoc", "contract"},
     "no_cfunc_wrapper": True,
+    "_nrt": False,
 }
 
 
@@ -38,20 +41,36 @@ def _cache_folder() -> str | None:
     return str(folder)
 
 
-def _compiled(function: Callable[..., Any], **options: Any) -> Any:
-    folder = _cache_folder()
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-    try:
-        return numba.njit(function, cache=folder is not None, **_OPTIONS, **options)
-    finally:
-        numba.config.CACHE_DIR = usual
+class _QuickCache(FunctionCache):
+    """Loads machine code without first readying the compiler, which takes most of a second.
+
+    That step registers every function Numba could compile. A finished kernel that allocates
+    nothing needs none of them, and Numba takes the step itself if it does have to compile.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return self._load_overload(signature, context)
+        except Exception:  # a damaged cache file, or a Numba that has changed: compile again
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # nor is a full disk a reason to stop
+            super().save_overload(signature, compiled)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A loop that Python calls. Its caller allocates, so it counts no array references."""
-    return _compiled(function, _nrt=False)
+    dispatcher = numba.njit(function, **_OPTIONS)
+    if folder := _cache_folder():
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+        try:
+            dispatcher._cache = _QuickCache(function)
+        finally:
+            numba.config.CACHE_DIR = usual
+    return dispatcher
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A part of a kernel, always inlined: passing arrays to a real call is dear."""
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)

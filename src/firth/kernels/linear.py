@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from firth.kernels.jit import inline, kernel
-from firth.kernels.simd import WIDTH, exp, fma, if_less, load, row_of, splat, store, total
+from firth.kernels.simd import WIDTH, exp, fma, if_less, load, prefetch_row, row_of, splat, store, total
 
 HINGE, SQUARED_HINGE, LOGISTIC = range(3)
 # What `Problems.rows` holds for each row, eight lanes each.
@@ -17,7 +17,7 @@ SIGN, COST, SQUARED_LENGTH, DUAL = range(0, 4 * WIDTH, WIDTH)
 # What a step did to a row: it is well clear of the margin in every lane; it did not move; its
 # margin moved by less than the tolerance; or by more.
 CLEAR, STILL, NUDGED, UNSETTLED = range(4)
-TOLERANCE = 0.02
+TOLERANCE = 0.05
 
 
 class Sparse(NamedTuple):
@@ -48,6 +48,13 @@ def _dot(x: Sparse, row: int, weights: np.ndarray, column: int) -> Any:
 
 
 @inline
+def _prefetch_entries(x: Sparse, row: int) -> None:
+    start, size = x.starts[row], min(x.starts[row + 1] - x.starts[row], 512)
+    prefetch_row(row_of(x.columns, start), size)
+    prefetch_row(row_of(x.values, start), size)
+
+
+@inline
 def _add(x: Sparse, row: int, weights: np.ndarray, column: int, step: Any, scaled: bool) -> None:
     for i in range(np.uint64(x.starts[row]), np.uint64(x.starts[row + 1])):
         feature = row_of(weights, x.columns[i])
@@ -58,8 +65,18 @@ def _add(x: Sparse, row: int, weights: np.ndarray, column: int, step: Any, scale
 @kernel
 def multiply(x: Sparse, weights: np.ndarray, out: np.ndarray) -> None:
     """out = x @ weights, for as many columns as `out` has."""
+    wide = out.shape[1] // (3 * WIDTH) * (3 * WIDTH)
     for row in range(len(out)):
-        for column in range(0, out.shape[1], WIDTH):
+        for column in range(0, wide, 3 * WIDTH):
+            a = b = c = splat(0.0)
+            for i in range(np.uint64(x.starts[row]), np.uint64(x.starts[row + 1])):
+                feature, value = row_of(weights, x.columns[i]), x.values[i]
+                a = fma(load(feature, column), value, a)
+                b = fma(load(feature, column + WIDTH), value, b)
+                c = fma(load(feature, column + 2 * WIDTH), value, c)
+            for i, sums in enumerate((a, b, c)):
+                store(row_of(out, row), column + i * WIDTH, sums)
+        for column in range(wide, out.shape[1], WIDTH):
             store(row_of(out, row), column, _dot(x, row, weights, column))
 
 
@@ -76,14 +93,19 @@ def count_by_sign(x: Sparse, rows: np.ndarray, counts: np.ndarray) -> None:
 
 
 @kernel
-def scaled_lengths(x: Sparse, problems: Problems) -> None:
-    """Each row's squared length, once its features are scaled."""
-    for row in range(len(problems.rows)):
-        length = splat(0.0)
-        for i in range(np.uint64(x.starts[row]), np.uint64(x.starts[row + 1])):
-            scale = load(row_of(problems.weights, x.columns[i]), WIDTH)
-            length = fma(scale, x.values[i] * x.values[i], length)
-        store(row_of(problems.rows, row), SQUARED_LENGTH, length)
+def divide_halves(pairs: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
+    """out = pairs[:, :8] / pairs[:, 8:] * factors. NumPy is slow on rows this short."""
+    for i in range(len(pairs)):
+        ratio = load(row_of(pairs, i), 0) / load(row_of(pairs, i), WIDTH)
+        store(row_of(out, i), 0, ratio * load(row_of(factors, 0), 0))
+
+
+@kernel
+def set_scales(scales: np.ndarray, factors: np.ndarray, weights: np.ndarray) -> None:
+    """Make each row of `weights` eight zeros and then its scales times the factors."""
+    for i in range(len(weights)):
+        store(row_of(weights, i), 0, splat(0.0))
+        store(row_of(weights, i), WIDTH, load(row_of(scales, i), 0) * load(row_of(factors, 0), 0))
 
 
 @inline
@@ -134,7 +156,11 @@ def descend(
 ) -> None:
     """One pass of dual coordinate descent, as in LIBLINEAR."""
     weights, scaled = problems.weights, problems.weights.shape[1] > WIDTH
-    for row in order:
+    for turn, row in enumerate(order):
+        # Rows come in a random order, so nothing about the next ones is in the cache.
+        later = order[min(turn + 2, len(order) - 1)]
+        _prefetch_entries(x, later)
+        prefetch_row(row_of(problems.rows, later), 4 * WIDTH)
         score = _dot(x, row, weights, 0)
         change, status[row] = _dual_step(row_of(problems.rows, row), score, loss)
         if status[row] >= NUDGED:

@@ -15,6 +15,7 @@ from firth.kernels.tokens import UNSPACED, character
 # Control characters are never part of a token, so these cannot clash with one.
 BEGIN, END, _SPACE = b"\x02\x03 "
 BINARY, COUNT, LOG_COUNT = range(3)
+_DAMPED = np.append(0, 1 + np.log(np.arange(1, 256))).astype(np.float32)
 
 
 @kernel
@@ -148,9 +149,10 @@ def weigh(
         size = np.float32(0)
         for i in range(np.uint64(segments[segment]), np.uint64(segments[segment + 1])):
             value = values[i]
-            if scheme != COUNT and abs(value) > 1:
-                damped = 1 if scheme == BINARY else 1 + math.log(abs(value))
-                value = np.float32(math.copysign(damped, value))
+            if scheme != COUNT:
+                times = np.uint32(abs(value))
+                damped = _DAMPED[times] if times < len(_DAMPED) else 1 + math.log(abs(value))
+                value = np.float32(math.copysign(min(times, 1) if scheme == BINARY else damped, value))
             values[i] = value = value * idf[np.uint32(columns[i])]
             size += abs(value) if norm == 1 else value * value
         if norm and size:

@@ -4,14 +4,14 @@ Threads share the matrices without locks: an update is rarely lost, and it does 
 word2vec and fastText, each row of a mean gets the whole of the mean's update.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from firth.kernels.jit import inline, kernel
 from firth.kernels.linear import Sparse
 from firth.kernels.sampling import Plan
-from firth.kernels.simd import add_scaled, clear, prefetch_row, row_of
+from firth.kernels.simd import WIDTH, add_scaled, clear, fma, load, prefetch_row, row_of, store
 from firth.kernels.step import (
     BLOCK,
     Outputs,
@@ -43,7 +43,7 @@ def _learn_token(
     stretch: Stretch,
     scratch: Scratch,
 ) -> None:
-    ahead = min(at + 1, stretch.last - 1)
+    ahead = min(at + 2, stretch.last - 1)
     prefetch_step(outputs, plan.words[ahead], noise, ahead, len(scratch.own))
     rate = np.float32(stretch.rate - stretch.decay * (at - stretch.first))
     learn(count, outputs, plan.words[at], noise, at, rate, at & stretch.measure_mask == 0, scratch)
@@ -77,6 +77,40 @@ def _prefetch_word(inputs: np.ndarray, plan: Plan, at: int) -> None:
     prefetch_row(row_of(inputs, plan.words[min(at, len(plan.words) - 1)]), inputs.shape[1])
 
 
+@inline
+def _four(inputs: np.ndarray, rows: np.ndarray, at: int, end: int, filler: int) -> Any:
+    return (
+        row_of(inputs, rows[at]),
+        row_of(inputs, rows[at + 1]) if at + 1 < end else filler,
+        row_of(inputs, rows[at + 2]) if at + 2 < end else filler,
+        row_of(inputs, rows[at + 3]) if at + 3 < end else filler,
+    )
+
+
+@inline
+def _add_four(
+    out: int, inputs: np.ndarray, rows: np.ndarray, at: int, end: int, share: float, scratch: Scratch
+) -> None:
+    """Add a share of up to four rows. One at a time, the stores and the loop would cost most."""
+    a, b, c, d = _four(inputs, rows, at, end, row_of(scratch.spare, 0))
+    for column in range(0, inputs.shape[1], WIDTH):
+        sums = (load(a, column) + load(b, column)) + (load(c, column) + load(d, column))
+        store(out, column, fma(sums, share, load(out, column)))
+
+
+@inline
+def _spread(change: int, inputs: np.ndarray, rows: np.ndarray, start: int, end: int) -> None:
+    width = inputs.shape[1]
+    for i in range(start, end - 1, 2):
+        a, b = row_of(inputs, rows[i]), row_of(inputs, rows[i + 1])
+        for column in range(0, width, WIDTH):
+            step = load(change, column)
+            store(a, column, load(a, column) + step)
+            store(b, column, load(b, column) + step)
+    if (end - start) % 2:
+        add_scaled(row_of(inputs, rows[end - 1]), change, np.float32(1), width)
+
+
 @kernel
 def skipgram(
     inputs: np.ndarray,
@@ -88,7 +122,7 @@ def skipgram(
     scratch: Scratch,
 ) -> None:
     for at in range(stretch.first, stretch.last):
-        _prefetch_word(inputs, plan, at + window + 1)
+        _prefetch_word(inputs, plan, at + window + 2)
         _learn_window(inputs, 0, at, plan, noise, outputs, stretch, scratch)
 
 
@@ -115,26 +149,27 @@ def subword(
     begin, end = max(0, stretch.first - window), min(stretch.last + window, len(plan.words))
     for newest in range(begin, end + 2 * window):
         if newest < end:
-            word, slot = plan.words[newest], newest & (size - 1)
-            mean, origin = row_of(ring, slot), row_of(ring, size + slot)
-            share = np.float32(1 / (starts[word + 1] - starts[word]))
+            word, coming = plan.words[newest], plan.words[min(newest + 1, end - 1)]
+            mean, origin = row_of(ring, newest & (size - 1)), row_of(ring, size + (newest & (size - 1)))
+            first, last, ahead = starts[word], starts[word + 1], starts[coming]
             clear(mean, width)
-            for i in range(starts[word], starts[word + 1]):
-                add_scaled(mean, row_of(inputs, rows[i]), share, width)
-            clear(origin, width)
-            add_scaled(origin, mean, np.float32(1), width)
-        if newest + 1 < end:
-            word = plan.words[newest + 1]
-            for i in range(starts[word], starts[word + 1]):
-                prefetch_row(row_of(inputs, rows[i]), width)
+            for i in range(first, last, 4):
+                # The next word's rows are asked for a few at a time, or the requests would queue.
+                for j in range(ahead, min(ahead + 3, starts[coming + 1])):
+                    prefetch_row(row_of(inputs, rows[j]), width)
+                ahead += 3
+                _add_four(mean, inputs, rows, i, last, np.float32(1 / (last - first)), scratch)
+            for j in range(ahead, starts[coming + 1]):
+                prefetch_row(row_of(inputs, rows[j]), width)
+            for column in range(0, width, WIDTH):
+                store(origin, column, load(mean, column))
         if stretch.first <= newest - window < stretch.last:
             _learn_window(ring, size, newest - window, plan, noise, outputs, stretch, scratch)
         oldest = newest - 2 * window
         if oldest >= begin:
             word, slot = plan.words[oldest], oldest & (size - 1)
             add_scaled(row_of(ring, slot), row_of(ring, size + slot), np.float32(-1), width)
-            for i in range(starts[word], starts[word + 1]):
-                add_scaled(row_of(inputs, rows[i]), row_of(ring, slot), np.float32(1), width)
+            _spread(row_of(ring, slot), inputs, rows, starts[word], starts[word + 1])
 
 
 @kernel
@@ -142,7 +177,8 @@ def context(
     inputs: np.ndarray,
     documents: np.ndarray,
     work: np.ndarray,
-    window: int,
+    near: np.ndarray,
+
     plan: Plan,
     noise: np.ndarray,
     outputs: Outputs,
@@ -153,29 +189,42 @@ def context(
 
     They are averaged, or laid end to end if the two rows of `work` are wide enough. That gives
     CBOW; both kinds of distributed memory; and with no window, the distributed bag of words.
+    `near` has room for the words of a whole window.
     """
-    width, own = inputs.shape[1], min(len(documents), 1)
-    place_bytes = 4 * width if work.shape[1] > width else 0
+    width, own, window = inputs.shape[1], min(len(documents), 1), len(near) // 2
+    ordered = work.shape[1] > width
+    middle = 4 * width * window * ordered  # the document's place, in bytes
     hidden = scratch.hidden[0] = row_of(work, 0)
     change = scratch.into[0] = row_of(work, 1)
     for at in range(stretch.first, stretch.last):
         if window:
-            _prefetch_word(inputs, plan, at + window + 1)
-        low, size = plan.lows[at], plan.highs[at] - plan.lows[at] - 1 + own
-        if size == 0:
+            _prefetch_word(inputs, plan, at + window + 2)
+        low, high, document = plan.lows[at], plan.highs[at], row_of(documents, plan.records[at])
+        size = high - low - 1
+        if size + own == 0:
             continue
-        share = np.float32(1 if place_bytes else 1 / size)
+        for i in range(size):
+            near[i] = plan.words[low + i + (low + i >= at)]
+        share = np.float32(1 if ordered else 1 / (size + own))
         clear(hidden, 2 * work.shape[1])
-        for i in range(low, low + size):
-            i += i >= at and not own
-            row = row_of(documents, plan.records[i]) if i == at else row_of(inputs, plan.words[i])
-            add_scaled(hidden + (i - at + window) * place_bytes, row, share, width)
+        if own:
+            add_scaled(hidden + middle, document, share, width)
+        if ordered:
+            for i in range(size):
+                place = middle + 4 * width * (low + i + (low + i >= at) - at)
+                add_scaled(hidden + place, row_of(inputs, near[i]), share, width)
+        else:
+            for i in range(0, size, 4):
+                _add_four(hidden, inputs, near, i, size, share, scratch)
         _learn_token(1, at, plan, noise, outputs, stretch, scratch)
-        for i in range(low, low + size):
-            i += i >= at and not own
-            row = row_of(documents, plan.records[i]) if i == at else row_of(inputs, plan.words[i])
-            if i == at or outputs.learning:
-                add_scaled(row, change + (i - at + window) * place_bytes, np.float32(1), width)
+        if own:
+            add_scaled(document, change + middle, np.float32(1), width)
+        if outputs.learning and ordered:
+            for i in range(size):
+                place = middle + 4 * width * (low + i + (low + i >= at) - at)
+                add_scaled(row_of(inputs, near[i]), change + place, share, width)
+        elif outputs.learning:
+            _spread(change, inputs, near, 0, size)
 
 
 @kernel

@@ -67,8 +67,7 @@ def prefetch_step(outputs: Outputs, target: int, noise: np.ndarray, at: int, own
                 prefetch_row(row_of(weights, outputs.paths[i] >> 1), width)
     elif outputs.loss != SOFTMAX:
         prefetch_row(row_of(weights, target), width)
-        for k in range(noise.shape[1]):
-            prefetch_row(row_of(weights, noise[at, k]), width)
+        prefetch_row(row_of(weights, noise[at, 0]), width)  # the others were used lately
 
 
 @inline

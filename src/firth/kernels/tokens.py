@@ -40,6 +40,11 @@ def split(
             continue
         last = first
         while True:
+            if first < MARK:  # most text is plain letters, which need none of the rules below
+                run = at
+                while at < len(data) and 97 <= data[np.uint64(at)] | 32 <= 122:
+                    at += 1
+                last = LETTER if at > run else last
             kind, after = character(data, at, classes)
             if kind == MARK or (kind < MARK and first < MARK):
                 last = last if kind == MARK else kind

@@ -1,6 +1,6 @@
 """A corpus, encoded once as flat word ids and record offsets. Epochs never tokenize again."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -10,9 +10,9 @@ import numpy as np
 from firth.core import progress
 from firth.core.errors import FirthError, quote
 from firth.core.spool import Spool
-from firth.core.strings import Strings, from_bytes, offsets_of
+from firth.core.strings import Strings, offsets_of
 from firth.data.texts import as_files, as_rows, as_text, running_text
-from firth.text.keytable import KeyTable, hash_spans
+from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, positions_in, taken
 from firth.text.tokenizer import Spans, Tokenizer
 
 CHUNK_TOKENS = 1 << 20
@@ -21,7 +21,7 @@ _BATCH_CHARACTERS = 1 << 19
 
 @dataclass(frozen=True)
 class Corpus:
-    words: Sequence[str]
+    words: Strings
     counts: np.ndarray  # of each word, in this corpus
     ids: np.ndarray  # int32; mapped from disk when large
     offsets: np.ndarray  # record i is ids[offsets[i] : offsets[i + 1]]
@@ -31,18 +31,20 @@ class Corpus:
     def records(self) -> int:
         return len(self.offsets) - 1
 
-    def commonest(self, min_count: int) -> list[str]:
+    def commonest(self, min_count: int, *, except_for: Strings | None = None) -> Strings:
         """The words seen often enough, commonest first."""
-        order = np.argsort(-self.counts, kind="stable")
-        return [self.words[i] for i in order[self.counts[order] >= min_count].tolist()]
+        wanted = self.counts >= min_count
+        if except_for:
+            wanted &= positions_in(except_for, self.words) < 0
+        ids = np.flatnonzero(wanted)
+        return taken(self.words, ids[np.argsort(-self.counts[ids], kind="stable")])
 
-    def renumbered(self, words: Sequence[str]) -> "Corpus":
+    def renumbered(self, words: Strings) -> "Corpus":
         """The same records in terms of another vocabulary, without the words that it lacks."""
-        words = Strings.of(words)
-        new_ids = np.array([words.positions.get(word, -1) for word in self.words], np.int32)
+        new_ids = positions_in(words, self.words)
         counts = np.zeros(len(words), np.int64)
         np.add.at(counts, new_ids[new_ids >= 0], self.counts[new_ids >= 0])
-        chunks = (new_ids[self.ids[start:end]] for start, end in self.chunks())
+        chunks = (new_ids.take(self.ids[start:end]) for start, end in self.chunks())
         return replace(self.rewritten(chunks), words=words, counts=counts)
 
     def chunks(self, size: int = CHUNK_TOKENS) -> list[tuple[int, int]]:
@@ -56,7 +58,8 @@ class Corpus:
         for chunk in chunks:
             kept = chunk >= 0
             first, last = np.searchsorted(self.offsets, [start, start + len(chunk)])
-            offsets.append(len(ids) + offsets_of(kept)[self.offsets[first:last] - start])
+            old = self.offsets[first:last] - start
+            offsets.append(len(ids) + old - np.searchsorted(np.flatnonzero(~kept), old))
             ids.append(chunk[kept])
             start += len(chunk)
         offsets.append(np.full(len(self.offsets) - len(offsets), len(ids)))
@@ -117,7 +120,7 @@ def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
 
 def _encode(batches: Iterable[Spans], tokenizer: Tokenizer) -> Corpus:
     """Number the tokens. Each distinct spelling is normalized once, not at every occurrence."""
-    spellings, words = KeyTable(), dict[str, int]()
+    spellings, words, names = KeyTable(), KeyTable(), [Strings.of([])]
     word_of, counts = np.zeros(0, np.int32), np.zeros(0, np.int64)
     ids, offsets = Spool(np.int32), Spool(np.int64)
     offsets.append([0])
@@ -125,15 +128,13 @@ def _encode(batches: Iterable[Spans], tokenizer: Tokenizer) -> Corpus:
         known = len(spellings)
         found, new = spellings.add(hash_spans(data, starts, ends))
         if len(spellings) > len(word_of):
-            word_of = np.pad(word_of, (0, len(spellings)))
-            counts = np.pad(counts, (0, len(spellings)))
-        raw = data.tobytes()
-        word_of[known : len(spellings)] = [
-            words.setdefault(tokenizer.normalize(from_bytes(raw[start:end])), len(words))
-            for start, end in zip(starts[new].tolist(), ends[new].tolist(), strict=True)
-        ]
-        found = word_of[found]
+            word_of, counts = (np.pad(array, (0, len(spellings))) for array in (word_of, counts))
+        normal = tokenizer.normalize_all(gathered(data, starts[new], ends[new]))
+        word_of[known : len(spellings)], new = words.add(hash_strings(normal))
+        names.append(taken(normal, new))
+        found = word_of.take(found)
         np.add.at(counts, found, 1)
         offsets.append(len(ids) + breaks[1:])
         ids.append(found)
-    return Corpus(list(words), counts[: len(words)], ids.finish(), offsets.finish(), tokenizer)
+    vocabulary = Strings.joined(names), counts[: len(words)]
+    return Corpus(*vocabulary, ids.finish(), offsets.finish(), tokenizer)

@@ -7,6 +7,7 @@ any two share one is about 3 in a million.
 import numpy as np
 
 from firth import kernels
+from firth.core.strings import Strings
 
 
 def salted(salt: int) -> np.uint64:
@@ -18,6 +19,28 @@ def hash_spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, salt: int
     keys = np.empty(len(starts), np.uint64)
     kernels.keys.hash_spans(data, starts, ends, salted(salt), keys)
     return keys
+
+
+def hash_strings(strings: Strings, salt: int = 0) -> np.ndarray:
+    return hash_spans(strings.data, strings.offsets[:-1], strings.offsets[1:], salt)
+
+
+def gathered(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Strings:
+    """Spans of bytes, as strings."""
+    out = np.empty((ends - starts).sum(), np.uint8)
+    kernels.tokens.gather(data, starts, ends, out)
+    return Strings(out, ends - starts)
+
+
+def taken(strings: Strings, indices: np.ndarray) -> Strings:
+    return gathered(strings.data, strings.offsets[indices], strings.offsets[indices + 1])
+
+
+def positions_in(known: Strings, strings: Strings) -> np.ndarray:
+    """The index of each string among some distinct ones, or -1."""
+    table = KeyTable(len(known))
+    table.add(hash_strings(known))
+    return table.find(hash_strings(strings))
 
 
 class KeyTable:

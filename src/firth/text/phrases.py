@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from firth.core.strings import Strings
 from firth.text.corpus import Corpus
 from firth.text.keytable import KeyTable
 from firth.text.pairs import count_pairs
@@ -29,7 +30,7 @@ def find_phrases(corpus: Corpus, min_count: int, threshold: float) -> frozenset[
 
 def join_phrases(corpus: Corpus) -> Corpus:
     """The corpus with its tokenizer's phrases joined, from the left, as the tokenizer does."""
-    ids = {word: i for i, word in enumerate(corpus.words)}
+    ids = dict(corpus.words.positions) if corpus.tokenizer.phrases else {}
     phrases = [pair for pair in sorted(corpus.tokenizer.phrases) if ids.keys() >= set(pair)]
     if not phrases:
         return corpus
@@ -55,4 +56,4 @@ def join_phrases(corpus: Corpus) -> Corpus:
             np.add.at(counts, chunk[chunk >= 0], 1)
             yield chunk
 
-    return replace(corpus.rewritten(chunks()), words=list(ids), counts=counts)
+    return replace(corpus.rewritten(chunks()), words=Strings.of(ids), counts=counts)

@@ -40,7 +40,7 @@ class Tokenizer:
 
     def tokenize(self, texts: Sequence[str]) -> list[list[str]]:
         """Each text's tokens, normalized and with phrases joined."""
-        data, starts, ends, offsets = self.split([self.normalize(text) for text in texts])
+        data, starts, ends, offsets = self.split(texts, normalized=True)
         raw = data.tobytes()
         words = [from_bytes(raw[a:b]) for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
         return [self._join(words[offsets[i] : offsets[i + 1]]) for i in range(len(texts))]
@@ -60,18 +60,25 @@ class Tokenizer:
             return text
         return unicodedata.normalize("NFC", text if self.spaces_only else text.replace("’", "'"))
 
-    def split(self, texts: Sequence[str]) -> Spans:
-        raw = [to_bytes(text) for text in texts]
-        data = np.frombuffer(bytearray(b"\n").join(raw), np.uint8)
-        starts, ends = self.split_bytes(data)
-        text_starts = offsets_of(np.fromiter(map(len, raw), np.int64, len(raw)) + 1)
-        return Spans(data, starts, ends, np.searchsorted(starts, text_starts))
+    def normalize_all(self, words: Strings) -> Strings:
+        if not words.data.all() or not len(words):
+            return Strings.of(map(self.normalize, words))
+        # As one string with a NUL after each word, which is far quicker than a call for each.
+        whole = np.insert(words.data, words.offsets[1:], 0).tobytes()
+        data = np.frombuffer(to_bytes(self.normalize(from_bytes(whole))), np.uint8)
+        return Strings(data[data != 0], np.diff(np.flatnonzero(data == 0), prepend=-1) - 1)
 
-    def split_bytes(self, data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def split(self, texts: Sequence[str], *, normalized: bool = False) -> Spans:
+        """The tokens of many texts at once. NUL, which counts as white space, keeps them apart."""
+        whole = "\0".join(texts)
+        if any("\0" in text for text in texts):
+            whole = "\0".join(text.replace("\0", " ") for text in texts)
+        data = np.frombuffer(bytearray(to_bytes(self.normalize(whole) if normalized else whole)), np.uint8)
         starts, ends = np.empty(len(data), np.int64), np.empty(len(data), np.int64)
         classes = character_classes(self.spaces_only)
         count = kernels.tokens.split(data, classes, self.punctuation, starts, ends)
-        return starts[:count], ends[:count]
+        cuts = np.concatenate([[0], np.flatnonzero(data == 0), [len(data)]])[: len(texts) + 1]
+        return Spans(data, starts[:count], ends[:count], np.searchsorted(starts[:count], cuts))
 
     def _join(self, words: list[str]) -> list[str]:
         if not self.phrases:

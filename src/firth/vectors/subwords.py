@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from firth import kernels
+from firth.core.modelfile import State, checked, require
 from firth.core.strings import Strings, offsets_of
+from firth.vectors.quantized import matrix_state, restore_matrix
 
 END_OF_LINE = "</s>"
 LONGEST = 100
+_CHUNK_WORDS = 50_000
 
 
 def ngram_hashes(
@@ -36,30 +39,33 @@ def row_sums(matrix: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> np.nda
     return sums
 
 
-def with_own_rows(
-    starts: np.ndarray, rows: np.ndarray, own: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The same lists of rows, each with one more in front."""
-    return offsets_of(np.diff(starts) + 1), np.insert(rows, starts[:-1], own).astype(np.int32)
-
-
 @dataclass(frozen=True)
 class Subwords:
-    buckets: Any  # an array, or a `Quantized` one
+    matrix: Any  # an array, or a `Quantized` one
+    rows: np.ndarray  # each bucket's row, or -1 if it has none, which counts as zeros
     shortest: int
     longest: int
 
     def compose(self, words: Sequence[str], own: np.ndarray | None = None) -> np.ndarray:
-        """For each word, the mean of its n-grams' rows and, if given, its own row."""
-        means = np.empty((len(words), self.buckets.shape[1]), np.float32)
-        for at in range(0, len(words), 50_000):
-            part = slice(at, at + 50_000)
+        """For each word, the mean of its n-grams' rows and, if given, its own vector."""
+        means = np.empty((len(words), self.matrix.shape[1]), np.float32)
+        for at in range(0, len(words), _CHUNK_WORDS):
+            part = slice(at, at + _CHUNK_WORDS)
             starts, hashes = ngram_hashes(words[part], self.shortest, self.longest)
-            sums, sizes = (
-                row_sums(self.buckets, starts, hashes % len(self.buckets)),
-                np.diff(starts),
-            )
+            rows, sizes = self.rows[hashes % len(self.rows)], np.diff(starts)
+            sums = row_sums(self.matrix, offsets_of(rows >= 0)[starts], rows[rows >= 0])
             if own is not None:
                 sums, sizes = sums + own[part], sizes + 1
             means[part] = sums / np.maximum(sizes, 1)[:, None]
         return means
+
+    def state(self) -> State:
+        return {**vars(self), "matrix": matrix_state(self.matrix)}
+
+    @classmethod
+    def restore(cls, state: State, dim: int) -> Self:
+        matrix, rows = restore_matrix(state["matrix"], None, dim), checked(state["rows"], np.int32, None)
+        shortest, longest = int(state["shortest"]), int(state["longest"])
+        sound = len(rows) and rows.max() < len(matrix) and shortest >= 0 and longest <= LONGEST
+        require(sound, "the subword settings are impossible")
+        return cls(matrix, rows, shortest, longest)

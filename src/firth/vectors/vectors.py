@@ -13,13 +13,13 @@ import numpy as np
 
 from firth.core.errors import FirthError, UnknownKeyError, listing, quote
 from firth.core.model import Encoder
-from firth.core.modelfile import State, checked, require
+from firth.core.modelfile import State, checked
 from firth.core.strings import Strings, offsets_of
 from firth.data.texts import as_texts
 from firth.text.tokenizer import Tokenizer
 from firth.vectors.quantized import Quantized, matrix_state, restore_matrix
 from firth.vectors.search import nearest, unit
-from firth.vectors.subwords import LONGEST, Subwords, row_sums
+from firth.vectors.subwords import Subwords, row_sums
 
 Query = str | Sequence[str] | np.ndarray
 Neighbours = list[tuple[str, float]]
@@ -179,7 +179,7 @@ class Vectors(Encoder):
         facts = {"count": len(self), "dim": self.dim, "first_keys": self._keys[:10]}
         facts["bits"] = 8 if isinstance(self._matrix, Quantized) else 32
         if self._subwords:
-            facts["subword_buckets"] = len(self._subwords.buckets)
+            facts["subword_buckets"] = len(self._subwords.rows)
         if self._tokenizer.phrases:
             facts["phrases"] = len(self._tokenizer.phrases)
         return facts
@@ -188,7 +188,7 @@ class Vectors(Encoder):
         changed = copy.copy(self)
         changed._matrix = change(self._matrix)
         if self._subwords:
-            changed._subwords = replace(self._subwords, buckets=change(self._subwords.buckets))
+            changed._subwords = replace(self._subwords, matrix=change(self._subwords.matrix))
         return changed
 
     def _row(self, key: str) -> int | None:
@@ -262,13 +262,12 @@ class Vectors(Encoder):
         return f"There is no vector for {quote(word)}. {advice}"
 
     def _pack(self) -> State:
-        subwords = self._subwords
         return {
             "keys": self._keys.state(),
             "matrix": matrix_state(self._matrix),
             "counts": self._counts,
             "tokenizer": self._tokenizer.state(),
-            "subwords": subwords and {**vars(subwords), "buckets": matrix_state(subwords.buckets)},
+            "subwords": self._subwords and self._subwords.state(),
         }
 
     @classmethod
@@ -277,10 +276,5 @@ class Vectors(Encoder):
         matrix = restore_matrix(state["matrix"], len(keys), None)
         if counts is not None:
             checked(counts, np.int64, len(keys))
-        subwords = None
-        if saved := state["subwords"]:
-            buckets = restore_matrix(saved["buckets"], None, matrix.shape[1])
-            subwords = Subwords(buckets, int(saved["shortest"]), int(saved["longest"]))
-            sound = len(buckets) and subwords.shortest >= 0 and subwords.longest <= LONGEST
-            require(sound, "the subword settings are impossible")
+        subwords = state["subwords"] and Subwords.restore(state["subwords"], matrix.shape[1])
         return cls._of(keys, matrix, counts, Tokenizer.restore(state["tokenizer"]), subwords)
