@@ -75,7 +75,9 @@ class Features:
         wordy = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
         long = names.lengths >= min(_TELLING_BYTES, self.bag.char_ngrams)
         starts = names.offsets[:-1]
-        first = names.data.take(starts + 2 * (names.data[starts] == 2), mode="clip")  # past the start-of-text mark
+        first = names.data.take(
+            starts + 2 * (names.data[starts] == 2), mode="clip"
+        )  # past the start-of-text mark
         telling = np.where(self.is_word[: self.counted], wordy[first], long)
         return np.pad(telling, (0, self.width - self.counted), constant_values=True)
 

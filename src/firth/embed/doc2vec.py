@@ -162,7 +162,9 @@ class Doc2Vec(Predictive):
             if len(ids):
                 passes = max(self.epochs or 1, min(100, least_steps // len(ids)))
                 seed = np.uint64(zlib.crc32(ids.data, self.seed % 2**32))
-                own = replace(trainer, make_loop=lambda: _as_one_document(self._context_loop(vector)))
+                own = replace(
+                    trainer, make_loop=lambda: _as_one_document(self._context_loop(vector))
+                )
                 offsets = np.arange(passes + 1) * len(ids)
                 own.run(np.tile(ids, passes), offsets, 0, int(offsets[-1]), rates, seed, -1)
             return vector[0, : self.dim]

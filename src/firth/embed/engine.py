@@ -20,7 +20,7 @@ Loop = Callable[..., None]
 
 _JOB_TOKENS = 1 << 15
 _MEASURED_TOKENS = 1 << 17  # at least this many in an epoch go into its loss
-_BUSY_NODES = 256
+_BUSY_NODES, _BUSY_WORDS = 256, 64
 _LAG = 23  # steps between two uses of a negative: far enough for the context to be new
 _FINAL_RATE = 0.004  # as a share of the first
 
@@ -76,7 +76,8 @@ class OutputLayer:
         starts, paths = huffman_paths(counts if loss == "hierarchical" else counts[:1])
         # Number the nodes from the root, so that the busiest rows come first.
         paths = 2 * (len(counts) - 2 - (paths >> 1)) + (paths & 1)
-        self._busy = min(_BUSY_NODES, len(counts) - 1) if loss == "hierarchical" else 0
+        busy = {"hierarchical": min(_BUSY_NODES, len(counts) - 1), "softmax": 0}
+        self._busy = busy.get(loss, min(_BUSY_WORDS, len(counts) // 100))
         code = getattr(kernels.step, loss.upper())
         self.outputs = kernels.step.Outputs(weights, code, learning, log_noise, starts, paths)
 
@@ -97,8 +98,8 @@ class OutputLayer:
     def scratch(self, threads: int = 1) -> Iterator[Any]:
         """Working arrays for one job, with its own copy of the busiest output rows.
 
-        Nearly every step visits the top of a Huffman tree, and threads that shared those rows
-        would spend their time passing cache lines about. The copies' changes are averaged.
+        Most steps visit the top of a Huffman tree or a very common word, and threads that shared
+        those rows would spend their time passing cache lines about. The changes are averaged.
         """
         step, weights = kernels.step, self.outputs.weights
         busiest = weights[: self._busy if threads > 1 else 0]

@@ -47,7 +47,10 @@ class Predictive(Embedding):
         return self.window, True
 
     def _context_loop(self, documents: np.ndarray) -> Loop:
-        work, near = padded(2, self._weights["outputs"].shape[1]), np.empty(2 * self._reach()[0], np.int32)
+        work, near = (
+            padded(2, self._weights["outputs"].shape[1]),
+            np.empty(2 * self._reach()[0], np.int32),
+        )
         return partial(kernels.rowsgd.context, self._weights["inputs"], documents, work, near)
 
     def _shapes(self) -> Shapes:

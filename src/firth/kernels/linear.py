@@ -9,7 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from firth.kernels.jit import inline, kernel
-from firth.kernels.simd import WIDTH, exp, fma, if_less, load, prefetch_row, row_of, splat, store, total
+from firth.kernels.simd import (
+    WIDTH,
+    exp,
+    fma,
+    if_less,
+    load,
+    prefetch_row,
+    row_of,
+    splat,
+    store,
+    total,
+)
 
 HINGE, SQUARED_HINGE, LOGISTIC = range(3)
 # What `Problems.rows` holds for each row, eight lanes each.

@@ -89,7 +89,13 @@ def _four(inputs: np.ndarray, rows: np.ndarray, at: int, end: int, filler: int) 
 
 @inline
 def _add_four(
-    out: int, inputs: np.ndarray, rows: np.ndarray, at: int, end: int, share: float, scratch: Scratch
+    out: int,
+    inputs: np.ndarray,
+    rows: np.ndarray,
+    at: int,
+    end: int,
+    share: float,
+    scratch: Scratch,
 ) -> None:
     """Add a share of up to four rows. One at a time, the stores and the loop would cost most."""
     a, b, c, d = _four(inputs, rows, at, end, row_of(scratch.spare, 0))
@@ -150,7 +156,10 @@ def subword(
     for newest in range(begin, end + 2 * window):
         if newest < end:
             word, coming = plan.words[newest], plan.words[min(newest + 1, end - 1)]
-            mean, origin = row_of(ring, newest & (size - 1)), row_of(ring, size + (newest & (size - 1)))
+            mean, origin = (
+                row_of(ring, newest & (size - 1)),
+                row_of(ring, size + (newest & (size - 1))),
+            )
             first, last, ahead = starts[word], starts[word + 1], starts[coming]
             clear(mean, width)
             for i in range(first, last, 4):
@@ -178,7 +187,6 @@ def context(
     documents: np.ndarray,
     work: np.ndarray,
     near: np.ndarray,
-
     plan: Plan,
     noise: np.ndarray,
     outputs: Outputs,

@@ -73,7 +73,9 @@ class Tokenizer:
         whole = "\0".join(texts)
         if any("\0" in text for text in texts):
             whole = "\0".join(text.replace("\0", " ") for text in texts)
-        data = np.frombuffer(bytearray(to_bytes(self.normalize(whole) if normalized else whole)), np.uint8)
+        data = np.frombuffer(
+            bytearray(to_bytes(self.normalize(whole) if normalized else whole)), np.uint8
+        )
         starts, ends = np.empty(len(data), np.int64), np.empty(len(data), np.int64)
         classes = character_classes(self.spaces_only)
         count = kernels.tokens.split(data, classes, self.punctuation, starts, ends)

@@ -58,7 +58,9 @@ class FastTextFile:
         matrix, buckets = np.split(self.inputs, [len(self.words)])
         subwords = None
         if self.longest and self.buckets and self.pruned is None:
-            subwords = Subwords(buckets, np.arange(self.buckets, dtype=np.int32), self.shortest, self.longest)
+            subwords = Subwords(
+                buckets, np.arange(self.buckets, dtype=np.int32), self.shortest, self.longest
+            )
             matrix = subwords.compose(self.words, own=matrix)
         return Vectors._of(self.words, matrix, self.counts[: len(matrix)], _TOKENIZER, subwords)
 

@@ -64,7 +64,10 @@ class Subwords:
 
     @classmethod
     def restore(cls, state: State, dim: int) -> Self:
-        matrix, rows = restore_matrix(state["matrix"], None, dim), checked(state["rows"], np.int32, None)
+        matrix, rows = (
+            restore_matrix(state["matrix"], None, dim),
+            checked(state["rows"], np.int32, None),
+        )
         shortest, longest = int(state["shortest"]), int(state["longest"])
         sound = len(rows) and rows.max() < len(matrix) and shortest >= 0 and longest <= LONGEST
         require(sound, "the subword settings are impossible")
