@@ -4,8 +4,9 @@ The candidates share one matrix of features and one set of folds. Most are linea
 features, so their blend is a single matrix of weights and predicts as fast as any one of them.
 """
 
-import time
+
 from dataclasses import dataclass
+from time import monotonic
 from typing import Any, Literal
 
 import numpy as np
@@ -101,7 +102,7 @@ class AutoClassifier(FeatureClassifier):
         return FOLDS if task.multilabel else min(FOLDS, -(-FOLDS * 20_000 // len(task.targets)))
 
     def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
-        self._deadline = time.monotonic() + self.budget
+        self._deadline = monotonic() + self.budget
         return super()._learn(texts, task)
 
     def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
@@ -118,7 +119,7 @@ class AutoClassifier(FeatureClassifier):
                 names["skipped"].append(candidate.name)
                 continue
             left -= seconds
-            if scorers and time.monotonic() + seconds / 2 > self._deadline:
+            if scorers and monotonic() + seconds / 2 > self._deadline:
                 names["cut_short"].append(candidate.name)
                 continue
             progress.note(f"trying {candidate.name}")

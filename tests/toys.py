@@ -1,0 +1,33 @@
+"""Small invented data, with a structure that any working model must find."""
+
+import random
+
+TOPICS = {
+    "animals": ["cat", "dog", "horse", "sheep", "goat", "mouse", "rabbit", "donkey"],
+    "fruit": ["apple", "pear", "plum", "cherry", "melon", "grape", "lemon", "peach"],
+    "tools": ["hammer", "saw", "drill", "chisel", "pliers", "wrench", "file", "clamp"],
+}
+FILLER = ["the", "a", "and", "with", "near"]
+
+
+def labelled(rows=90, seed=0, length=6):
+    rng = random.Random(seed)
+    labels = [list(TOPICS)[i % len(TOPICS)] for i in range(rows)]
+    bags = [rng.choices(TOPICS[label], k=length) + rng.choices(FILLER, k=2) for label in labels]
+    return [" ".join(rng.sample(bag, len(bag))) for bag in bags], labels
+
+
+def corpus(rows=600, seed=0):
+    return labelled(rows, seed, length=10)[0]
+
+
+def multilabelled(rows=150, seed=0):
+    rng = random.Random(seed)
+    labels = [sorted(rng.sample(list(TOPICS), rng.choice([1, 2]))) for _ in range(rows)]
+    texts = [" ".join(w for name in row for w in rng.choices(TOPICS[name], k=4)) for row in labels]
+    return texts, labels
+
+
+def write_table(path, texts, labels):
+    rows = "".join(f"{text},{label}\n" for text, label in zip(texts, labels, strict=True))
+    path.write_text(f"text,label\n{rows}", encoding="utf-8")
