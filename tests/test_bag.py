@@ -21,7 +21,9 @@ def assert_equal_features(bag, peer, texts, spelling="{}"):
 def test_word_features_equal_scikit_learns(weighting, norm):
     tfidf = weighting == "tfidf"
     peer = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 3), min_df=2, use_idf=tfidf)
-    peer.set_params(sublinear_tf=tfidf, binary=weighting == "binary", norm=None if norm == "none" else norm)
+    peer.set_params(
+        sublinear_tf=tfidf, binary=weighting == "binary", norm=None if norm == "none" else norm
+    )
     bag = firth.Bag(weighting=weighting, norm=norm, word_ngrams=3, min_count=2)
     assert_equal_features(bag.fit(TRAIN), peer.fit(TRAIN), TRAIN + NEW)
 
@@ -41,7 +43,9 @@ def test_edges_and_unspaced_scripts():
 def test_words_and_characters_share_the_norm_equally():
     bag = firth.Bag(char_ngrams=4).fit(TRAIN)
     squares, words = bag.encode(TRAIN).toarray() ** 2, [name[0] != "[" for name in bag.features]
-    np.testing.assert_allclose([squares.sum(axis=1), 2 * squares[:, words].sum(axis=1)], 1, atol=1e-5)
+    np.testing.assert_allclose(
+        [squares.sum(axis=1), 2 * squares[:, words].sum(axis=1)], 1, atol=1e-5
+    )
 
 
 def test_signed_hashing_keeps_dot_products(tmp_path):

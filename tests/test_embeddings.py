@@ -14,7 +14,9 @@ from firth.core import progress, spool
 from firth.core.aligned import padded_copy
 from firth.embed.checkpoint import Checkpoint
 
-every_model = pytest.mark.parametrize("cls", [firth.SkipGram, firth.CBOW, firth.Subword, firth.GloVe, firth.Doc2Vec])
+every_model = pytest.mark.parametrize(
+    "cls", [firth.SkipGram, firth.CBOW, firth.Subword, firth.GloVe, firth.Doc2Vec]
+)
 SMALL = {"dim": 12, "threads": 1}
 THIRTY = (
     "the quick brown fox jumps over a lazy dog while seven bright geese wander past our old "
@@ -47,15 +49,28 @@ def test_every_kind_of_source_gives_the_same_model(tmp_path, monkeypatch):
     (tmp_path / "folder" / "a.txt").write_text("\n".join(texts[:20]))
     (tmp_path / "folder" / "deep" / "b.txt").write_text("\n".join(texts[20:]))
     (tmp_path / "folder" / ".hidden").write_text("not this")
-    (tmp_path / "table.csv").write_text("\n".join(["id,text", *(f"{i},{t}" for i, t in enumerate(texts))]))
-    packed = {"plain": raw, "g": gzip.compress(raw), "b": bz2.compress(raw), "x": lzma.compress(raw)}
+    (tmp_path / "table.csv").write_text(
+        "\n".join(["id,text", *(f"{i},{t}" for i, t in enumerate(texts))])
+    )
+    packed = {
+        "plain": raw,
+        "g": gzip.compress(raw),
+        "b": bz2.compress(raw),
+        "x": lzma.compress(raw),
+    }
     packed |= {"crlf": raw.replace(b"\n", b"\r\n"), "wide": raw.decode().encode("utf-16")}
     for name, data in packed.items():
         (tmp_path / name).write_bytes(data)
     with zipfile.ZipFile(tmp_path / "z.zip", "w") as archive:
         archive.writestr("inner.txt", raw)
     sources = [tmp_path / name for name in [*packed, "folder", "table.csv", "z.zip"]]
-    sources += [str(tmp_path / "plain"), [tmp_path / "plain"], iter(texts), np.array(texts), map(str.split, texts)]
+    sources += [
+        str(tmp_path / "plain"),
+        [tmp_path / "plain"],
+        iter(texts),
+        np.array(texts),
+        map(str.split, texts),
+    ]
     for source in sources:
         vectors = firth.SkipGram(epochs=2, **SMALL).fit(source).vectors
         assert vectors.keys == expected.keys, source
@@ -121,7 +136,12 @@ def test_resuming_gives_the_bytes_of_an_unbroken_run(cls, tmp_path, monkeypatch)
 
 @pytest.mark.parametrize(
     "model",
-    [firth.SkipGram(sample=0), firth.CBOW(sample=0, loss="hierarchical"), firth.Subword(sample=0), firth.GloVe()],
+    [
+        firth.SkipGram(sample=0),
+        firth.CBOW(sample=0, loss="hierarchical"),
+        firth.Subword(sample=0),
+        firth.GloVe(),
+    ],
     ids=repr,
 )
 def test_continued_training_adds_words_and_keeps_the_old(model, tmp_path):
@@ -154,7 +174,11 @@ def test_subwords_give_a_vector_to_an_unseen_word():
 
 
 def test_glove_cells_are_distance_weighted_counts():
-    model, texts, expected = firth.GloVe(window=3, min_count=1, x_max=4)._fresh(), corpus(40), Counter()
+    model, texts, expected = (
+        firth.GloVe(window=3, min_count=1, x_max=4)._fresh(),
+        corpus(40),
+        Counter(),
+    )
     pairs, values = model._cells(model._read(texts, False))
     for words in map(str.split, texts):
         for i, word in enumerate(words):
@@ -162,7 +186,9 @@ def test_glove_cells_are_distance_weighted_counts():
                 expected[word, words[j]] += 1 / abs(i - j)
     counts = np.array([expected[model._words[i], model._words[j]] for i, j in pairs])
     assert 2 * len(pairs) - (pairs[:, 0] == pairs[:, 1]).sum() == len(expected)
-    np.testing.assert_allclose(values.T, [np.log(counts), np.minimum(counts / 4, 1) ** 0.75], atol=1e-5)
+    np.testing.assert_allclose(
+        values.T, [np.log(counts), np.minimum(counts / 4, 1) ** 0.75], atol=1e-5
+    )
 
 
 def test_glove_steps_equal_a_numpy_reference():

@@ -51,7 +51,9 @@ def architecture(name, inputs, documents):
         return partial(rowsgd.skipgram, inputs, 2), lambda i, d: i[near], 1
     if name == "subword":
         members = np.arange(3 * WORDS, dtype=np.int32) * 7 % WORDS
-        loop = partial(rowsgd.subword, inputs, 3 * np.arange(WORDS + 1), members, padded(16, width), 2)
+        loop = partial(
+            rowsgd.subword, inputs, 3 * np.arange(WORDS + 1), members, padded(16, width), 2
+        )
         return loop, lambda i, d: i[members.reshape(-1, 3)[near]].mean(axis=1), 3
     work = padded(2, 5 * width if name == "dm-concat" else width)
     loop = partial(rowsgd.context, inputs, documents[: name != "cbow"], work, np.empty(4, np.int32))
@@ -80,9 +82,13 @@ def test_a_step_follows_the_numerical_gradient(name, loss):
     measured = train(loop, layer, [1, 2, target, 4], [0] * 4, [4] * 4, noise, 2, 3, rate)
     assert measured[0] == pytest.approx(objective(), rel=0.01)
     # Each row of a mean gets the mean's whole update, as in word2vec.
-    for which, (now, factor) in enumerate([(inputs, averaged), (documents, averaged), (outputs, 1)]):
+    for which, (now, factor) in enumerate(
+        [(inputs, averaged), (documents, averaged), (outputs, 1)]
+    ):
         for direction in rng.normal(size=(4, *now.shape)):
-            slope = (objective(which, 1e-5 * direction) - objective(which, -1e-5 * direction)) / 2e-5
+            slope = (
+                objective(which, 1e-5 * direction) - objective(which, -1e-5 * direction)
+            ) / 2e-5
             taken = ((before[which] - now) * direction).sum() / rate / factor
             assert taken == pytest.approx(slope, rel=0.01, abs=0.03)
 
@@ -103,14 +109,19 @@ def reference_skipgram(inputs, outputs, plan, noise, rate):
 
 
 @pytest.mark.parametrize(
-    ("dim", "window", "negatives"), [(1, 1, 1), (7, 3, 5), (8, 5, 6), (33, 12, 13), (100, 5, 5), (300, 2, 2)]
+    ("dim", "window", "negatives"),
+    [(1, 1, 1), (7, 3, 5), (8, 5, 6), (33, 12, 13), (100, 5, 5), (300, 2, 2)],
 )
 def test_skipgram_equals_a_numpy_reference(dim, window, negatives):
     rng, places = np.random.default_rng(dim), np.arange(60)
     inputs, outputs = (padded_copy(rng.normal(0, dim**-0.5, (200, dim))) for _ in range(2))
     expected = inputs.astype(float), outputs.astype(float)
     reach = rng.integers(1, window + 1, 60)
-    plan = rng.integers(0, 25, 60), np.maximum(places - reach, 0), np.minimum(places + reach + 1, 60)
+    plan = (
+        rng.integers(0, 25, 60),
+        np.maximum(places - reach, 0),
+        np.minimum(places + reach + 1, 60),
+    )
     noise = np.array([25 + rng.choice(175, negatives, False) for _ in places], np.int32)
     layer = OutputLayer(outputs, "negative", np.ones(200), negatives)
     train(partial(kernels.rowsgd.skipgram, inputs, window), layer, *plan, noise, 0, 60, 0.05)
@@ -121,7 +132,13 @@ def test_skipgram_equals_a_numpy_reference(dim, window, negatives):
 
 def test_the_kernel_is_right_without_wide_vectors_or_fused_arithmetic():
     """LLVM then splits each vector over 128-bit registers, as it does for Arm."""
-    command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_skipgram_equals_a_numpy_reference"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        f"{__file__}::test_skipgram_equals_a_numpy_reference",
+    ]
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
@@ -134,7 +151,9 @@ def output_step(loss, negatives, weights, hidden, target, trials=1):
         inputs, outputs = padded_copy(hidden[None]), padded_copy(weights)
         layer = OutputLayer(outputs, loss, COUNTS, negatives, 0.75)
         loop = partial(kernels.rowsgd.skipgram, inputs, 1)
-        losses += train(loop, layer, [0, target], [0, 0], [2, 2], layer.noise(2, seed), 1, 2, 1e-3)[0]
+        losses += train(loop, layer, [0, target], [0, 0], [2, 2], layer.noise(2, seed), 1, 2, 1e-3)[
+            0
+        ]
         change += (outputs[:, : weights.shape[1]] - weights) / 1e-3
     return change / trials, losses / trials
 
@@ -168,7 +187,9 @@ def test_the_tree_is_as_short_as_huffmans(seed):
 
 def test_every_negative_follows_the_noise_distribution():
     counts = np.array([1000, 0, 300, 50, 50, 1])
-    for column in OutputLayer(padded(6, 8), "negative", counts, 3, 0.75).noise(200_000, np.uint64(7)).T:
+    for column in (
+        OutputLayer(padded(6, 8), "negative", counts, 3, 0.75).noise(200_000, np.uint64(7)).T
+    ):
         shares = np.bincount(column, minlength=6) / len(column)
         np.testing.assert_allclose(shares, counts**0.75 / (counts**0.75).sum(), atol=0.004)
         assert shares[1] == 0
@@ -180,8 +201,14 @@ def planned_pairs(offsets, cuts, keep, shrink):
     for start, end in pairwise(cuts):
         plan = kernels.sampling.Plan(*np.zeros((4, end - start + 9), np.int32))
         record = int(np.searchsorted(offsets, start, "right")) - 1
-        span = kernels.sampling.plan_windows(ids, offsets, record, start, end, keep, 4, shrink, np.uint64(5), plan)
-        pairs += [(plan.words[at], w) for at in range(*span) for w in plan.words[plan.lows[at] : plan.highs[at]]]
+        span = kernels.sampling.plan_windows(
+            ids, offsets, record, start, end, keep, 4, shrink, np.uint64(5), plan
+        )
+        pairs += [
+            (plan.words[at], w)
+            for at in range(*span)
+            for w in plan.words[plan.lows[at] : plan.highs[at]]
+        ]
     return pairs
 
 
@@ -189,13 +216,23 @@ def test_windows_stop_at_records_and_lose_nothing_between_jobs():
     offsets, half = [0, 0, 3, 4, 300, 300, 500], np.full(500, 1 << 31, np.uint32)
     whole = planned_pairs(offsets, [0, 500], half, False)
     assert planned_pairs(offsets, [0, 2, 7, 150, 151, 300, 499, 500], half, False) == whole
-    kept, record = sorted({centre for centre, _ in whole}), np.searchsorted(offsets, range(500), "right")
+    kept, record = (
+        sorted({centre for centre, _ in whole}),
+        np.searchsorted(offsets, range(500), "right"),
+    )
     assert 200 < len(kept) < 300
-    assert whole == [(a, b) for i, a in enumerate(kept) for b in kept[max(0, i - 4) : i + 5] if record[a] == record[b]]
+    assert whole == [
+        (a, b)
+        for i, a in enumerate(kept)
+        for b in kept[max(0, i - 4) : i + 5]
+        if record[a] == record[b]
+    ]
 
 
 def test_the_window_shrinks_so_that_near_words_count_for_more():
-    pairs = np.array(planned_pairs([0, 20_000], [0, 20_000], keep_chances(np.ones(20_000), 0), True))
+    pairs = np.array(
+        planned_pairs([0, 20_000], [0, 20_000], keep_chances(np.ones(20_000), 0), True)
+    )
     shares = np.bincount(np.abs(pairs[:, 0] - pairs[:, 1]))[1:] / 40_000
     np.testing.assert_allclose(shares, [1, 0.75, 0.5, 0.25], atol=0.015)
 
@@ -205,4 +242,6 @@ def test_subsampling_is_gensims():
 
     counts, peer = np.array([50_000, 4000, 300, 20]), Word2Vec(sample=1e-3, min_count=1)
     peer.build_vocab_from_freq(dict(zip("abcd", counts.tolist(), strict=True)))
-    np.testing.assert_allclose(keep_chances(counts, 1e-3), peer.wv.expandos["sample_int"], rtol=1e-6)
+    np.testing.assert_allclose(
+        keep_chances(counts, 1e-3), peer.wv.expandos["sample_int"], rtol=1e-6
+    )

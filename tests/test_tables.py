@@ -35,12 +35,16 @@ def read(tmp_path):
 
 def test_every_awkward_table(shared, run):
     cases = json.loads((shared / "inputs" / "expected.json").read_text())
-    cases = {shared / "inputs" / name: case for name, case in cases.items() if name.startswith("tables/")}
+    cases = {
+        shared / "inputs" / name: case for name, case in cases.items() if name.startswith("tables/")
+    }
     assert cases
     for path, case in cases.items():
         result, check, rows = run("inspect", path, "--json"), case["check"], rows_of(path)
         facts, said = json.loads(result.stdout), result.stderr.replace(str(path), "").lower()
-        assert all(facts[name] == case.get(name, 0) for name in ("rows", "labels", "unlabelled")), path
+        assert all(facts[name] == case.get(name, 0) for name in ("rows", "labels", "unlabelled")), (
+            path
+        )
         assert all(part in said for part in case.get("warning", ())), path
         assert rows[check["index"]] == (check["text"], check["label"]), path
         assert inputs_of(path) == [text for text, _ in rows], path
@@ -80,7 +84,11 @@ def test_a_label_that_looks_like_a_column_name_is_not_a_header(read):
 
 
 def test_stray_quotes_in_a_tsv_swallow_no_rows(read):
-    assert read('text\tlabel\n"one\ta\ntwo\tb\nthree"\ta\n') == [('"one', "a"), ("two", "b"), ('three"', "a")]
+    assert read('text\tlabel\n"one\ta\ntwo\tb\nthree"\ta\n') == [
+        ('"one', "a"),
+        ("two", "b"),
+        ('three"', "a"),
+    ]
 
 
 def test_several_labels(read):
@@ -89,7 +97,9 @@ def test_several_labels(read):
         assert read("text,label\none,a|b\ntwo,b\n") == expected
     assert read("text,label\none,a; b\ntwo,b\n", label_separator=";") == expected
     assert read("__label__a __label__b one\ntwo __label__b\n") == expected
-    assert read('{"text": "one", "labels": ["a", "b"]}\n{"text": "two", "labels": ["b"]}') == expected
+    assert (
+        read('{"text": "one", "labels": ["a", "b"]}\n{"text": "two", "labels": ["b"]}') == expected
+    )
     assert read("text,label\none,a|b\ntwo,b\n", label_separator="")[0] == ("one", "a|b")
 
 
@@ -116,7 +126,10 @@ def test_encodings(read, encoding, text):
 
 
 def test_a_folder_is_labelled_by_its_subfolders():
-    assert Counter(label for _, label in rows_of(EXAMPLES / "folders")) == {"billing": 2, "delivery": 2}
+    assert Counter(label for _, label in rows_of(EXAMPLES / "folders")) == {
+        "billing": 2,
+        "delivery": 2,
+    }
 
 
 @pytest.mark.parametrize(

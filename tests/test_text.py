@@ -101,4 +101,6 @@ def test_a_key_table_numbers_like_a_dict():
     table, expected = KeyTable(), {}
     ids = np.concatenate([table.add(part)[0] for part in np.array_split(keys, 7)])
     assert ids.tolist() == [expected.setdefault(key, len(expected)) for key in keys.tolist()]
-    assert table.find(np.arange(6000, dtype=np.uint64)).tolist() == [expected.get(k, -1) for k in range(6000)]
+    assert table.find(np.arange(6000, dtype=np.uint64)).tolist() == [
+        expected.get(k, -1) for k in range(6000)
+    ]

@@ -28,13 +28,19 @@ SENTENCES = [
 
 def test_every_awkward_file(shared):
     cases = json.loads((shared / "inputs" / "expected.json").read_text())
-    cases = {shared / "inputs" / name: case for name, case in cases.items() if name.startswith("vectors/")}
+    cases = {
+        shared / "inputs" / name: case
+        for name, case in cases.items()
+        if name.startswith("vectors/")
+    }
     assert cases
     for path, case in cases.items():
         if "error" in case:
             with pytest.raises(firth.FirthError) as error:
                 firth.read_vectors(path)
-            assert all(part in str(error.value).replace(str(path), "") for part in case["error"]), path
+            assert all(part in str(error.value).replace(str(path), "") for part in case["error"]), (
+                path
+            )
             continue
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
@@ -43,24 +49,34 @@ def test_every_awkward_file(shared):
         assert all(part in said for part in case.get("warning", ())), path
         assert (len(vectors), vectors.dim) == (case["count"], case["dim"]), path
         for check in case["checks"]:
-            key = check.get("key") or bytes.fromhex(check["key_hex"]).decode(errors="surrogateescape")
+            key = check.get("key") or bytes.fromhex(check["key_hex"]).decode(
+                errors="surrogateescape"
+            )
             np.testing.assert_allclose(vectors[key], check["values"], atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["word2vec_text.txt", "word2vec_binary.bin", "glove_50d_head.txt", "lee_fasttext.vec"])
+@pytest.mark.parametrize(
+    "name", ["word2vec_text.txt", "word2vec_binary.bin", "glove_50d_head.txt", "lee_fasttext.vec"]
+)
 def test_reads_what_gensim_reads(shared, name):
     path = shared / "data" / "formats" / name
-    peer = KeyedVectors.load_word2vec_format(path, binary=name.endswith("bin"), no_header="glove" in name)
+    peer = KeyedVectors.load_word2vec_format(
+        path, binary=name.endswith("bin"), no_header="glove" in name
+    )
     vectors = firth.read_vectors(path)
     assert vectors.keys == peer.index_to_key
     np.testing.assert_array_equal(vectors.matrix, peer.vectors)
 
 
-@pytest.mark.parametrize("name", ["crime-and-punishment", "lee_fasttext_new", "lee_fasttext", "non_ascii_fasttext"])
+@pytest.mark.parametrize(
+    "name", ["crime-and-punishment", "lee_fasttext_new", "lee_fasttext", "non_ascii_fasttext"]
+)
 def test_fasttext_vectors_equal_its_own_for_unseen_words_too(shared, name, tmp_path):
     path = shared / "data" / "formats" / f"{name}.bin"
     # fastText no longer opens its files from before the magic number; gensim does.
-    peer = load_facebook_vectors(path) if name.endswith("fasttext") else fasttext.load_model(str(path))
+    peer = (
+        load_facebook_vectors(path) if name.endswith("fasttext") else fasttext.load_model(str(path))
+    )
     firth.read_vectors(path).save(tmp_path / "m")
     vectors = firth.load(tmp_path / "m")
     words = [word for word in [*vectors.keys[:300], *UNSEEN] if word != "</s>"]
@@ -114,7 +130,9 @@ def test_gensim_and_firth_read_exactly_what_firth_writes(format, suffix, tmp_pat
     matrix = (rng.normal(size=(5, 7)) * 10.0 ** rng.integers(-12, 12, (5, 7))).astype(np.float32)
     with pytest.warns(firth.FirthWarning, match="respelled 2 keys"):
         firth.Vectors(["12", "new york", "müde", "\u00a0", "cut\udcd0"], matrix).write(path, format)
-    peer = KeyedVectors.load_word2vec_format(path, binary="binary" in format, no_header=format == "glove")
+    peer = KeyedVectors.load_word2vec_format(
+        path, binary="binary" in format, no_header=format == "glove"
+    )
     vectors = firth.read_vectors(path)
     assert vectors.keys == peer.index_to_key == ["12", "new_york", "müde", "\u00a0", "cut\\xd0"]
     np.testing.assert_array_equal([peer.vectors, vectors.matrix], [matrix, matrix])
@@ -122,8 +140,13 @@ def test_gensim_and_firth_read_exactly_what_firth_writes(format, suffix, tmp_pat
 
 def test_numbers_in_any_spelling(tmp_path):
     numbers = ["1", "-0.5", ".25", "+2.", "1E3", "-1.5e-07", "0.12345678901234567890123", "1e-60"]
-    (tmp_path / "v").write_bytes(bz2.compress("".join(f"w{n}\t{n} 0\n\n" for n in numbers).encode()))
-    assert firth.read_vectors(tmp_path / "v").matrix[:, 0].tolist() == np.array(numbers, np.float32).tolist()
+    (tmp_path / "v").write_bytes(
+        bz2.compress("".join(f"w{n}\t{n} 0\n\n" for n in numbers).encode())
+    )
+    assert (
+        firth.read_vectors(tmp_path / "v").matrix[:, 0].tolist()
+        == np.array(numbers, np.float32).tolist()
+    )
 
 
 def test_a_zip_of_several_files(tmp_path):

@@ -38,7 +38,9 @@ def test_an_unknown_word_gets_near_spellings():
 def test_text_vectors_are_plain_or_weighted_means():
     vectors = firth.SkipGram(dim=4, min_count=1).fit(["the cat the dog the"] * 3).vectors
     the, cat = vectors["the"], vectors["CAT"]
-    np.testing.assert_allclose(vectors.encode(["The cat, the unknown"])[0], (2 * the + cat) / 3, atol=1e-6)
+    np.testing.assert_allclose(
+        vectors.encode(["The cat, the unknown"])[0], (2 * the + cat) / 3, atol=1e-6
+    )
     expected = np.average([the, cat], axis=0, weights=1e-3 / (1e-3 + np.array([3 / 5, 1 / 5])))
     np.testing.assert_allclose(vectors.encode(["the cat"], weighted=True)[0], expected, atol=1e-6)
 
@@ -67,9 +69,13 @@ def test_eight_bits_are_within_half_a_step(tmp_path):
 def test_scores_are_gensims(tmp_path):
     rng, path = np.random.default_rng(3), tmp_path / "judgements"
     pairs = [rng.choice([*KEYS, "unknown"], 2, replace=False) for _ in range(900)]
-    path.write_text("\n".join(["# a comment", *(f"{a}\t{b.upper()}\t{rng.integers(9)}" for a, b in pairs)]))
+    path.write_text(
+        "\n".join(["# a comment", *(f"{a}\t{b.upper()}\t{rng.integers(9)}" for a, b in pairs)])
+    )
     (pearson, spearman, missing), found = PEER.evaluate_word_pairs(path), VECTORS.evaluate(path)
-    assert (found["pearson"], found["spearman"]) == pytest.approx((pearson[0], spearman[0]), abs=1e-4)
+    assert (found["pearson"], found["spearman"]) == pytest.approx(
+        (pearson[0], spearman[0]), abs=1e-4
+    )
     assert found["coverage"] == pytest.approx(1 - missing / 100)
 
     asked = [rng.choice(KEYS, 3, replace=False).tolist() for _ in range(60)]

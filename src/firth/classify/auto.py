@@ -4,7 +4,6 @@ The candidates share one matrix of features and one set of folds. Most are linea
 features, so their blend is a single matrix of weights and predicts as fast as any one of them.
 """
 
-
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Literal

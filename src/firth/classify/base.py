@@ -203,16 +203,6 @@ class Classifier(Model):
         labels = {"classes": list(self._labels.values), "multilabel": self._labels.multilabel}
         return facts | labels | {"held_out": self.held_out_}
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
-
-        return Tags(
-            estimator_type="classifier",
-            target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags(multi_label=True),
-            input_tags=InputTags(two_d_array=False, string=True),
-        )
-
     @abstractmethod
     def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
         """Train on every row. Return the held-out scores, and the options that were chosen."""

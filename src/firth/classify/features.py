@@ -1,5 +1,6 @@
 """A classifier's features: a bag of n-grams, and perhaps another encoder's columns after it."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -28,6 +29,7 @@ class Features:
         rows = bag._fit_rows(texts)
         if encoder is None:
             return cls(bag, None, None), rows
+        encoder = copy.copy(encoder)  # training the original again must not change these columns
         encoded, centre = encoder.encode(texts), None
         if isinstance(encoded, np.ndarray):
             centre = encoded.sum(axis=0) / max(1, np.count_nonzero(encoded.any(axis=1)))

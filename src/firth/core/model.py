@@ -98,6 +98,18 @@ class Model(_Options, Component):
         # scikit-learn's own clone would strip an encoder option of its training.
         return type(self)(**self.get_params())
 
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags, TransformerTags
+
+        classifies = hasattr(self, "predict")
+        return Tags(
+            estimator_type="classifier" if classifies else None,
+            target_tags=TargetTags(required=classifies),
+            classifier_tags=ClassifierTags(multi_label=True) if classifies else None,
+            transformer_tags=None if classifies else TransformerTags(),
+            input_tags=InputTags(two_d_array=False, string=True),
+        )
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted
 

@@ -97,6 +97,8 @@ class SkipGram(Predictive):
 
     kind = "skipgram"
 
+    rate: float = option(0.04, "Learning rate at the start.", above=0)
+
     def _loops(self) -> Callable[[], Loop]:
         return lambda: partial(kernels.rowsgd.skipgram, self._weights["inputs"], self.window)
 
