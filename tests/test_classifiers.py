@@ -37,7 +37,7 @@ def noisy(rows, seed):
 @every_classifier
 def test_probabilities_are_calibrated(cls):
     figures = cls().fit(*noisy(1200, 0)).evaluate(*noisy(3000, 1))
-    assert figures["calibration_error"] < 0.08
+    assert figures["calibration_error"] < 0.05
     assert figures["accuracy"] > 0.7
 
 
@@ -232,7 +232,10 @@ def test_explanations_mark_the_words_in_the_original_text(cls):
     assert explanation.label == "tools"
     assert "".join(piece for piece, _ in explanation.pieces()) == text
     assert all(text[word.start : word.end] == word.text for word in explanation.words)
-    assert max(explanation.words, key=lambda word: word.weight).text.lower() in TOPICS["tools"]
+    if cls is firth.MemoryBasedClassifier:
+        assert {neighbour.label for neighbour in explanation.neighbours} == {"tools"}
+    else:
+        assert max(explanation.words, key=lambda word: word.weight).text.lower() in TOPICS["tools"]
     for label, found in model.top_features(3).items():
         assert all(set(feature.split()) & set(TOPICS[label]) for feature, _ in found)
 

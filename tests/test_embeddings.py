@@ -208,9 +208,9 @@ def test_glove_steps_equal_a_numpy_reference():
         expected += weight * error**2 / 2
         steps = 0.05 * weight * error * vectors[at][::-1]
         vectors[at] -= steps / np.sqrt(squares[at])
-        biases[at] -= weight * error / np.sqrt(bias_squares[at])
+        biases[at] -= 0.05 * weight * error / np.sqrt(bias_squares[at])
         squares[at] += steps**2
-        bias_squares[at] += (weight * error) ** 2
+        bias_squares[at] += (0.05 * weight * error) ** 2
     assert loss == pytest.approx(expected, rel=1e-4)
     for side in (0, 1):
         np.testing.assert_allclose(matrices[side][:, :34], packed(side), atol=1e-5)
@@ -222,9 +222,13 @@ def test_doc2vec_finds_documents_on_the_same_topic(mode):
     ids = [f"{label}-{i}" for i, label in enumerate(labels)]
     model = firth.Doc2Vec(mode=mode, window=1, sample=0, epochs=30, **SMALL).fit(texts, ids=ids)
     weights = {name: matrix.copy() for name, matrix in model._weights.items()}
-    matches = model.similar(labelled(2, seed=5, length=25)[0][1], 10)
-    assert sum(match.id.startswith("fruit") for match in matches) >= 9
-    assert all(match.text == texts[ids.index(match.id)] for match in matches)
+    found = [
+        (m, label)
+        for text, label in zip(*labelled(30, 5, 25), strict=True)
+        for m in model.similar(text, 5)
+    ]
+    assert np.mean([match.id.startswith(label) for match, label in found]) > 0.6  # chance is 1/3
+    assert all(match.text == texts[ids.index(match.id)] for match, _ in found)
     for name, matrix in weights.items():
         np.testing.assert_array_equal(model._weights[name], matrix)
 

@@ -155,7 +155,7 @@ class Classifier(Model):
         if seen.any():
             rest = "" if unseen is None else f" On the others, accuracy is {unseen:.1%}."
             warn(f"Also trained on: {seen.sum():,} of these {counted(len(seen), 'row')}.{rest}")
-        figures = outcome.summary() | {
+        figures: dict[str, Any] = outcome.summary() | {
             "no_evidence": int((~evidence).sum()),
             "trained_on": int(seen.sum()),
             "accuracy_not_trained_on": unseen,
@@ -251,7 +251,7 @@ class Classifier(Model):
         return logits, evidence
 
     def _chances(self, logits: np.ndarray) -> np.ndarray:
-        return np.exp(log_probabilities(logits, self._labels.multilabel))
+        return self._calibration.chances(logits)
 
     def _judge(self, texts: Any) -> Judged:
         model = self._as_trained()

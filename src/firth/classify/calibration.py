@@ -12,6 +12,7 @@ from firth.core.modelfile import State, checked
 # standardized scores is pulled toward 1, and each class's bias toward the common one.
 _SCALE_PRIOR, _BIAS_PRIOR = 1.0, 10.0
 _LEAST_SCALE = 0.1  # so that a few unlucky held-out rows cannot turn a model upside down
+_NOISE_EVIDENCE = 4.0  # nats by which label noise must explain the held-out rows better
 _MOST_CELLS = 4_000_000
 LOWEST_THRESHOLD = 0.1
 
@@ -107,6 +108,7 @@ def fit_mixture(
 class Calibration:
     scale: float
     biases: np.ndarray
+    noise: float  # the share of labels that seem to be drawn at random
     priors: np.ndarray  # the logits of a text that has no features
     thresholds: np.ndarray | None  # one for each label, if multi-label
     at_least_one: bool  # whether every training row had a label
@@ -119,6 +121,7 @@ class Calibration:
         shares = (weights @ targets + 1e-3) / (weights.sum() + 2e-3)
         priors = np.log(shares / (1 - shares) if multilabel else shares)
         scale, biases, thresholds = 1.0, np.zeros(len(priors)), np.full(len(priors), 0.5)
+        noise = 0.0
         if len(held):
             mixture = fit_mixture(
                 [scores[held]], targets[held], weights[held], multilabel, biased=biased
@@ -127,11 +130,18 @@ class Calibration:
             if multilabel:
                 chances = np.exp(log_probabilities(mixture.logits, True))
                 thresholds = tune_thresholds(chances, targets[held])
+            else:
+                sharper, noise = _fit_noise(mixture.logits, targets[held], weights[held])
+                scale, biases = scale * sharper, biases * sharper
         at_least_one = bool(targets.any(axis=1).all())
-        return cls(scale, biases, priors, thresholds if multilabel else None, at_least_one)
+        return cls(scale, biases, noise, priors, thresholds if multilabel else None, at_least_one)
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return self.scale * per_class(scores.astype(float), len(self.biases)) + self.biases
+
+    def chances(self, logits: np.ndarray) -> np.ndarray:
+        sure = np.exp(log_probabilities(logits, self.thresholds is not None))
+        return sure * (1 - self.noise) + self.noise / logits.shape[1] if self.noise else sure
 
     def choose(self, chances: np.ndarray) -> np.ndarray:
         """The decision for each row, as a boolean matrix."""
@@ -146,8 +156,27 @@ class Calibration:
         biases, priors = (
             checked(state[name], np.float64, classes) for name in ("biases", "priors")
         )
+        scale, noise = float(state["scale"]), float(state["noise"])
         thresholds = checked(state["thresholds"], np.float64, classes) if multilabel else None
-        return cls(float(state["scale"]), biases, priors, thresholds, bool(state["at_least_one"]))
+        return cls(scale, biases, noise, priors, thresholds, bool(state["at_least_one"]))
+
+
+def _fit_noise(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """How much sharper the logits can be, if some share of the labels is put down to chance.
+
+    With noisy labels, a temperature alone is too timid on hard rows and too sure on easy ones.
+    """
+    sharper, noise = (
+        np.array([1, 1.15, 1.3, 1.6, 2, 3, 5]),
+        np.append(0, np.geomspace(0.005, 0.6, 16)),
+    )
+    logits = logits.astype(np.float32)
+    right = np.exp([log_probabilities(logits * np.float32(s), False)[targets] for s in sharper])
+    mixed = right[:, None] * (1 - noise[:, None]) + noise[:, None] / targets.shape[1]
+    losses = np.einsum("snr,r->sn", -np.log(mixed + 1e-30), weights)
+    losses[0, 0] -= _NOISE_EVIDENCE
+    best = np.unravel_index(losses.argmin(), losses.shape)
+    return float(sharper[best[0]]), float(noise[best[1]])
 
 
 def tune_thresholds(chances: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ class Features:
         return np.pad(telling, (0, self.width - self.counted), constant_values=True)
 
     def evidence(self, texts: list[str], rows: Rows) -> np.ndarray:
-        """Whether each text has a known word, or most of one. Marks count if they are all it has."""
+        """Whether each text has a known word, or most of one. Marks count if alone."""
         found = rows.sizes > 0
         doubtful = found.copy()
         doubtful[found] = ~self._telling[

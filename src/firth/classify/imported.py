@@ -44,7 +44,7 @@ class ImportedFastText(Classifier):
         self._labels = Labels(names, "lists" if file.loss == "one-vs-all" else "single")
         zeros = np.zeros(len(names))
         thresholds = zeros + 0.5 if self._labels.multilabel else None
-        self._calibration = Calibration(1, zeros, zeros, thresholds, True)
+        self._calibration = Calibration(1, zeros, 0, zeros, thresholds, True)
         self._prints, self._commonest = np.zeros(0, np.uint64), int(counts.argmax())
         self.held_out_, self._facts = (
             None,
@@ -60,7 +60,7 @@ class ImportedFastText(Classifier):
         ids = np.array([id for line in lines for id in line])
         starts, words = offsets_of([len(line) for line in lines]), list(types)
 
-        # For each distinct token, the sum of its rows; then how many there are; then if it is known.
+        # For each distinct token, the sum of its rows; then their number; then if it is known.
         own = np.array([file.words.positions.get(word, -1) for word in words])
         table = (
             np.column_stack([file.inputs[own], np.ones((len(own), 2), np.float32)])
@@ -122,10 +122,11 @@ class ImportedFastText(Classifier):
     def _vocabulary(self) -> list[str]:
         return [word for word in self._file.words[:20_000] if word != END_OF_LINE]
 
-    def _begin_fit(self, *_: Any) -> NoReturn:
+    def _begin_fit(self) -> NoReturn:
         raise FirthError("A model from fastText cannot be trained further. Train `fasttext` anew.")
 
-    _learn = _begin_fit
+    def _learn(self, texts: list[Any], task: Any) -> NoReturn:
+        self._begin_fit()
 
     def _state(self) -> State:
         return self._file.state()

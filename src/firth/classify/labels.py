@@ -17,7 +17,7 @@ _TYPES = (str, bool, int, float)
 
 def label_rows(labels: Any, expected: int) -> tuple[list[list[Any] | None], Form]:
     """Each row's labels, or None if they are missing; and the form in which they came."""
-    shape = getattr(labels, "shape", ())
+    shape: Any = getattr(labels, "shape", ())
     if len(shape) == 2 and shape[1] > 1:
         matrix = labels.toarray() if hasattr(labels, "toarray") else np.asarray(labels)
         if not np.isin(matrix, (0, 1)).all():

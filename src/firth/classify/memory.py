@@ -54,13 +54,14 @@ class MemoryBasedClassifier(Classifier):
         for i, row in enumerate(rows):
             if not isinstance(row, list | tuple | np.ndarray) or len(row) != self._columns:
                 raise FirthError(
-                    f"The model takes rows of {counted(self._columns, 'symbol')}, but row {i + 1:,} "
-                    f"is {quote(row)}."
+                    f"The model takes rows of {counted(self._columns, 'symbol')}, but row "
+                    f"{i + 1:,} is {quote(row)}."
                 )
         return [tuple("" if is_missing(cell) else str(cell) for cell in row) for row in rows]
 
     def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
-        self._features, self._symbols, column_of = None, Strings.of([]), None
+        self._features: Features | None = None
+        self._symbols, column_of = Strings.of([]), None
         if self._columns:
             self._symbols = Strings.of(dict.fromkeys(s for row in texts for s in _symbols(row)))
             column_of = np.array([int(symbol.partition("=")[0]) - 1 for symbol in self._symbols])
@@ -129,9 +130,7 @@ class MemoryBasedClassifier(Classifier):
     def _restore(self, state: State) -> None:
         super()._restore(state)
         self._columns, self._symbols = int(state["columns"]), Strings.restore(state["symbols"])
-        self._features: Features | None = (
-            None if self._columns else Features.restore(state["features"])
-        )
+        self._features = None if self._columns else Features.restore(state["features"])
         width = self._features.width if self._features else len(self._symbols)
         self._scorer = NeighbourScorer.restore(state["scorer"], width, self._sides)
         self._texts = Strings.restore(state["texts"])

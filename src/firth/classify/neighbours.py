@@ -42,7 +42,7 @@ def class_counts(rows: Rows, ballots: Rows) -> np.ndarray:
 
 
 def gain_ratios(rows: Rows, ballots: Rows, column_of: np.ndarray | None) -> np.ndarray:
-    """For each feature, the gain ratio of its column; or of its presence, if there are no columns."""
+    """For each feature, the gain ratio of its column; or without columns, of its presence."""
     present, classes = class_counts(rows, ballots), ballots.to_dense().sum(axis=0, dtype=float)
     if column_of is None:
         absent = np.maximum(classes - present, 0)
@@ -73,7 +73,7 @@ class NeighbourScorer:
     ) -> tuple[Self, np.ndarray]:
         """The scorer, and the held-out scores."""
 
-        def remember(split: int) -> Self:
+        def remember(split: int) -> Any:
             trains = task.trains(split)
             stored, weights = rows.take(trains), task.weights[trains, None]
             classes = task.targets[trains] * weights

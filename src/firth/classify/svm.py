@@ -37,7 +37,7 @@ class SVM(FeatureClassifier):
             )
         scorer = KernelScorer(self.kernel, self.degree, self.gamma, rows, np.zeros(0))
         weights, held_out = fit_kernel(scorer.gram(rows, task.threads), task, "hinge", self.c)
-        support = weights[:-1].any(axis=1)
+        support = np.count_nonzero(weights[:-1], axis=1) > 0
         scorer = replace(
             scorer, support=rows.take(support), weights=weights[np.append(support, True)]
         )

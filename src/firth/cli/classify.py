@@ -90,7 +90,9 @@ def _records(
         k and model._ranked(chances, k),
     )
     for i, best in enumerate(chances.argmax(axis=1).tolist()):
-        record = {role: batch.extras[role][i] for role in ("id", "path") if role in batch.extras}
+        record: dict[str, Any] = {
+            role: batch.extras[role][i] for role in ("id", "path") if role in batch.extras
+        }
         record["label"] = labels.values[best] if answered[i] else None
         record["probability"] = round(float(chances[i, best]), 6)
         if labels.multilabel:
@@ -131,7 +133,7 @@ def explain(
     top_k: int,
     report: str | None,
 ) -> None:
-    """Mark the words that pushed TEXT toward its label. With no TEXT, list each class's top features.
+    """Mark the words that pushed TEXT toward its label. With no TEXT, list the top features.
 
     A TEXT of - is read from standard input. For a model of columns, give the symbols of one row.
     """
@@ -189,15 +191,17 @@ def _show_top_features(
 def _show_explanation(explanation: Explanation, k: int) -> None:
     note = "" if explanation.evidence else "; no evidence, so this is a guess"
     show(f"{explanation.label} (probability {explanation.probability:.3f}{note})", "")
-    if explanation.words:
+    if explanation.strongest():
         write([*"".join(_marked(*piece) for piece in explanation.pieces()).split("\n"), ""])
-        rows = [(word, f"{weight:+.2f}") for word, weight in explanation.strongest(k)]
+        rows: list[tuple[str, ...]] = [
+            (word, f"{weight:+.2f}") for word, weight in explanation.strongest(k)
+        ]
         show_table(["word", "log-odds"], rows, "<>")
     if explanation.neighbours:
         rows = [
             (f"{n.distance:.4f}", joined(n.label), clipped(n.text)) for n in explanation.neighbours
         ]
-        show(*[""] * bool(explanation.words))
+        show(*[""] * bool(explanation.strongest()))
         show_table(["distance", "label", "neighbour"], rows, ">")
 
 

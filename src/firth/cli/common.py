@@ -98,7 +98,7 @@ def layout_flags(*names: str) -> Decorator:
 
 
 def take_layout(flags: dict[str, Any], model: Any = None, **settled: Any) -> Layout:
-    """Remove the layout flags from `flags`. A classifier reads files as it read its training file."""
+    """Remove the layout flags from `flags`. A classifier remembers its own columns."""
     given = {field.name: flags.pop(field.name) for field in fields(Layout) if field.name in flags}
     if model is not None:
         facts = model.describe()

@@ -5,6 +5,7 @@ import sysconfig
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -41,14 +42,14 @@ _NEXT = [
 @click.command()
 @with_shared_flags
 def demo(shared: Shared) -> None:
-    """Learn word vectors and a classifier from Python's own docstrings. Nothing is downloaded or saved."""
+    """Learn word vectors and a classifier from Python's own docstrings. Nothing is saved."""
     found = dict(_docstrings(Path(sysconfig.get_path("stdlib"))))
     labelled = {
         text: name for text, name in found.items() if name in _PACKAGES and len(text.split()) >= 8
     }
     if len(labelled) < 100:
         raise FirthError("This Python has no source files for the demo to read. Try `firth train`.")
-    options = {"seed": shared.seed or 0, "threads": shared.threads}
+    options: dict[str, Any] = {"seed": shared.seed or 0, "threads": shared.threads}
     progress.note("A first run also compiles the kernels for this processor, once.")
     vectors = SkipGram(**options).fit(list(found)).vectors
     neighbours = {

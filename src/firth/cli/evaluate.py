@@ -34,7 +34,7 @@ def evaluate(
     min_probability: float,
     **flags: Any,
 ) -> None:
-    """Score a classifier on labelled data; or vectors on analogies, word pairs or sentence pairs."""
+    """Score a classifier on labelled data; or vectors on analogies, or word or sentence pairs."""
     check_output(report, [file, *data])
     model = shared.load(file)
     if isinstance(model, Classifier):

@@ -22,9 +22,7 @@ def show_search(search: dict[str, Any] | None) -> None:
         ["tried", search["measure"].replace("_f1", "-F1"), "log loss", "chosen"], rows, "<>>>"
     )
     if search["skipped"]:
-        show(
-            f"Not tried, as too slow for this much data and --budget: {'; '.join(search['skipped'])}."
-        )
+        show(f"Too slow to try within --budget: {'; '.join(search['skipped'])}.")
     if search["cut_short"]:
         show(f"The clock cut the search short, before: {'; '.join(search['cut_short'])}.")
     show("")

@@ -127,7 +127,7 @@ def plot(shared: Shared, file: str, output: str, top_k: int) -> None:
 def align(
     shared: Shared, source: str, target: str, output: str | None, anchors: int, top_k: int
 ) -> None:
-    """Rotate SOURCE onto TARGET, and list the words that moved most, with their neighbours in each."""
+    """Rotate SOURCE onto TARGET, and list the words that moved most, with their neighbours."""
     check_output(output, [source, target])
     before, after = catalog.read_vectors(source), catalog.read_vectors(target)
     aligned, moved = before.align(after, anchors=anchors)
@@ -179,7 +179,7 @@ def convert(shared: Shared, source: str, output: str, to: str | None, bits: str)
     to = to or _FORMAT_OF_SUFFIX.get(files.suffix(output))
     if to is None:
         raise FirthError(
-            f"Cannot tell a format from the name {output}. Give --to {' or '.join([*FORMATS, 'firth'])}."
+            f"Cannot tell a format from the name {output}. Give --to, as in --to word2vec."
         )
     if bits == "8" and to != "firth":
         raise FirthError(f"The {to} format has no 8-bit form. Give --to firth.")
@@ -198,7 +198,7 @@ def convert(shared: Shared, source: str, output: str, to: str | None, bits: str)
         pairs = zip(exact.neighbours(sample), vectors.neighbours(sample), strict=True)
         kept = [key in dict(after) for before, after in pairs for key, _ in before]
         facts["neighbours_kept"] = float(np.mean(kept or [True]))
-        cost = f" In a sample, {facts['neighbours_kept']:.1%} of the ten nearest neighbours are unchanged."
+        cost = f" {facts['neighbours_kept']:.1%} of sampled nearest neighbours are unchanged."
     if to == "firth":
         vectors.save(output)
     else:
@@ -206,6 +206,4 @@ def convert(shared: Shared, source: str, output: str, to: str | None, bits: str)
     if shared.json:
         show_json(facts)
     else:
-        show(
-            f"Saved {output}: {counted(len(vectors), 'vector')} of {vectors.dim} dimensions, as {to}.{cost}"
-        )
+        show(f"Saved {output}: {len(vectors):,} x {vectors.dim}, as {to}.{cost}")

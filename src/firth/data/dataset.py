@@ -219,7 +219,7 @@ def _symbolic_columns(
     chosen = layout.features or layout.remembered.get("features")
     if chosen is None:
         return (free[:-1], free[-1]) if label is None else (free, label)
-    names = []
+    names: list[str] = []
     for part in chosen.split(","):
         span = re.fullmatch(r"\s*(\d{1,6})-(\d{1,6})\s*", part)
         names += map(str, range(int(span[1]), int(span[2]) + 1)) if span else [part.strip()]

@@ -27,7 +27,7 @@ PathLike = str | os.PathLike[str]
 STDIN = "-"
 BLOCK_BYTES = 1 << 20
 
-_PACKERS = {
+_PACKERS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
@@ -246,7 +246,8 @@ def _guess_encoding(sample: bytes, name: str) -> str | None:
     # A few accents fit many code pages equally, and Windows-1252 is by far the commonest.
     western = broken < len(sample) / 10 and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", sample)
     plausible = [m for m in matches if "cp1252" in m.could_be_from_charset]
-    if western and (best is None or any(m.chaos <= best.chaos + 0.1 for m in plausible)):
+    unsure = best is None or broken < 30 or any(m.chaos <= best.chaos + 0.1 for m in plausible)
+    if western and unsure:
         guess = "cp1252"
     elif best is None:
         return None

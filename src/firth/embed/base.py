@@ -62,6 +62,14 @@ class Embedding(Model, Encoder):
     _usual_epochs: ClassVar[int] = 5  # for five million words or more
     _lasting_options: ClassVar[tuple[str, ...]] = ("dim", "lowercase", "tokens", "phrases")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._tokenizer = Tokenizer()
+        self._words: Strings = Strings.of([])
+        self._counts: np.ndarray = np.zeros(0, np.int64)
+        self._weights: dict[str, np.ndarray] = {}
+        self.losses_: list[float] = []  # one for each epoch
+
     def fit(
         self,
         corpus: Any,
@@ -118,15 +126,13 @@ class Embedding(Model, Encoder):
         draft._end_fit()
         # Options left open stay open, so that the next fit chooses for its own corpus.
         options = self.get_params()
-        vars(self).clear()
+        vars(self).pop("vectors", None)
         vars(self).update(vars(draft) | options)
         return self
 
     def _fresh(self) -> Self:
         draft = type(self)(**self.get_params())
         draft._tokenizer = Tokenizer(self.lowercase, False, self.tokens == "spaces")
-        draft._words, draft._counts = Strings.of([]), np.zeros(0, np.int64)
-        draft._weights, draft.losses_ = {}, []
         return draft
 
     def _continuation(self) -> Self:
@@ -166,7 +172,7 @@ class Embedding(Model, Encoder):
         self._tokenizer, self._words = corpus.tokenizer, corpus.words
         self._counts = corpus.counts + np.pad(self._counts, (0, len(new)))
         progress.note(
-            f"{tokens:,} words read; vocabulary of {len(self._words):,} (min count {self.min_count})"
+            f"{tokens:,} words read; {len(self._words):,} distinct (min count {self.min_count})"
         )
         return corpus
 
@@ -242,11 +248,11 @@ class Embedding(Model, Encoder):
         }
 
     def _restore(self, state: State) -> None:
-        self._tokenizer: Tokenizer = Tokenizer.restore(state["tokenizer"])
-        self._words: Strings = Strings.restore(state["words"])
-        self._counts: np.ndarray = checked(state["counts"], np.int64, len(self._words))
-        self.losses_: list[float] = state["losses"]
-        self._weights: dict[str, np.ndarray] = {
+        self._tokenizer = Tokenizer.restore(state["tokenizer"])
+        self._words = Strings.restore(state["words"])
+        self._counts = checked(state["counts"], np.int64, len(self._words))
+        self.losses_ = state["losses"]
+        self._weights = {
             name: checked(state["weights"][name], np.float32, rows, padded_width(dim))
             for name, (rows, dim) in self._saved_shapes().items()
         }

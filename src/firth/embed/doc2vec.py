@@ -46,6 +46,11 @@ class Doc2Vec(Predictive):
     _usual_epochs: ClassVar = 10
     _lasting_options: ClassVar = (*Predictive._lasting_options, "mode", "window")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._ids: Strings = Strings.of([])
+        self._texts: Strings = Strings.of([])
+
     def fit(
         self,
         corpus: Any,
@@ -97,11 +102,6 @@ class Doc2Vec(Predictive):
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"words": len(self._words)}
-
-    def _fresh(self) -> Self:
-        draft = super()._fresh()
-        draft._ids = draft._texts = Strings.of([])
-        return draft
 
     def _read(self, source: Any, continuing: bool, ids: Iterable[Any] | None = None) -> Corpus:
         documents, found_ids = _documents(source)
@@ -180,8 +180,8 @@ class Doc2Vec(Predictive):
         return super()._state() | {"ids": self._ids.state(), "texts": self._texts.state()}
 
     def _restore(self, state: State) -> None:
-        self._ids: Strings = Strings.restore(state["ids"])
-        self._texts: Strings = Strings.restore(state["texts"])
+        self._ids = Strings.restore(state["ids"])
+        self._texts = Strings.restore(state["texts"])
         require(len(self._ids) == len(self._texts), "the documents do not match their ids")
         super()._restore(state)
 

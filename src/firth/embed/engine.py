@@ -64,6 +64,7 @@ class OutputLayer:
         noise_power: float = 1,
         *,
         learning: bool = True,
+        reuse: bool = True,
     ) -> None:
         self.negatives = negatives if loss in ("negative", "nce") else 0
         noise = np.where(counts > 0, counts.astype(float) ** noise_power, 0)
@@ -78,21 +79,24 @@ class OutputLayer:
         paths = 2 * (len(counts) - 2 - (paths >> 1)) + (paths & 1)
         busy = {"hierarchical": min(_BUSY_NODES, len(counts) - 1), "softmax": 0}
         self._busy = busy.get(loss, min(_BUSY_WORDS, len(counts) // 100))
+        # Used more than five times running, a rare word would be pushed too far.
+        fresh = min(self.negatives, 1) if reuse and self.negatives <= 5 else self.negatives
         code = getattr(kernels.step, loss.upper())
-        self.outputs = kernels.step.Outputs(weights, code, learning, log_noise, starts, paths)
+        self.outputs = kernels.step.Outputs(
+            weights, code, learning, fresh, log_noise, starts, paths
+        )
 
     def noise(self, steps: int, seed: np.uint64) -> np.ndarray:
-        """Each step's negatives: one new word, and those that were new some steps away.
+        """Each step's negatives. With reuse, one is new and the rest were new some steps before.
 
-        They follow the noise distribution all the same, but only one of them has to be fetched
+        They follow the noise distribution all the same, but only the new one has to be fetched
         from memory or from another core.
         """
-        if not self.negatives:
-            return np.empty((steps, 0), np.int32)
-        lags = _LAG * np.arange(self.negatives)
-        stream = np.empty(steps + lags[-1], np.int32)
-        kernels.sampling.draw(self._aliases, seed, stream)
-        return np.column_stack([stream[lag : lag + steps] for lag in lags[::-1]])
+        fresh = self.outputs.fresh
+        lags = _LAG * np.arange(self.negatives // fresh if fresh else 1)
+        stream = np.empty((steps + lags[-1], fresh), np.int32)
+        kernels.sampling.draw(self._aliases, seed, stream.reshape(-1))
+        return np.hstack([stream[lag : lag + steps] for lag in lags[::-1]])
 
     @contextmanager
     def scratch(self, threads: int = 1) -> Iterator[Any]:
@@ -109,7 +113,7 @@ class OutputLayer:
         fill = spare[: -len(every) % step.TILE]
         tiles = np.append(_addresses(every), _addresses(fill)).reshape(-1, step.TILE)
         rows, scores = np.zeros((2, step.BLOCK), np.intp), padded(step.BLOCK, 8 * len(tiles))
-        yield step.Scratch(*rows, own, spare, tiles, padded(3, 8), scores, np.zeros(2))
+        yield step.Scratch(rows[0], rows[1], own, spare, tiles, padded(3, 8), scores, np.zeros(2))
         busiest += (own - before) / threads
 
 
@@ -135,7 +139,7 @@ class WindowTrainer:
         threads: int | None,
         advance: Advance,
     ) -> float:
-        """One pass, with the rate falling from the first of `rates` to the second. Returns the loss."""
+        """One pass, with the rate falling between the two `rates`. Returns the loss."""
         tokens = len(corpus.ids)
         size = max(256, min(_JOB_TOKENS, tokens // 16, (1 << 20) // (self.layer.negatives + 1)))
         chunks = corpus.chunks(size)
@@ -171,7 +175,7 @@ class WindowTrainer:
         measure_mask: int = 0,
         threads: int = 1,
     ) -> np.ndarray:
-        """Train on one stretch of tokens. Returns the sum of the losses measured, and their number."""
+        """Train on some tokens. Returns the sum of the losses measured, and their number."""
         room = np.zeros((4, end - start + 2 * self.window + 1), np.int32)
         record = int(np.searchsorted(offsets, start, "right")) - 1
         first, last = kernels.sampling.plan_windows(

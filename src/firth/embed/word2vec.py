@@ -37,6 +37,7 @@ class Predictive(Embedding):
     sample: float = option(1e-3, _SAMPLE_HELP, least=0, most=1)
 
     _lasting_options: ClassVar = (*Embedding._lasting_options, "loss")
+    _reuses_negatives: ClassVar[bool] = True
 
     @abstractmethod
     def _loops(self) -> Callable[[], Loop]:
@@ -73,6 +74,7 @@ class Predictive(Embedding):
             self.negatives,
             self.noise_power,
             learning=learning,
+            reuse=self._reuses_negatives,
         )
         keep = engine.keep_chances(counts, self.sample)
         return engine.WindowTrainer(self._loops(), layer, keep, *self._reach())
@@ -129,6 +131,7 @@ class Subword(Predictive):
     )
 
     _lasting_options: ClassVar = (*Predictive._lasting_options, "min_n", "max_n", "buckets")
+    _reuses_negatives: ClassVar = False  # its negatives are mostly rare words, which reuse harms
 
     def _check_options(self) -> None:
         super()._check_options()

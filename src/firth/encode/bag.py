@@ -223,8 +223,8 @@ class Bag(Model, Encoder):
         return {"names": self._names.state(), "words": self._word_count, "idf": self._idf}
 
     def _restore(self, state: State) -> None:
-        self._names: Strings = Strings.restore(state["names"])
-        self._idf: np.ndarray = checked(state["idf"], np.float32, self.buckets or len(self._names))
-        self._word_count: int = int(state["words"])
+        self._names = Strings.restore(state["names"])
+        self._idf = checked(state["idf"], np.float32, self.buckets or len(self._names))
+        self._word_count = int(state["words"])
         limit = len(self._idf) - bool(self.buckets and self.char_ngrams)
         require(0 <= self._word_count <= limit, "there are more words than features")

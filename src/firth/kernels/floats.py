@@ -9,7 +9,7 @@ _SPACE, _TAB, _RETURN, _NEWLINE, _PLUS, _MINUS, _POINT, _ZERO, _E = b" \t\r\n+-.
 
 
 @inline
-def _byte(data: np.ndarray, at: int, end: int) -> int:
+def _byte(data: np.ndarray, at: int, end: int) -> np.int64 | int:
     return np.int64(data[np.uint64(at)]) if at < end else _NEWLINE
 
 

@@ -47,12 +47,12 @@ def fit_cells(
             sums = fma(load(word, column), load(context, column), sums)
         error = total(sums) + words[i, bias] + contexts[j, bias] - values[cell, 0]
         gradient = values[cell, 1] * error
-        loss += 0.5 * gradient * error
+        loss, step = loss + 0.5 * gradient * error, gradient * rate
         for column in range(0, width, WIDTH):
             w, c = load(word, column), load(context, column)
-            _adagrad(word, column, width, w, c * (gradient * rate))
-            _adagrad(context, column, width, c, w * (gradient * rate))
+            _adagrad(word, column, width, w, c * step)
+            _adagrad(context, column, width, c, w * step)
         for matrix, row in ((words, i), (contexts, j)):
-            matrix[row, bias] -= gradient / math.sqrt(matrix[row, bias + 1])
-            matrix[row, bias + 1] += gradient * gradient
+            matrix[row, bias] -= step / math.sqrt(matrix[row, bias + 1])
+            matrix[row, bias + 1] += step * step
     return loss

@@ -20,7 +20,7 @@ def extend(key: np.uint64, byte: int) -> np.uint64:
 
 
 @inline
-def slot_of(key: np.uint64, size: int) -> int:
+def slot_of(key: np.uint64, size: int) -> np.int64:
     """A place in `range(size)` from the key's best-mixed bits."""
     return np.int64(((key * _ODD) >> np.uint64(32)) * np.uint64(size) >> np.uint64(32))
 

@@ -153,7 +153,7 @@ def weigh(
                 times = np.uint32(abs(value))
                 damped = _DAMPED[times] if times < len(_DAMPED) else 1 + math.log(abs(value))
                 value = np.float32(
-                    math.copysign(min(times, 1) if scheme == BINARY else damped, value)
+                    math.copysign(float(times > 0) if scheme == BINARY else damped, value)
                 )
             values[i] = value = value * idf[np.uint32(columns[i])]
             size += abs(value) if norm == 1 else value * value

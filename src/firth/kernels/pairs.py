@@ -45,7 +45,7 @@ def accumulate(slots: np.ndarray, pairs: np.ndarray) -> int:
         prefetch(row_of(slots, np.int64((ahead >> _HALF) * size >> _HALF)), 0)
         at = np.int64((pairs[i, 0] >> _HALF) * size >> _HALF)
         while slots[at, 0] != pairs[i, 0] and slots[at, 1]:
-            at = at + 1 if at + 1 < len(slots) else 0
+            at = (at + 1) * (at + 1 < len(slots))
         new += slots[at, 1] == 0
         slots[at, 0] = pairs[i, 0]
         slots[at, 1] += pairs[i, 1]

@@ -29,7 +29,7 @@ def random_bits(seed: np.uint64, counter: int) -> np.uint64:
 
 
 @inline
-def below(bits: np.uint64, limit: int) -> int:
+def below(bits: np.uint64, limit: int) -> np.int64:
     return np.int64((bits >> _HALF) * np.uint64(limit) >> _HALF)
 
 

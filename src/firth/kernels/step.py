@@ -36,6 +36,7 @@ class Outputs(NamedTuple):
     weights: np.ndarray
     loss: int
     learning: bool  # False while inferring a document
+    fresh: int  # how many of a step's negatives, the first, have not been used lately
     log_noise: np.ndarray  # NCE: log(k * Pn(word))
     path_starts: np.ndarray  # hierarchical: each word's stretch of `paths`
     paths: np.ndarray  # 2 * node + branch taken
@@ -67,7 +68,8 @@ def prefetch_step(outputs: Outputs, target: int, noise: np.ndarray, at: int, own
                 prefetch_row(row_of(weights, outputs.paths[i] >> 1), width)
     elif outputs.loss != SOFTMAX:
         prefetch_row(row_of(weights, target), width)
-        prefetch_row(row_of(weights, noise[at, 0]), width)  # the others were used lately
+        for k in range(outputs.fresh):
+            prefetch_row(row_of(weights, noise[at, k]), width)
 
 
 @inline

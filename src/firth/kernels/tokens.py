@@ -1,5 +1,7 @@
 """Finding tokens in UTF-8."""
 
+from typing import Any
+
 import numpy as np
 
 from firth.kernels.jit import inline, kernel
@@ -13,7 +15,7 @@ def character(data: np.ndarray, at: int, classes: np.ndarray) -> tuple[int, int]
     """The class of the character that starts at a byte, and where the next one starts."""
     if at >= len(data):
         return SPACE, at + 1
-    code = np.int64(data[np.uint64(at)])
+    code: Any = np.int64(data[np.uint64(at)])
     if code < 0x80:
         return classes[code], at + 1
     if code < 0xC0:  # a stray byte that was never valid text

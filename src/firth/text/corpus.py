@@ -128,7 +128,8 @@ def _encode(batches: Iterable[Spans], tokenizer: Tokenizer) -> Corpus:
         known = len(spellings)
         found, new = spellings.add(hash_spans(data, starts, ends))
         if len(spellings) > len(word_of):
-            word_of, counts = (np.pad(array, (0, len(spellings))) for array in (word_of, counts))
+            word_of = np.pad(word_of, (0, len(spellings)))
+            counts = np.pad(counts, (0, len(spellings)))
         normal = tokenizer.normalize_all(gathered(data, starts[new], ends[new]))
         word_of[known : len(spellings)], new = words.add(hash_strings(normal))
         names.append(taken(normal, new))

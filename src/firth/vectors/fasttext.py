@@ -52,7 +52,8 @@ class FastTextFile:
     @classmethod
     def restore(cls, state: State) -> Self:
         given = {field.name: state[field.name] for field in fields(cls)}
-        return cls(**given | {name: Strings.restore(state[name]) for name in ("words", "labels")})
+        given.update((name, Strings.restore(state[name])) for name in ("words", "labels"))
+        return cls(**given)
 
     def vectors(self) -> Vectors:
         matrix, buckets = np.split(self.inputs, [len(self.words)])

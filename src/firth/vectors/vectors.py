@@ -210,7 +210,7 @@ class Vectors(Encoder):
         known = rows >= 0
         found = self._matrix[rows] * known[:, None]
         if self._subwords and not known.all():
-            unseen = [self._tokenizer.normalize(words[i]) for i in np.flatnonzero(~known)]
+            unseen = [self._tokenizer.normalize(words[i]) for i in np.flatnonzero(~known).tolist()]
             found[~known] = self._subwords.compose(unseen)
             known |= found.any(axis=1)
         return found, known
