@@ -1,4 +1,4 @@
-"""`classifier` and `linear` with no options, trained on each training file and scored on its test file."""
+"""`classifier` and `linear` with no options, scored on each set's test file."""
 
 import statistics
 
@@ -40,9 +40,7 @@ def main():
         )
     if "reuters" in names:
         found = on_set("classifier", "reuters")
-        print(
-            f"\nReuters: micro-F1 {100 * found['micro_f1']:.1f}, macro-F1 {100 * found['macro_f1']:.1f}"
-        )
+        print("\nReuters: micro-F1 {micro_f1:.1%}, macro-F1 {macro_f1:.1%}".format_map(found))
     if "timbl" in names:
         for folder, train, test, *options in [
             ("dimin", "dimin.train", "dimin.test"),

@@ -1,4 +1,4 @@
-"""Reading and opening files, growth with the corpus, and the kernel against the processor's peak."""
+"""Reading and opening files, growth with the corpus, and the kernel's efficiency."""
 
 import shutil
 from functools import partial
@@ -25,9 +25,7 @@ def files():
         program("read_text_vectors", tool, path).json()["seconds"]
         for tool in ("firth", "firth", "gensim")
     )
-    print(
-        f"Reading 400,000 x 100 as text: gensim {theirs:.1f} s, firth {ours:.2f} s, {theirs / ours:.1f}x"
-    )
+    print(f"400,000 x 100 text: gensim {theirs:.1f} s, firth {ours:.2f} s, {theirs / ours:.1f}x")
     for rows in (300_000, 3_000_000):
         library.Vectors(map(str, range(rows)), np.ones((rows, 100), np.float32)).save(path)
         seconds = sorted(program("open_model", path).json()["seconds"] for _ in range(3))[1]
@@ -45,9 +43,7 @@ def growth():
     _, once, ten = (
         train(*rest) for rest in [(corpus(),), (corpus(),), (tenfold, "--min-count", 50)]
     )
-    print(
-        f"Ten copies, one epoch: {once.seconds:.1f} s to {ten.seconds:.1f} s, {ten.seconds / once.seconds:.1f}x"
-    )
+    print(f"Ten copies: {once.seconds:.1f} s times {ten.seconds / once.seconds:.1f}")
     print(f"Resident memory without mapped files: {once.own_mb:.0f} MB to {ten.own_mb:.0f} MB")
 
 
@@ -77,9 +73,7 @@ def peak():
         job = ids, np.array([0, tokens]), 0, tokens, np.full(2, 0.025), np.uint64(1), 127
         # Three products of six neighbours, on average, by six outputs by 100 dimensions.
         rate = tokens * 3 * 6 * 6 * 100 / timed(partial(trainer.run, *job), 6)[1]
-        print(
-            f"{words:,} words: {rate / 1e9:.1f} of {best / 1e9:.1f} G multiply-adds a second, {rate / best:.0%}"
-        )
+        print(f"{words:,} words: {rate / best:.0%} of {best / 1e9:.1f} G multiply-adds a second")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import itertools
 import lzma
 import zipfile
 from collections import Counter
@@ -18,6 +19,8 @@ every_model = pytest.mark.parametrize(
     "cls", [firth.SkipGram, firth.CBOW, firth.Subword, firth.GloVe, firth.Doc2Vec]
 )
 SMALL = {"dim": 12, "threads": 1}
+# GloVe learns nothing from pairs that never meet, so let the topics meet now and then.
+MIXED = [" ".join(words) for words in itertools.product(*TOPICS.values())][::3]
 THIRTY = (
     "the quick brown fox jumps over a lazy dog while seven bright geese wander past our old "
     "stone barn and sing loudly into every cold grey morning sky above us"
@@ -145,9 +148,9 @@ def test_resuming_gives_the_bytes_of_an_unbroken_run(cls, tmp_path, monkeypatch)
     ids=repr,
 )
 def test_continued_training_adds_words_and_keeps_the_old(model, tmp_path):
-    model.set_params(epochs=20, **SMALL).fit(corpus()).save(tmp_path / "m")
+    model.set_params(epochs=20, **SMALL).fit(corpus() + MIXED).save(tmp_path / "m")
     saved, loaded = (tmp_path / "m").read_bytes(), firth.load(tmp_path / "m")
-    new = [text.replace("cat", "lynx") for text in corpus(seed=2) if "hammer" not in text]
+    new = [text.replace("cat", "lynx") for text in corpus(seed=2) + MIXED if "hammer" not in text]
     vectors = loaded.update(new).vectors
     assert vectors.keys == [*model.vectors.keys, "lynx"]
     assert vectors.similar("lynx", 1)[0][0] in TOPICS["animals"]
@@ -219,13 +222,14 @@ def test_glove_steps_equal_a_numpy_reference():
 @pytest.mark.parametrize("mode", ["dbow", "dm", "dm-concat"])
 def test_doc2vec_finds_documents_on_the_same_topic(mode):
     texts, labels = labelled(150, length=25)
+    texts = [text.replace(" ", " of ") for text in texts]  # so that neighbours tell nothing
     ids = [f"{label}-{i}" for i, label in enumerate(labels)]
     model = firth.Doc2Vec(mode=mode, window=1, sample=0, epochs=30, **SMALL).fit(texts, ids=ids)
     weights = {name: matrix.copy() for name, matrix in model._weights.items()}
     found = [
         (m, label)
         for text, label in zip(*labelled(30, 5, 25), strict=True)
-        for m in model.similar(text, 5)
+        for m in model.similar(text.replace(" ", " of "), 5)
     ]
     assert np.mean([match.id.startswith(label) for match, label in found]) > 0.6  # chance is 1/3
     assert all(match.text == texts[ids.index(match.id)] for match, _ in found)

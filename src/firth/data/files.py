@@ -244,7 +244,8 @@ def _guess_encoding(sample: bytes, name: str) -> str | None:
     matches = charset_normalizer.from_bytes(sample[: sample.rfind(b"\n") + 1] or sample)
     best = matches.best()
     # A few accents fit many code pages equally, and Windows-1252 is by far the commonest.
-    western = broken < len(sample) / 10 and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", sample)
+    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))  # as in other alphabets
+    western = in_runs < broken / 4 and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", sample)
     plausible = [m for m in matches if "cp1252" in m.could_be_from_charset]
     unsure = best is None or broken < 30 or any(m.chaos <= best.chaos + 0.1 for m in plausible)
     if western and unsure:

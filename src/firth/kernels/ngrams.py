@@ -152,9 +152,8 @@ def weigh(
             if scheme != COUNT:
                 times = np.uint32(abs(value))
                 damped = _DAMPED[times] if times < len(_DAMPED) else 1 + math.log(abs(value))
-                value = np.float32(
-                    math.copysign(float(times > 0) if scheme == BINARY else damped, value)
-                )
+                damped = 1.0 * (times > 0) if scheme == BINARY else damped
+                value = np.float32(math.copysign(damped, value))
             values[i] = value = value * idf[np.uint32(columns[i])]
             size += abs(value) if norm == 1 else value * value
         if norm and size:
