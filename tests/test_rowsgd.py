@@ -165,6 +165,17 @@ def test_hierarchical_probabilities_sum_to_one():
     assert np.exp(-np.array(losses)).sum() == pytest.approx(1, abs=2e-3)
 
 
+def test_a_tree_that_has_grown_keeps_its_old_paths_and_sums_to_one():
+    lots, scores = np.split(COUNTS, [25, 26, 33]), np.random.default_rng(0).normal(size=WORDS)
+    layers = (
+        OutputLayer(padded(WORDS, 8), "hierarchical", COUNTS, trees=t) for t in (lots[:1], lots)
+    )
+    old, new = (np.split(x.outputs.paths, x.outputs.path_starts[1:-1]) for x in layers)
+    assert all(before.tolist() == now[:-3].tolist() for before, now in zip(old, new, strict=False))
+    chances = [sigmoid(scores[path >> 1] * (2 * (path & 1) - 1)).prod() for path in new]
+    assert (len(chances), sum(chances)) == (WORDS, pytest.approx(1))
+
+
 def test_the_gradient_of_nce_nears_that_of_softmax_as_k_grows():
     chances = np.random.default_rng(2).dirichlet(np.full(WORDS, 2))
     # Scores that are log probabilities, so that the partition function is 1, as NCE takes it.

@@ -120,7 +120,7 @@ class Embedding(Model, Encoder):
         for name, (rows, dim) in draft._shapes().items():
             draft._weights[name] = padded(rows, dim)
             draft._start(name, draft._weights[name][:, :dim], random)
-            if name in old and draft._carries_over(name):
+            if name in old:
                 draft._weights[name][: len(old[name])] = old[name]
         draft._run(corpus, checkpoint)
         draft._end_fit()
@@ -213,10 +213,6 @@ class Embedding(Model, Encoder):
         for start in range(0, len(matrix), 4096):
             rows = matrix[start : start + 4096]
             rows[:] = (2 * random.random(rows.shape, np.float32) - 1) / self.dim
-
-    def _carries_over(self, name: str) -> bool:
-        """Whether a matrix's rows keep their meaning when words are added."""
-        return True
 
     def _finish(self) -> None:
         """Turn the training state into what is kept."""

@@ -1,6 +1,6 @@
 """The row-SGD engine: the output layer of each loss, and an epoch cut into jobs for threads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -52,6 +52,24 @@ def huffman_paths(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return offsets_of((steps >= 0).sum(axis=1)), steps[steps >= 0].astype(np.int32)
 
 
+def _grafted_paths(trees: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Paths in a Huffman tree of the first counts, with a tree for each later lot joined on top.
+
+    So words added by further training leave every old node its row and its meaning.
+    """
+    starts, paths = np.zeros(1, np.int64), np.zeros(0, np.int32)
+    for counts in trees:
+        old, (own_starts, own) = len(starts) - 1, huffman_paths(counts)
+        # Numbered from the root, so that the busiest rows come first.
+        own = 2 * (old + len(counts) - 2 - (own >> 1)) + (own & 1)
+        starts, paths = np.append(starts, len(paths) + own_starts[1:]), np.append(paths, own)
+        if old:  # n words need n - 1 nodes, which leaves a row for the new root
+            words = np.arange(len(starts) - 1)
+            paths = np.insert(paths, starts[1:], 2 * (old - 1) + (words >= old))
+            starts = starts + np.arange(len(starts))
+    return starts, paths
+
+
 class OutputLayer:
     """Output weights, with the tree or the noise that their loss needs."""
 
@@ -65,6 +83,7 @@ class OutputLayer:
         *,
         learning: bool = True,
         reuse: bool = True,
+        trees: Sequence[np.ndarray] = (),
     ) -> None:
         self.negatives = negatives if loss in ("negative", "nce") else 0
         noise = np.where(counts > 0, counts.astype(float) ** noise_power, 0)
@@ -74,9 +93,9 @@ class OutputLayer:
             stack = np.empty(len(counts), np.int64)
             kernels.sampling.build_aliases(noise * len(noise), stack, self._aliases)
         log_noise = np.log(np.maximum(self.negatives * noise, 1e-30)).astype(np.float32)
-        starts, paths = huffman_paths(counts if loss == "hierarchical" else counts[:1])
-        # Number the nodes from the root, so that the busiest rows come first.
-        paths = 2 * (len(counts) - 2 - (paths >> 1)) + (paths & 1)
+        starts, paths = _grafted_paths(
+            trees or [counts] if loss == "hierarchical" else [counts[:1]]
+        )
         busy = {"hierarchical": min(_BUSY_NODES, len(counts) - 1), "softmax": 0}
         self._busy = busy.get(loss, min(_BUSY_WORDS, len(counts) // 100))
         # Used more than five times running, a rare word would be pushed too far.

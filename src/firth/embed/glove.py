@@ -16,6 +16,7 @@ from firth.text.pairs import count_pairs
 from firth.vectors.vectors import Vectors
 
 _JOB_CELLS = 1 << 16
+_MANY_WORDS, _MANY_DIMENSIONS = 1000, 20  # with fewer, every direction is needed
 _SIDES = ("words", "contexts")
 
 
@@ -87,6 +88,11 @@ class GloVe(Embedding):
         sums = self._weights["sums"] = padded(len(self._words), self.dim)
         for side in _SIDES:
             sums += self._weights[side][:, : sums.shape[1]]
+        if len(sums) >= _MANY_WORDS and self.dim >= _MANY_DIMENSIONS:
+            # The strongest direction says how common a word is, not what it means.
+            common = sums[:30_000].astype(float)
+            strongest = np.linalg.eigh(common.T @ common)[1][:, -1].astype(np.float32)
+            sums[:, : self.dim] -= np.outer(sums @ strongest, strongest[: self.dim])
 
     def _vectors(self) -> Vectors:
         return self._word_vectors(self._weights["sums"])

@@ -39,9 +39,28 @@ class Predictive(Embedding):
     _lasting_options: ClassVar = (*Embedding._lasting_options, "loss")
     _reuses_negatives: ClassVar[bool] = True
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._trees: list[np.ndarray] = []  # hierarchical: the counts of each lot of words added
+
     @abstractmethod
     def _loops(self) -> Callable[[], Loop]:
         """What makes each job's training loop."""
+
+    def _read(self, source: Any, continuing: bool) -> Corpus:
+        known, corpus = len(self._words), super()._read(source, continuing)
+        if self.loss == "hierarchical" and len(self._words) > known:
+            self._trees = [*self._trees, corpus.counts[known:]]
+        return corpus
+
+    def _state(self) -> State:
+        return super()._state() | {"trees": self._trees}
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._trees = [checked(counts, np.int64, None) for counts in state["trees"]]
+        sizes, words = list(map(len, self._trees)), len(self._words) * (self.loss == "hierarchical")
+        require(all(sizes) and sum(sizes) == words, "its tree does not match its words")
 
     def _reach(self) -> tuple[int, bool]:
         """The window, and whether it shrinks at random so that near words count for more."""
@@ -61,20 +80,16 @@ class Predictive(Embedding):
         if name != "outputs":
             super()._start(name, matrix, random)
 
-    def _carries_over(self, name: str) -> bool:
-        # New counts make a new tree, whose nodes mean something else.
-        return name != "outputs" or self.loss != "hierarchical"
-
     def _trainer(self, counts: np.ndarray, *, learning: bool) -> engine.WindowTrainer:
-        # The tree must cover every word, but noise and thinning follow the text at hand.
         layer = engine.OutputLayer(
             self._weights["outputs"],
             self.loss,
-            self._counts if self.loss == "hierarchical" else counts,
+            counts,
             self.negatives,
             self.noise_power,
             learning=learning,
             reuse=self._reuses_negatives,
+            trees=self._trees,
         )
         keep = engine.keep_chances(counts, self.sample)
         return engine.WindowTrainer(self._loops(), layer, keep, *self._reach())
