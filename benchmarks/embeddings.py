@@ -10,7 +10,7 @@ from harness import DATA, WORK, chosen, corpus, firth, header, program, row
 import firth as library
 
 COMMON = ["--dim", 100, "--min-count", 5, "--threads", 2]
-WORD2VEC = ["--window", 5, "--negatives", 5, "--sample", 0.001, "--rate", 0.025]
+WORD2VEC = ["--window", 5, "--negatives", 5, "--sample", 0.001]
 CASES = {
     "skipgram": (["skipgram", *WORD2VEC, "--epochs", 5], "gensim", {"sg": 1}),
     "cbow": (["cbow", *WORD2VEC, "--epochs", 5], "gensim", {}),
@@ -36,7 +36,7 @@ def scores(vectors):
 def firth_scores(vectors):
     keyed = KeyedVectors(vectors.dim)
     keyed.add_vectors(list(vectors), vectors.matrix)
-    return scores(keyed)
+    return [f"{x:.3f}" for x in scores(keyed)]
 
 
 def main():
@@ -56,26 +56,17 @@ def main():
         firth(
             "train", *arguments, DATA / "wordsim" / "lee" / "lee_background.cor", "-o", model
         )  # compile
-        ours = firth("train", *arguments, *COMMON, corpus(), "-o", model)
-        vectors = library.read_vectors(model)
-        speed, figures = f"{seconds / ours.seconds:.1f}x", firth_scores(vectors)
-        row(
-            name,
-            "firth",
-            f"{ours.seconds:.1f}",
-            speed,
-            *(f"{x:.3f}" for x in figures),
-            f"{ours.peak_mb:.0f}",
+        # firth's own rate is higher than gensim's, so gensim's is tried as well.
+        rates = {"firth": []} | (
+            {"firth, rate 0.025": ["--rate", 0.025]} if peer == "gensim" else {}
         )
-        if name == "skipgram":
-            row(
-                name,
-                "firth, in 8 bits",
-                "",
-                "",
-                *(f"{x:.3f}" for x in firth_scores(vectors.quantized())),
-                "",
-            )
+        for label, rate in rates.items():
+            ours = firth("train", *arguments, *COMMON, *rate, corpus(), "-o", model)
+            vectors = library.read_vectors(model)
+            times = f"{ours.seconds:.1f}", f"{seconds / ours.seconds:.1f}x"
+            row(name, label, *times, *firth_scores(vectors), f"{ours.peak_mb:.0f}")
+            if name == "skipgram" and not rate:
+                row(name, "firth, in 8 bits", "", "", *firth_scores(vectors.quantized()), "")
 
 
 if __name__ == "__main__":

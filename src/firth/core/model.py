@@ -138,6 +138,8 @@ class Model(_Options, Component):
         Kernels trust that options such as `window` match the arrays, so use goes through here.
         """
         self._require_fitted()
+        if all(getattr(self, name) == value for name, value in self._trained.items()):
+            return self
         view = copy.copy(self)
         vars(view).update(self._trained)
         return view

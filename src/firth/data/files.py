@@ -122,9 +122,8 @@ def opened(path: PathLike) -> Iterator[Opened]:
                 raise NotTextError(f"{path} is a tar archive. Unpack it and give the folder.")
             yield Opened(stream, raw)
     except FileNotFoundError:
-        raise FirthError(
-            f"There is no file {quote(os.fspath(path), 200)}. Check the path."
-        ) from None
+        advice = "Check the path" + "; to give a text itself, pipe it in" * (" " in str(path))
+        raise FirthError(f"There is no file {quote(os.fspath(path), 200)}. {advice}.") from None
     except BrokenPipeError:
         raise
     except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
