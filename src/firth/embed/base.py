@@ -49,7 +49,7 @@ class Embedding(Model, Encoder):
     min_count: int | None = option(
         None, "Leave out rarer words; if not set, 5, or less for a small corpus.", least=1
     )
-    rate: float = option(0.025, "Learning rate at the start.", above=0)
+    rate: float = option(0.05, "Learning rate at the start.", above=0)
     lowercase: bool = option(True, "Fold upper case to lower.")
     tokens: Literal["words", "spaces"] = option(
         "words", "Split into words, leaving out punctuation; or only at spaces, as for codes."

@@ -125,8 +125,6 @@ class CBOW(Predictive):
 
     kind = "cbow"
 
-    rate: float = option(0.05, "Learning rate at the start.", above=0)
-
     def _loops(self) -> Callable[[], Loop]:
         return lambda: self._context_loop(padded(0, self.dim))
 
@@ -136,7 +134,6 @@ class Subword(Predictive):
 
     kind = "subword"
 
-    rate: float = option(0.05, "Learning rate at the start.", above=0)
     noise_power: float = option(0.5, _NOISE_HELP, least=-1, most=2)
     sample: float = option(1e-4, _SAMPLE_HELP, least=0, most=1)
     min_n: int = option(3, "Shortest character n-gram.", least=1, most=LONGEST)
