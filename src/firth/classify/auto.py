@@ -25,6 +25,7 @@ from firth.core.options import option
 from firth.encode.rows import Rows
 
 _PLANNED_SHARE = 0.8  # of the budget; the rest is slack for a slower machine
+_FEATURES_IN_CACHE = 200_000  # each as many again adds about the whole time once more
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class AutoClassifier(FeatureClassifier):
         for candidate in _candidates(task)[: None if len(blender.held) else 1]:
             if (own := candidate.rows(rows, features)) is None:
                 continue
-            seconds = candidate.seconds(own, task)
+            seconds = candidate.seconds(own, task) * (1 + rows.width / _FEATURES_IN_CACHE)
             if scorers and seconds > left:
                 names["skipped"].append(candidate.name)
                 continue

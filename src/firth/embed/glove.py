@@ -89,10 +89,10 @@ class GloVe(Embedding):
         for side in _SIDES:
             sums += self._weights[side][:, : sums.shape[1]]
         if len(sums) >= _MANY_WORDS and self.dim >= _MANY_DIMENSIONS:
-            # The strongest direction says how common a word is, not what it means.
+            # The strongest direction says more of how common a word is than of what it means.
             common = sums[:30_000].astype(float)
             strongest = np.linalg.eigh(common.T @ common)[1][:, -1].astype(np.float32)
-            sums[:, : self.dim] -= np.outer(sums @ strongest, strongest[: self.dim])
+            sums[:, : self.dim] -= np.outer(sums @ strongest / 2, strongest[: self.dim])
 
     def _vectors(self) -> Vectors:
         return self._word_vectors(self._weights["sums"])

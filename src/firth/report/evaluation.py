@@ -8,7 +8,7 @@ import numpy as np
 
 from firth.report.pages import write_page
 
-_MOST_CLASSES = 30  # a larger confusion matrix cannot be read
+_MOST_CLASSES = 25  # a larger confusion matrix cannot be read
 
 
 def write_evaluation(
