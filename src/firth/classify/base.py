@@ -18,7 +18,7 @@ from firth.classify.calibration import Calibration, log_probabilities, tune_thre
 from firth.classify.evaluation import Outcome, answers, confidence
 from firth.classify.explanation import Explanation, weigh_words
 from firth.classify.labels import Labels, label_rows
-from firth.classify.task import FOLDS, NEVER, Task, assign_folds
+from firth.classify.task import FOLDS, Task, assign_folds
 from firth.classify.weights import parse_class_weight, row_weights
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.core.model import Model
@@ -79,7 +79,7 @@ class Classifier(Model):
         task = task.first_folds(self._folds(task))
 
         scores, resolved = self._learn(texts, task)
-        held = (task.folds != NEVER) & (weights > 0)
+        held = task.held & (weights > 0)
         self._calibration = Calibration.fit(scores, task, biased=self._biased)
         self._prints, self._commonest = np.unique(prints), int(targets.sum(axis=0).argmax())
         self.held_out_ = self._held_out(scores[held], task, held) if held.any() else None

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from firth.classify.task import NEVER, Task
+from firth.classify.task import Task
 from firth.core.modelfile import State, checked
 
 # Gaussian priors, as precisions. They matter only when there are few rows: the scale of
@@ -26,7 +26,7 @@ def log_probabilities(logits: np.ndarray, multilabel: bool) -> np.ndarray:
 
 def calibration_rows(task: Task) -> np.ndarray:
     """The held-out rows, thinned if there are more than a fit needs."""
-    held = np.flatnonzero((task.folds != NEVER) & (task.weights > 0))
+    held = np.flatnonzero(task.held & (task.weights > 0))
     return held[:: 1 + len(held) * task.targets.shape[1] // _MOST_CELLS]
 
 

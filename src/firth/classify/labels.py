@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -96,7 +96,8 @@ class Labels:
 
     def targets(self, rows: Sequence[list[Any]]) -> np.ndarray:
         matrix = np.zeros((len(rows), len(self.values)), bool)
-        columns: list[Any] = [self.column(label) for row in rows for label in row]
+        column = lru_cache(None, typed=True)(self.column)
+        columns: list[Any] = [column(label) for row in rows for label in row]
         matrix[np.repeat(np.arange(len(rows)), [len(row) for row in rows]), columns] = True
         return matrix
 

@@ -35,8 +35,9 @@ class LinearScorer:
     def of(cls, weights: np.ndarray) -> Self:
         limit = np.finfo(np.float16).max
         # Tiny weights do nothing, and converting subnormal numbers is slow.
-        kept = np.where(np.abs(weights) < 1e-4, 0, np.clip(weights, -limit, limit))
-        return cls(np.ascontiguousarray(kept).astype(np.float16))
+        kept = np.clip(weights, -limit, limit)
+        kept *= np.abs(kept) >= 1e-4
+        return cls(np.ascontiguousarray(kept.astype(np.float16)))
 
     @cached_property
     def _table(self) -> np.ndarray:

@@ -16,7 +16,7 @@ from firth.core.parallel import in_threads
 from firth.encode.rows import Rows
 
 Loss = Literal["squared-hinge", "hinge", "logistic"]
-# Solves a block of problems, given the state of its rows. Returns weights, and the rows' scores.
+# Solves a block of problems, given the state of its rows. Returns weights and held-out scores.
 Solve = Callable[[np.ndarray, np.random.Generator], tuple[np.ndarray, np.ndarray]]
 
 LANES = 8
@@ -32,8 +32,10 @@ def fit_margins(rows: Rows, task: Task, loss: Loss, c: float, counted: int = 0) 
     which does better across tasks than the ratios themselves.
     """
     rows = rows.with_constant(BIAS)
+    held = rows.take(task.held)
     squares = replace(rows, values=rows.values**2)
-    unscaled = rows.sums(squares.values * (rows.columns >= counted))[:, None]
+    plain = squares.values * (rows.columns >= counted) if counted else squares.values
+    unscaled = rows.sums(plain)[:, None]
 
     def solve(state: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         codes = kernels.linear
@@ -41,13 +43,14 @@ def fit_margins(rows: Rows, task: Task, loss: Loss, c: float, counted: int = 0) 
         scaled = _scale_by_ratios(squares, problems, counted) if counted else 0
         _part(state, codes.SQUARED_LENGTH)[:] = unscaled + scaled
         _converge(partial(codes.descend, rows.arrays), problems, loss, c, random)
-        return problems.weights, rows.times(problems.weights, LANES)
+        return problems.weights, held.times(problems.weights, LANES)
 
     return _with_bias(_one_against_rest(task, rows.width, solve))
 
 
 def fit_perceptron(rows: Rows, task: Task, epochs: int, *, averaged: bool) -> Fitted:
     rows = rows.with_constant(BIAS)
+    held = rows.take(task.held)
 
     def solve(state: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         weights = padded(rows.width, 2 * LANES)
@@ -57,7 +60,7 @@ def fit_perceptron(rows: Rows, task: Task, epochs: int, *, averaged: bool) -> Fi
             kernels.linear.perceptron_pass(rows.arrays, problems, order, epoch * len(rows))
         if averaged:
             weights[:, :LANES] -= weights[:, LANES:] / (epochs * len(rows))
-        return weights, rows.times(weights, LANES)
+        return weights, held.times(weights, LANES)
 
     return _with_bias(_one_against_rest(task, rows.width, solve))
 
@@ -74,7 +77,7 @@ def fit_kernel(gram: np.ndarray, task: Task, loss: Loss, c: float) -> Fitted:
         _converge(
             partial(codes.descend_gram, gram), codes.Problems(weights, state), loss, c, random
         )
-        scores = gram @ weights[:-1]
+        scores = (gram @ weights[:-1])[task.held]
         weights[size] = BIAS * weights.sum(axis=0)
         return weights[: size + 1], scores
 
@@ -109,7 +112,7 @@ def _one_against_rest(task: Task, width: int, solve: Solve) -> Fitted:
             if split == NEVER:
                 weights[:, side] = solved[:, lane]
             else:
-                held_out[task.folds == split, side] = scores[task.folds == split, lane]
+                held_out[task.folds == split, side] = scores[task.folds[task.held] == split, lane]
 
     with progress.task("training", len(problems), "models") as advance:
         for block, _ in zip(blocks, in_threads(work, blocks, task.threads), strict=True):

@@ -21,13 +21,18 @@ class Task:
     @property
     def splits(self) -> list[int]:
         """The trainings to do: on every row, and then without each fold."""
-        return [NEVER, *np.unique(self.folds[self.folds != NEVER]).tolist()]
+        return [NEVER, *np.unique(self.folds[self.held]).tolist()]
 
     @property
     def sides(self) -> np.ndarray:
         """The targets as yes-or-no questions. Two classes make only one."""
         binary = self.targets.shape[1] == 2 and not self.multilabel
         return self.targets[:, 1:] if binary else self.targets
+
+    @property
+    def held(self) -> np.ndarray:
+        """Which rows are held out in some split."""
+        return self.folds != NEVER
 
     def trains(self, split: int) -> np.ndarray:
         return (self.weights > 0) & ((self.folds != split) | (split == NEVER))

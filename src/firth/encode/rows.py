@@ -89,6 +89,8 @@ class Rows:
 
     def take(self, rows: np.ndarray) -> "Rows":
         """Only the rows marked True."""
+        if rows.all():
+            return self
         entries = np.repeat(rows, self.sizes)
         starts = offsets_of(self.sizes[rows])
         return Rows(starts, self.columns[entries], self.values[entries], self.width)
