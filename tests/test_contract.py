@@ -38,9 +38,11 @@ def test_learns_a_toy_task(name):
     if hasattr(model, "predict"):
         assert model.score(texts, labels) >= 0.95
         return
-    # Embeddings must place texts by topic even when they have no word in common.
+    # Word vectors must place texts by topic even when they have no word in common.
     left, right = ([" ".join(w[part]) for w in TOPICS.values()] for part in (slice(4), slice(4, 8)))
-    left, right = output(model, left), output(model, texts[:3] if name == "bag" else right)
+    if catalog.MODELS[name].job != catalog.WORDS:
+        left, right = texts[:3], [" ".join(words) for words in TOPICS.values()]
+    left, right = output(model, left), output(model, right)
     cosines = left @ (right / np.linalg.norm(right, axis=1, keepdims=True)).T
     assert cosines.argmax(axis=1).tolist() == [0, 1, 2]
 
