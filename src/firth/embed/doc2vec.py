@@ -25,6 +25,8 @@ from firth.text.corpus import Corpus
 from firth.vectors.evaluate import evaluate
 from firth.vectors.vectors import Vectors
 
+_USUAL_RATE = 0.05
+
 
 class Match(NamedTuple):
     id: str
@@ -41,6 +43,10 @@ class Doc2Vec(Predictive):
         "dbow",
         "Predict a word from its document alone (distributed bag of words), or with its "
         "neighbours too (distributed memory), averaged or end to end.",
+    )
+
+    rate: float | None = option(  # type: ignore[assignment]
+        None, "Learning rate at the start; if not set, 0.05, or less for a long dbow.", above=0
     )
 
     _usual_epochs: ClassVar = 10
@@ -116,6 +122,9 @@ class Doc2Vec(Predictive):
                 "another column with --id."
             )
         corpus = super()._read(iter(documents), continuing)
+        # With no neighbours to share the work, many fast passes make a document memorise its words.
+        passes = max(1, (self.epochs or 1) / self._usual_epochs) if self.mode == "dbow" else 1
+        self.rate = self.rate or _USUAL_RATE / passes**0.5
         texts = (text if isinstance(text, str) else " ".join(text) for text in documents)
         self._ids = Strings.of([*self._ids, *names])
         self._texts = Strings.of([*self._texts, *texts])
@@ -154,7 +163,7 @@ class Doc2Vec(Predictive):
         """Train a new document's row with everything else held still."""
         trainer, rows = self._trainer(self._counts, learning=False), self._words.positions
         # A short text needs many passes to get as many steps as a training document had.
-        rates, least_steps = np.array(engine.falling_rates(self.rate, 0, 1)), 500
+        rates, least_steps = np.array(engine.falling_rates(self.rate or _USUAL_RATE, 0, 1)), 500
 
         def infer(text: str) -> np.ndarray:
             ids = np.array([rows[word] for word in self._tokenizer(text) if word in rows], np.int32)
