@@ -20,7 +20,7 @@ from firth.classify.explanation import Explanation, weigh_words
 from firth.classify.labels import Labels, label_rows
 from firth.classify.task import FOLDS, Task, assign_folds
 from firth.classify.weights import parse_class_weight, row_weights
-from firth.core.errors import FirthError, counted, listing, quote, warn
+from firth.core.errors import FirthError, checked_k, counted, listing, quote, warn
 from firth.core.model import Model
 from firth.core.modelfile import State, checked
 from firth.core.options import option
@@ -192,7 +192,7 @@ class Classifier(Model):
     def top_features(self, k: int = 10) -> dict[Any, list[tuple[str, float]]]:
         """For each class, the k words or phrases that most favour it, with their log-odds."""
         names, odds = self._as_trained()._feature_odds()
-        best = np.argsort(-odds, axis=0, kind="stable")[: _positive(k)]
+        best = np.argsort(-odds, axis=0, kind="stable")[: checked_k(k)]
         return {
             label: [(names[i], float(odds[i, column])) for i in best[:, column]]
             for column, label in enumerate(self._labels.values)
@@ -260,7 +260,7 @@ class Classifier(Model):
         return Judged(chances, self._calibration.choose(chances), evidence)
 
     def _ranked(self, chances: np.ndarray, k: int) -> list[list[tuple[Any, float]]]:
-        best = np.argsort(-chances, axis=1, kind="stable")[:, : _positive(k)]
+        best = np.argsort(-chances, axis=1, kind="stable")[:, : checked_k(k)]
         pairs = zip(best.tolist(), np.take_along_axis(chances, best, axis=1).tolist(), strict=True)
         return [[(self._labels.values[i], p) for i, p in zip(*row, strict=True)] for row in pairs]
 
@@ -361,9 +361,3 @@ def _share(value: float) -> float:
     if not 0 <= value <= 1:
         raise FirthError(f"min_probability must be from 0 to 1; got {value}.")
     return value
-
-
-def _positive(k: int) -> int:
-    if k < 1:
-        raise FirthError(f"k must be at least 1; got {k}.")
-    return k

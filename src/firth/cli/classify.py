@@ -14,6 +14,7 @@ from firth.cli.common import (
     check_output,
     layout_flags,
     take_layout,
+    top_flag,
     with_shared_flags,
     wrong_kind,
 )
@@ -43,14 +44,7 @@ def _classifier(shared: Shared, path: str) -> Classifier:
 @click.command()
 @click.argument("file")
 @click.argument("inputs", nargs=-1)
-@click.option(
-    "--top-k",
-    "--top",
-    "-k",
-    type=click.IntRange(1),
-    metavar="K",
-    help="Give the K likeliest labels.",
-)
+@top_flag(None, "Give the K likeliest labels.")
 @min_probability_flag
 @layout_flags("text", "features", "id")
 @with_shared_flags
@@ -120,9 +114,7 @@ def _line(record: dict[str, Any]) -> str:
 @click.argument("file")
 @click.argument("text", nargs=-1)
 @click.option("--label", help="Explain this label, not the likeliest.")
-@click.option(
-    "--top-k", "--top", "-k", type=click.IntRange(1), default=10, metavar="K", help="Words to list."
-)
+@top_flag(10, "Words to list.")
 @click.option("--report", metavar="X.html", help="Also write a self-contained page.")
 @with_shared_flags
 def explain(

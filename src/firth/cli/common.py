@@ -85,6 +85,12 @@ def with_shared_flags(function: Callable[..., None]) -> Any:
     return stacked(*_SHARED)(run)
 
 
+def top_flag(default: int | None, text: str) -> Decorator:
+    text = f"{text}  [default: {default}]" if default else text
+    names = "--top-k", "--top", "-k"
+    return click.option(*names, type=click.IntRange(1), default=default, metavar="K", help=text)
+
+
 def layout_flags(*names: str) -> Decorator:
     """Flags that say how to read a table. `take_layout` gathers their values."""
     flags = [

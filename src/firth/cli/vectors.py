@@ -7,7 +7,7 @@ import click
 import numpy as np
 
 from firth import catalog
-from firth.cli.common import Shared, check_output, with_shared_flags
+from firth.cli.common import Shared, check_output, top_flag, with_shared_flags
 from firth.cli.terminal import clipped, show, show_json, show_table
 from firth.core.errors import FirthError, counted
 from firth.data import files
@@ -21,18 +21,6 @@ _FORMAT_OF_SUFFIX = {
 }
 
 
-def _top_flag(default: int, text: str) -> Any:
-    return click.option(
-        "--top-k",
-        "--top",
-        "-k",
-        type=click.IntRange(1),
-        default=default,
-        metavar="K",
-        help=f"{text}  [default: {default}]",
-    )
-
-
 @click.command()
 @click.argument("file")
 @click.argument("query", nargs=-1, required=True)
@@ -43,7 +31,7 @@ def _top_flag(default: int, text: str) -> Any:
 @click.option(
     "--id", "by_id", is_flag=True, help="For doc2vec: QUERY is a document's id, not a text."
 )
-@_top_flag(10, "Neighbours to list.")
+@top_flag(10, "Neighbours to list.")
 @with_shared_flags
 def similar(
     shared: Shared,
@@ -93,7 +81,7 @@ def similar(
     required=True,
     help="A page to zoom and search; or X.svg, a picture.",
 )
-@_top_flag(1000, "How many to draw, from the commonest.")
+@top_flag(1000, "How many to draw, from the commonest.")
 @with_shared_flags
 def plot(shared: Shared, file: str, output: str, top_k: int) -> None:
     """Draw a t-SNE map of words or documents."""
@@ -122,7 +110,7 @@ def plot(shared: Shared, file: str, output: str, top_k: int) -> None:
     metavar="N",
     help="Commonest shared words to fit and rank.  [default: 5000]",
 )
-@_top_flag(20, "Words to list.")
+@top_flag(20, "Words to list.")
 @with_shared_flags
 def align(
     shared: Shared, source: str, target: str, output: str | None, anchors: int, top_k: int

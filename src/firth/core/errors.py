@@ -42,3 +42,10 @@ def counted(count: int, noun: str) -> str:
     """'1 row', '1,200 rows'."""
     ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{ending}"
+
+
+def checked_k(k: int) -> int:
+    """How many results were asked for, if that is at least one."""
+    if k < 1:
+        raise FirthError(f"k must be at least 1; got {k}.")
+    return k

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -18,6 +17,7 @@ from firth.core.model import Encoder, Model
 from firth.core.modelfile import State, checked
 from firth.core.options import option
 from firth.core.strings import Strings
+from firth.data.files import PathLike
 from firth.data.texts import as_files
 from firth.embed.checkpoint import Checkpoint
 from firth.text.corpus import Corpus, read_corpus
@@ -25,7 +25,6 @@ from firth.text.phrases import find_phrases, join_phrases
 from firth.text.tokenizer import Tokenizer
 from firth.vectors.vectors import Vectors
 
-PathLike = str | os.PathLike[str]
 Shapes = dict[str, tuple[int, int]]
 
 _LEAST_PHRASE_COUNT = 5

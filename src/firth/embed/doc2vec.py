@@ -15,9 +15,10 @@ from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings
+from firth.data.files import PathLike
 from firth.data.texts import as_files, as_rows, as_text, as_texts, read_inputs
 from firth.embed import engine
-from firth.embed.base import PathLike, Shapes
+from firth.embed.base import Shapes
 from firth.embed.checkpoint import Checkpoint
 from firth.embed.engine import Loop
 from firth.embed.word2vec import Predictive

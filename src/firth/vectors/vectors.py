@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from firth.core.errors import FirthError, UnknownKeyError, listing, quote
+from firth.core.errors import FirthError, UnknownKeyError, checked_k, listing, quote
 from firth.core.model import Encoder
 from firth.core.modelfile import State, checked
 from firth.core.strings import Strings, offsets_of
@@ -227,8 +227,7 @@ class Vectors(Encoder):
         return _HALF_WEIGHT_FREQUENCY / (_HALF_WEIGHT_FREQUENCY + frequencies)
 
     def _search(self, queries: list[tuple[Query, Query]], k: int) -> list[Neighbours]:
-        if k < 1:
-            raise FirthError(f"k must be at least 1; got {k}.")
+        checked_k(k)
         points, asked = np.zeros((len(queries), self.dim), np.float32), []
         for point, (plus, minus) in zip(points, queries, strict=True):
             (added, own), (taken, others) = self._resolve(plus), self._resolve(minus)
