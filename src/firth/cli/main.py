@@ -39,6 +39,14 @@ class _Firth(click.Group):
             return None
         return getattr(import_module(f"firth.cli.{COMMANDS[cmd_name][0]}"), cmd_name)
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] in ("predict", "evaluate", "explain"):
+            from firth.cli import jobs
+
+            if command := getattr(jobs.module_for(args[1:]), args[0], None):
+                return args[0], command, args[1:]
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])

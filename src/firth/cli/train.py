@@ -9,36 +9,13 @@ from typing import Any
 import click
 
 from firth import catalog
-from firth.cli.common import (
-    Decorator,
-    Shared,
-    check_output,
-    layout_flags,
-    stacked,
-    take_layout,
-    with_shared_flags,
-    wrong_kind,
-)
-from firth.cli.summary import held_out_line, show_search
-from firth.cli.terminal import show, show_json, show_table
-from firth.core import progress
-from firth.core.errors import FirthError, counted, listing, quote
+from firth.cli import jobs
+from firth.cli.common import Decorator, Shared, check_output, stacked, with_shared_flags, wrong_kind
+from firth.cli.terminal import show_json, show_table
+from firth.cli.training import TRAININGS, Request
+from firth.core.errors import FirthError, listing, quote
 from firth.core.model import Encoder
 from firth.core.options import Option, options_of
-from firth.data.dataset import read_dataset
-from firth.data.texts import Files
-
-_EMBEDDING_FLAGS = [
-    click.option(
-        "--from", "start", metavar="MODEL", help="Go on training this model, on new text."
-    ),
-    click.option("--resume", is_flag=True, help="Take up an interrupted run of this same command."),
-    click.option(
-        "--checkpoint/--no-checkpoint",
-        default=True,
-        help="Keep the state in FILE.checkpoint after each epoch, until the end.  [default: yes]",
-    ),
-]
 
 
 @click.command()
@@ -98,15 +75,8 @@ def _flag(option: Option) -> Decorator:
 def _command(name: str) -> click.Command:
     entry = catalog.MODELS[name]
     cls = entry.load()
-    fit, flags = _fit_embedding, [*_EMBEDDING_FLAGS, layout_flags("text")]
-    if entry.job == catalog.DOCUMENTS:
-        flags = [*_EMBEDDING_FLAGS, layout_flags("text", "id")]
-    elif entry.job == catalog.ENCODER:
-        fit, flags = _fit_encoder, [layout_flags("text")]
-    elif entry.job == catalog.CLASSIFIER:
-        columns = ["features"] * cls._takes_symbols
-        fit = _fit_classifier
-        flags = [layout_flags("text", "label", *columns, "group", "weight", "label_separator")]
+    module = jobs.module_of(entry.job)
+    training = module.TRAINING if module else TRAININGS[entry.job]
     options = [spec for key, spec in options_of(cls).items() if key not in ("seed", "threads")]
 
     def run(shared: Shared, data: tuple[str, ...], output: str, **flags: Any) -> None:
@@ -120,13 +90,16 @@ def _command(name: str) -> click.Command:
             given["encoder"] = shared.load(path)
             if not isinstance(given["encoder"], Encoder):
                 raise wrong_kind(path, given["encoder"], "vectors or an encoder after --encoder")
-        model = fit(cls, given, data, output, flags)
+        model = training.fit(Request(cls, given, data, output, flags))
         facts = model.describe() | {"output": output, "bytes": Path(output).stat().st_size}
         facts["seconds"] = round(time.perf_counter() - started, 2)
         if shared.json:
             show_json(facts)
         else:
-            _show_result(entry.job, facts)
+            size = f"{facts['bytes'] / 1e6:.2f} MB"
+            training.show(
+                f"Saved {shlex.quote(output)} ({size}) in {facts['seconds']:.1f} s", facts
+            )
 
     return stacked(
         click.command(name, help=cls.__doc__),
@@ -135,59 +108,6 @@ def _command(name: str) -> click.Command:
             "--output", "-o", metavar="FILE", required=True, help="Where to save the model."
         ),
         *map(_flag, options),
-        *flags,
+        *training.flags(cls),
         with_shared_flags,
     )(run)
-
-
-def _fit_embedding(cls: Any, given: dict[str, Any], data: Any, output: str, flags: Any) -> Any:
-    model, start = cls(**given), flags["start"]
-    if start:
-        model = catalog.load(start)
-        if not isinstance(model, cls):
-            raise wrong_kind(start, model, f"a {cls.kind} model after --from")
-        model.set_params(**given)
-    checkpoint = Path(f"{output}.checkpoint") if flags["checkpoint"] or flags["resume"] else None
-    source, learn = Files(data, take_layout(flags)), model.update if start else model.fit
-    try:
-        learn(source, checkpoint=checkpoint, resume=flags["resume"]).save(output)
-    except KeyboardInterrupt:
-        if checkpoint and checkpoint.exists():
-            progress.note("To go on from the last whole epoch, repeat the command with --resume.")
-        raise
-    if checkpoint:
-        checkpoint.unlink(missing_ok=True)
-    return model
-
-
-def _fit_encoder(cls: Any, given: dict[str, Any], data: Any, output: str, flags: Any) -> Any:
-    model = cls(**given).fit(Files(data, take_layout(flags)))
-    model.save(output)
-    return model
-
-
-def _fit_classifier(cls: Any, given: dict[str, Any], data: Any, output: str, flags: Any) -> Any:
-    model = cls(**given)
-    layout = take_layout(flags, symbolic=None if cls._takes_symbols else False)
-    table = read_dataset(data, layout, labels=True).labelled()
-    found = ", ".join(f"{role}: {name}" for role, name in table.columns.items())
-    progress.note(f"{counted(len(table.texts), 'row')} read ({found})")
-    weights, groups = table.extras.get("weight"), table.extras.get("group")
-    model.fit(table.texts, table.labels, sample_weight=weights, groups=groups)
-    model._facts["columns"] = table.columns
-    model.save(output)
-    return model
-
-
-def _show_result(job: str, facts: dict[str, Any]) -> None:
-    path = shlex.quote(facts["output"])
-    saved = f"Saved {path} ({facts['bytes'] / 1e6:.2f} MB) in {facts['seconds']:.1f} s"
-    if job == catalog.CLASSIFIER:
-        show_search(facts.get("search"))
-        show(
-            f"{saved}: {counted(len(facts['classes']), 'class')}.", held_out_line(facts["held_out"])
-        )
-    elif job == catalog.ENCODER:
-        show(f"{saved}: {counted(facts['dim'], 'feature')}.")
-    else:
-        show(f"{saved}: {counted(facts['count'], 'vector')} of {facts['dim']} dimensions.")

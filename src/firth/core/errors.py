@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class FirthError(ValueError):
@@ -49,3 +50,19 @@ def checked_k(k: int) -> int:
     if k < 1:
         raise FirthError(f"k must be at least 1; got {k}.")
     return k
+
+
+_EXTRAS = {"documents": "pypdf", "neural": "torch", "parquet": "pyarrow"}
+
+
+def has_extra(extra: str) -> bool:
+    """Whether some optional dependencies are installed. Nothing is imported."""
+    return find_spec(_EXTRAS[extra]) is not None
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if not has_extra(extra):
+        raise FirthError(
+            f"{purpose} needs the {extra} extra. In firth's source folder, run: "
+            f'pip install ".[{extra}]"'
+        )

@@ -8,6 +8,7 @@ import json
 import math
 import mmap
 import os
+import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -35,6 +36,19 @@ _DTYPES = {
 
 def is_model_file(head: bytes) -> bool:
     return head[8:].startswith(b'{"__metadata__":{"firth"')
+
+
+def kind_in(path: Path) -> str | None:
+    """What a model file says it holds, unchecked; None for any other path."""
+    try:
+        if not path.is_file():  # reading from a pipe would use it up
+            return None
+        with path.open("rb") as file:
+            head = file.read(256)
+    except (OSError, ValueError):
+        return None
+    found = is_model_file(head) and re.search(rb'\$kind\\": \\"([a-z0-9-]+)', head)
+    return found[1].decode() if found else None
 
 
 def write(path: str | os.PathLike[str], component: Any, *, durable: bool = True) -> None:
