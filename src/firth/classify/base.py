@@ -173,7 +173,8 @@ class Classifier(Model):
             from firth.report.evaluation import write_evaluation
 
             matrix = outcome.confusion_matrix()
-            write_evaluation(report, self.kind, figures, outcome.labels.values, matrix)
+            shown = figures | {"history": self.describe().get("history")}
+            write_evaluation(report, self.kind, shown, outcome.labels.values, matrix)
         return figures
 
     def explain(self, text: Any, label: Any = None) -> Explanation:

@@ -1,6 +1,7 @@
 """The flags that all commands share, and the checks that they all make."""
 
 import functools
+import re
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
@@ -13,7 +14,7 @@ from firth import catalog
 from firth.cli.bars import Bars
 from firth.cli.terminal import say
 from firth.core import progress
-from firth.core.errors import FirthError, FirthWarning
+from firth.core.errors import FirthError, FirthWarning, quote
 from firth.core.output import check_writable
 from firth.data.dataset import Layout
 
@@ -33,7 +34,10 @@ _SHARED = [
         help="Threads to use.  [default: all cores]",
     ),
     click.option(
-        "--device", default="auto", metavar="NAME", help="auto or cpu: every model runs on the CPU."
+        "--device",
+        default="auto",
+        metavar="NAME",
+        help="auto, cpu, cuda, cuda:N or mps. Only neural models can leave the CPU.",
     ),
     click.option("--quiet", "-q", is_flag=True, help="Show no progress; warnings still appear."),
     click.option("--json", is_flag=True, help="Write the results as JSON."),
@@ -56,10 +60,22 @@ class Shared:
     seed: int | None
     threads: int | None
     json: bool
+    device: str = "auto"
+
+    def machine(self, model: Any) -> dict[str, Any]:
+        """The options of a model, or of its class, that say where it runs."""
+        options = model._options() if hasattr(model, "_options") else {}
+        if "device" not in options and self.device not in ("auto", "cpu"):
+            raise FirthError(
+                f"--device {self.device}: these models run on the CPU only. Leave it out."
+            )
+        given = {"threads": self.threads, "device": self.device}
+        return {name: value for name, value in given.items() if name in options}
 
     def load(self, path: str) -> Any:
         loaded = catalog.load(path)
-        return loaded.set_params(threads=self.threads) if hasattr(loaded, "threads") else loaded
+        machine = self.machine(loaded)
+        return loaded.set_params(**machine) if machine else loaded
 
 
 def stacked(*decorators: Decorator) -> Decorator:
@@ -75,12 +91,12 @@ def with_shared_flags(function: Callable[..., None]) -> Any:
     def run(
         seed: int | None, threads: int | None, device: str, quiet: bool, json: bool, **rest: Any
     ) -> None:
-        if device not in ("auto", "cpu"):
-            raise FirthError(f"--device {device}: these models run on the CPU only. Leave it out.")
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+            raise FirthError(f"There is no --device {quote(device)}. Try auto, cpu, cuda or mps.")
         with warnings.catch_warnings(), progress.listening(None if quiet else Bars()):
             warnings.simplefilter("always", FirthWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
-            function(Shared(seed, threads, json), **rest)
+            function(Shared(seed, threads, json, device), **rest)
 
     return stacked(*_SHARED)(run)
 

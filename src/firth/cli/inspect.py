@@ -37,7 +37,12 @@ def inspect(shared: Shared, path: str, **flags: Any) -> None:
     if "held_out" in facts:
         facts["held_out"] = held_out_line(facts["held_out"])
     labels, examples = facts.pop("labels", None), facts.pop("examples", ())
+    layers = facts.pop("layers", None)
+    facts.pop("history", None)
     show_table(None, [(name.replace("_", " "), _plain(value)) for name, value in facts.items()])
+    if layers:
+        show("")
+        _show_layers(layers)
     if labels:
         show("")
         show_table(
@@ -54,6 +59,15 @@ def inspect(shared: Shared, path: str, **flags: Any) -> None:
             for e in examples
         ]
         show_table(["row", "label", "text"], rows, ">")
+
+
+def _show_layers(layers: list[dict[str, Any]]) -> None:
+    def shape(value: Any) -> str:
+        return " x ".join(map(_plain, value)) if isinstance(value, list | tuple) else _plain(value)
+
+    rows = [(x["name"], x["kind"], shape(x["shape"]), f"{x['parameters']:,}") for x in layers]
+    total = "total", "", "", f"{sum(layer['parameters'] for layer in layers):,}"
+    show_table(["layer", "kind", "shape", "parameters"], [*rows, total], "<<<>")
 
 
 def _facts(path: str, layout: Layout) -> dict[str, Any]:
