@@ -1,5 +1,7 @@
 """Looking for what would make a score misleading: repeats, conflicts, rare classes, no skill."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,19 +13,27 @@ from firth.core.errors import counted, listing, warn
 from firth.core.strings import Strings
 from firth.text.keytable import hash_strings
 
+_BATCH, _LONG = 10_000, 1_000_000
+
 
 def shown(text: Any) -> str:
     """A text, or a row of symbols, as one string."""
     return text if isinstance(text, str) else ", ".join(text)
 
 
+def plain_form(text: Any) -> str:
+    """A text less its case, spacing and way of writing accents; or a row of symbols as it is."""
+    if not isinstance(text, str):
+        return "\t".join(text)
+    text = unicodedata.normalize("NFC", text.lower())
+    if len(text) > _LONG:  # a list of all its words would take ten times the room
+        return re.sub(r"\s\s+|[^\S ]", " ", text).strip()
+    return " ".join(text.split())
+
+
 def fingerprints(texts: Sequence[Any]) -> np.ndarray:
-    """A hash of each text, ignoring case and spacing; or of each row of symbols as it is."""
-    plain = Strings.of(
-        " ".join(text.lower().split()) if isinstance(text, str) else "\t".join(text)
-        for text in texts
-    )
-    return hash_strings(plain)
+    parts = (texts[at : at + _BATCH] for at in range(0, len(texts) or 1, _BATCH))
+    return np.concatenate([hash_strings(Strings.of(map(plain_form, part))) for part in parts])
 
 
 def audit_data(

@@ -1,5 +1,6 @@
 """Labels as users give them, and as a matrix of rows by classes."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -58,6 +59,10 @@ def _row(cell: Any, index: int) -> list[Any] | None:
     return labels
 
 
+def _spelled(label: Any) -> str:
+    return unicodedata.normalize("NFC", str(label))
+
+
 @dataclass(frozen=True)
 class Labels:
     """The classes of a model, in the order of its columns."""
@@ -83,11 +88,11 @@ class Labels:
     @cached_property
     def _columns(self) -> dict[Any, int]:
         # A file has only "1" to offer a model that was trained on 1, and JSON the reverse.
-        spelled = {str(value): i for i, value in enumerate(self.values)}
+        spelled = {_spelled(value): i for i, value in enumerate(self.values)}
         return spelled | {value: i for i, value in enumerate(self.values)}
 
     def column(self, label: Any) -> int | None:
-        return self._columns.get(label, self._columns.get(str(label)))
+        return self._columns.get(label, self._columns.get(_spelled(label)))
 
     def extended(self, rows: Sequence[list[Any]]) -> "Labels":
         """With any new labels after the known ones."""

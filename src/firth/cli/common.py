@@ -1,7 +1,9 @@
 """The flags that all commands share, and the checks that they all make."""
 
 import functools
+import os
 import re
+import sys
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
@@ -16,6 +18,7 @@ from firth.cli.terminal import say
 from firth.core import progress
 from firth.core.errors import FirthError, FirthWarning, quote
 from firth.core.output import check_writable
+from firth.data import files
 from firth.data.dataset import Layout
 
 Decorator = Callable[[Any], Any]
@@ -52,6 +55,8 @@ _LAYOUT = {
     "weight": ("COLUMN", "The column of sample weights."),
     "label_separator": ("TEXT", "What joins several labels in a cell; | is found by itself."),
     "encoding": ("NAME", "The file's encoding, if it is not UTF-8."),
+    "separator": ("CHAR", "What separates cells: a character, tab or space; none for plain lines."),
+    "sheet": ("NAME", "The sheet of a workbook, by name or number from 1."),
 }
 
 
@@ -111,7 +116,7 @@ def layout_flags(*names: str) -> Decorator:
     """Flags that say how to read a table. `take_layout` gathers their values."""
     flags = [
         click.option(f"--{name.replace('_', '-')}", metavar=_LAYOUT[name][0], help=_LAYOUT[name][1])
-        for name in (*names, "encoding")
+        for name in (*names, "encoding", "separator", "sheet")
     ]
     header = click.option(
         "--header/--no-header", default=None, help="Whether a table has a header."
@@ -139,8 +144,21 @@ def check_output(path: str | None, inputs: Iterable[str]) -> None:
     if path is None:
         return
     check_writable(path)
-    if Path(path).exists() and any(Path(p).exists() and Path(p).samefile(path) for p in inputs):
+    if Path(path).exists() and any(_is_read_from(Path(path), given) for given in inputs):
         raise FirthError(f"{path} is also an input, and would be lost. Choose another path.")
+
+
+def _is_read_from(target: Path, given: str) -> bool:
+    """Whether a file is this input, the archive around it, or a file in it."""
+    try:
+        if given == files.STDIN:
+            return os.path.samestat(os.fstat(sys.stdin.fileno()), target.stat())
+        if Path(given).is_dir():
+            with files.contents(given) as found:
+                return any(target.samefile(file.name) for file in found)
+        return target.samefile(files.archive_around(given) or given)
+    except (OSError, ValueError):
+        return False
 
 
 def wrong_kind(path: str, loaded: Any, wanted: str) -> FirthError:

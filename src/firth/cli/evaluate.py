@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from firth.classify.base import Classifier
-from firth.cli.classify import min_probability_flag
 from firth.cli.common import (
     Shared,
     check_output,
@@ -14,6 +13,7 @@ from firth.cli.common import (
     with_shared_flags,
     wrong_kind,
 )
+from firth.cli.predict import min_probability_flag
 from firth.cli.terminal import percent, show, show_json, show_table
 from firth.core.errors import FirthError
 from firth.data.dataset import read_dataset

@@ -1,6 +1,7 @@
 """`firth inspect`."""
 
 from collections import Counter
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,16 @@ from typing import Any
 import click
 
 from firth import catalog
+from firth.classify.audit import plain_form, shown
 from firth.cli.common import Shared, layout_flags, take_layout, with_shared_flags
 from firth.cli.summary import held_out_line, show_search
 from firth.cli.terminal import clipped, joined, show, show_json, show_table
 from firth.core.errors import FirthError, warn
 from firth.data import files, tables
 from firth.data.dataset import Layout, from_tables
-from firth.data.texts import Files, is_declared_table
+from firth.data.decoding import Text
+from firth.data.sniffing import is_named_table
+from firth.data.texts import Files
 from firth.text.corpus import read_corpus
 from firth.text.tokenizer import Tokenizer
 from firth.vectors.read import NotVectorsError
@@ -39,6 +43,10 @@ def inspect(shared: Shared, path: str, **flags: Any) -> None:
     labels, examples = facts.pop("labels", None), facts.pop("examples", ())
     layers = facts.pop("layers", None)
     facts.pop("history", None)
+    if "lengths" in facts:
+        facts["lengths"] = "{shortest:,} to {longest:,} characters, median {median:,}".format(
+            **facts["lengths"]
+        )
     show_table(None, [(name.replace("_", " "), _plain(value)) for name, value in facts.items()])
     if layers:
         show("")
@@ -54,7 +62,7 @@ def inspect(shared: Shared, path: str, **flags: Any) -> None:
             (
                 e["row"],
                 joined(e["label"]) if e["label"] is not None else "",
-                clipped(_plain(e["text"])),
+                clipped(_plain(e["text"])[:1000]),
             )
             for e in examples
         ]
@@ -71,19 +79,15 @@ def _show_layers(layers: list[dict[str, Any]]) -> None:
 
 
 def _facts(path: str, layout: Layout) -> dict[str, Any]:
-    if Path(path).is_dir():
-        has_classes = any(
-            item.is_dir() and not item.name.startswith(".") for item in Path(path).iterdir()
-        )
-        return _table(path, layout) if has_classes else _corpus(path, layout)
-    if is_declared_table(path, layout) or layout.label or path == files.STDIN:
-        return _table(path, layout)
-    try:
-        loaded = catalog.load(path, verify=True)
-        return {"kind": "vectors" if loaded.kind == "vectors" else "model"} | loaded.describe()
-    except NotVectorsError:
-        is_table = tables.looks_like_table(files.start_of(path), tables.Dialect(spaces=True))
-        return _table(path, layout) if is_table else _corpus(path, layout)
+    piped = path == files.STDIN or Path(path).is_fifo()
+    if not Path(path).is_dir() and (piped or layout.states_table or is_named_table(path)):
+        return _table(path, layout)  # a pipe can be read only once, so it is not tried as vectors
+    if not tables.holds_documents(path):
+        with suppress(NotVectorsError):
+            loaded = catalog.load(path, verify=True)
+            return {"kind": "vectors" if loaded.kind == "vectors" else "model"} | loaded.describe()
+    is_table = tables.holds_table(path, replace(layout, symbolic=None).dialect)
+    return _table(path, layout) if is_table else _corpus(path, layout)
 
 
 def _table(path: str, layout: Layout) -> dict[str, Any]:
@@ -92,15 +96,19 @@ def _table(path: str, layout: Layout) -> dict[str, Any]:
     data = from_tables([table], layout, labels=None)
     if "label" not in data.columns and table.width > 1:
         warn(f"Found no column of labels in {table.name}. If there is one, name it with --label.")
+    filled = [text for text in map(plain_form, data.texts) if text.strip()]
     listed = (row if isinstance(row, list) else [row] for row in data.labels if row is not None)
     return {
         "kind": "table",
         "format": table.format,
+        "encoding": table.encoding,
         "header": table.header,
         "columns": data.columns,
         "rows": len(data.texts),
         "unlabelled": data.labels.count(None),
-        "empty_texts": sum(not "".join(text).strip() for text in data.texts),
+        "empty_texts": len(data.texts) - len(filled),
+        "duplicates": len(filled) - len(set(filled)),
+        "lengths": _lengths(data.texts),
         "labels": dict(Counter(str(label) for row in listed for label in row).most_common()),
         "examples": [
             {"row": row, "text": text, "label": label}
@@ -109,17 +117,34 @@ def _table(path: str, layout: Layout) -> dict[str, Any]:
     }
 
 
+def _lengths(texts: list[Any]) -> dict[str, int]:
+    """In characters."""
+    lengths = sorted(len(shown(text)) for text in texts)
+    return {"shortest": lengths[0], "median": lengths[len(lengths) // 2], "longest": lengths[-1]}
+
+
 def _corpus(path: str, layout: Layout) -> dict[str, Any]:
     corpus = read_corpus(Files([path], layout), Tokenizer(punctuation=False))
     if not len(corpus.ids):
         raise FirthError(f"{path} has no words. Check that it is the right file.")
+    with files.contents(path) as found:
+        alone = len(found) == 1 and not Path(path).is_dir()
+        with found[0].open() if alone else nullcontext() as file:
+            encoding = file and _encoding_of(file.text(layout.encoding, quiet=True))
     return {
         "kind": "corpus",
+        "files": len(found),
+        "encoding": encoding,
         "lines": int((corpus.offsets[1:] > corpus.offsets[:-1]).sum()),
         "words": len(corpus.ids),
         "distinct_words": len(corpus.words),
         "commonest": corpus.commonest(1)[:10],
     }
+
+
+def _encoding_of(text: Text) -> str:
+    all(part.isascii() for part in text)  # the first part that is not settles it
+    return text.encoding or "utf-8"
 
 
 def _plain(value: Any) -> str:

@@ -17,9 +17,9 @@ COMMANDS = {
     "demo": ("demo", "Learn vectors and a classifier from text that is on this machine."),
     "models": ("train", "List the models."),
     "train": ("train", "Train a model on your data."),
-    "predict": ("classify", "Label texts."),
+    "predict": ("predict", "Label texts."),
     "evaluate": ("evaluate", "Score a classifier or vectors."),
-    "explain": ("classify", "Show the words behind a decision, or each class's top features."),
+    "explain": ("explain", "Show the words behind a decision, or each class's top features."),
     "encode": ("encode", "Turn texts into vectors."),
     "similar": ("vectors", "Find the nearest words or documents, or solve an analogy."),
     "plot": ("vectors", "Draw a map of a vector space."),
@@ -27,7 +27,7 @@ COMMANDS = {
     "convert": ("vectors", "Convert vectors between formats."),
     "inspect": ("inspect", "Show what a model, vector or data file holds, as it was read."),
 }
-INTERRUPTED = 130
+INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
 class _Firth(click.Group):
@@ -58,6 +58,8 @@ class _Firth(click.Group):
             say(f"Error: {error}")
         except MemoryError:
             say("Error: Out of memory. Try less data, a lower --dim, or a higher --min-count.")
+        except BrokenPipeError:
+            raise click.exceptions.Exit(PIPE_CLOSED) from None
         except KeyboardInterrupt:
             say("Interrupted.")
             raise click.exceptions.Exit(INTERRUPTED) from None

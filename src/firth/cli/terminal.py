@@ -6,9 +6,12 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from firth.core.errors import FirthError
+
 # Controls, line separators, direction overrides, and bytes that were never valid text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMULA = re.compile(r'"|[=@]|[-+](?![\d.]*$|[-+]+$)')
+# A sign before a plain number, or by itself, starts no formula.
+_FORMULA = re.compile(r"[\t\r]|\s*(?:[=@＝＠＋－]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?\Z|[-+]+\Z))")
 
 
 def safe(value: object) -> str:
@@ -16,10 +19,15 @@ def safe(value: object) -> str:
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))
 
 
-def cell(value: object) -> str:
-    """For tab-separated output, which may be opened in a spreadsheet: never a formula."""
-    text = safe(value)
+def inert(text: str) -> str:
+    """For a file that may be opened in a spreadsheet: never a formula."""
     return "'" + text if _FORMULA.match(text) else text
+
+
+def cell(value: object) -> str:
+    """For tab-separated lines with no quoting, where a quote could hide a formula."""
+    text = safe(value)
+    return "'" + text if text.startswith('"') else inert(text)
 
 
 def clipped(text: str, limit: int = 100) -> str:
@@ -30,8 +38,13 @@ def clipped(text: str, limit: int = 100) -> str:
 def write(lines: Iterable[str]) -> None:
     """Lines that are already safe."""
     text, encoding = "".join(f"{line}\n" for line in lines), sys.stdout.encoding or "utf-8"
-    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
-    sys.stdout.flush()
+    try:
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise FirthError(f"Cannot write to standard output: {error.strerror}.") from None
 
 
 def show(*lines: str) -> None:

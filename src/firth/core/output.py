@@ -27,6 +27,8 @@ def _draft(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
             yield draft, target
         finally:
             draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         reason = error.strerror or error
         raise FirthError(f"Cannot write {path}: {reason}. Choose another path.") from None

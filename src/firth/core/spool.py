@@ -1,6 +1,8 @@
 """An array that grows by appending, and moves to disk when it gets large."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,18 @@ import numpy as np
 from firth.core.errors import FirthError
 
 IN_MEMORY_BYTES = 16 << 20
+
+
+@contextmanager
+def no_room() -> Iterator[None]:
+    """Around a write to a temporary file."""
+    try:
+        yield
+    except OSError as error:
+        raise FirthError(
+            f"Cannot write working files in {tempfile.gettempdir()}: {error.strerror}. "
+            "Set TMPDIR to a folder with more room."
+        ) from None
 
 
 class Spool:
@@ -23,14 +37,9 @@ class Spool:
         self._file.close()
 
     def append(self, values: Any) -> None:
-        try:
+        with no_room():
             self._file.write(np.ascontiguousarray(values, self._dtype).view(np.uint8).data)
             self._file.flush()
-        except OSError as error:
-            raise FirthError(
-                f"Cannot write working files in {tempfile.gettempdir()}: {error.strerror}. "
-                "Set TMPDIR to a folder with more room."
-            ) from None
         self._length += len(values)
 
     def finish(self) -> np.ndarray:

@@ -1,53 +1,92 @@
-"""Opening files whatever they are packed in, and turning their bytes into text."""
+"""Opening files, whatever they are packed in: folders, archives, compression and pipes."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
 import mmap
 import os
 import re
-import shutil
 import sys
+import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import chain
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
 
-from firth.core import modelfile
-from firth.core.errors import FirthError, listing, quote, warn
+from firth.core import limits
+from firth.core.errors import FirthError, listing, quote, require_extra, warn
+from firth.core.spool import no_room
+from firth.data.decoding import BLOCK_BYTES, NotTextError, Text
 
 PathLike = str | os.PathLike[str]
 
 STDIN = "-"
-BLOCK_BYTES = 1 << 20
 
-_PACKERS: dict[bytes, Any] = {
+_MOST_LAYERS = 4  # of compression inside compression
+_HIDDEN = re.compile(r"(^|/)(\.|__MACOSX|Thumbs\.db$|desktop\.ini$)")
+_NOTES = re.compile(r"readme|licen[cs]e|meta\.json", re.IGNORECASE)
+_DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+
+
+def _open_zstd(stream: Any) -> Any:
+    require_extra("parquet", "Reading a Zstandard file")
+    import pyarrow
+
+    return pyarrow.CompressedInputStream(stream, "zstd")
+
+
+_PACKERS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": _open_zstd,
 }
-_ZIP, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+# Formats that are not read from start to end.
+_CONTAINERS = {
+    rb"PK\x03\x04|PK\x05\x06": "zip",
+    rb"(?s).{257}ustar(\x0000|  \x00)": "tar",
+    rb"\xd0\xcf\x11\xe0": "workbook",
+    rb"PAR1\x15": "Parquet",
 }
 
 
-class NotTextError(FirthError):
-    """A binary file where text was wanted."""
+@dataclass(frozen=True)
+class Opened:
+    name: str
+    stream: Any  # unpacked; a container's can seek
+    raw: Any  # before any decompression
+    size: int  # of `raw`; 0 for a pipe
+    stored: int  # the same, except inside a zip, which does its own unpacking
+    container: str = ""  # zip, tar, workbook or Parquet
+
+    @property
+    def share_read(self) -> float:
+        """How far the reading has come, or 0 if that cannot be told."""
+        return min(1, self.raw.tell() / self.size) if self.size else 0
+
+    def check_unpacked(self, size: int) -> None:
+        """Refuse to hold this many bytes of it, if they are out of all proportion."""
+        limits.check_unpacked(size, self.stored or getattr(self.raw.raw, "count", 0), self.name)
+
+    def text(self, encoding: str | None = None, *, quiet: bool = False) -> Text:
+        if self.container:
+            raise NotTextError(f"{self.name} is a {self.container} file, not plain text.")
+        piped = self.stream is self.raw and not self.size
+        return Text(self.stream, self.name, encoding, eager=piped, quiet=quiet)
 
 
-class Opened(NamedTuple):
-    stream: io.BufferedReader  # unpacked
-    raw: Any  # as it is on disk, for measuring progress
+@dataclass(frozen=True)
+class File:
+    name: str
+    inside: str  # its path within a folder or an archive, if it is in one
+    size: int
+    open: Callable[[], AbstractContextManager[Opened]]
 
 
 def name_of(path: PathLike) -> str:
@@ -56,123 +95,100 @@ def name_of(path: PathLike) -> str:
 
 def suffix(path: PathLike) -> str:
     """The extension under any compression: `.csv` for `A.CSV.gz`."""
-    return Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", os.fspath(path).lower())).suffix
+    return Path(re.sub(r"(\.(gz|bz2|xz|zst|zip))+$", "", os.fspath(path).lower())).suffix
 
 
 def head(path: PathLike) -> bytes:
     """A file's first bytes as they are on disk; none if it is not a plain, readable file."""
-    if not (Path(path).is_file() and os.access(path, os.R_OK)):
+    try:
+        if not Path(path).is_file():
+            return b""
+        with Path(path).open("rb") as file:
+            return file.read(512)
+    except OSError:
         return b""
-    with Path(path).open("rb") as file:
-        return file.read(512)
 
 
-def is_workbook(path: PathLike) -> bool:
-    if head(path).startswith(_ZIP) and zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            return any(name.startswith(("xl/", "content.xml")) for name in archive.namelist())
-    return head(path).startswith(_OLD_WORKBOOK)
-
-
-def expand(paths: Iterable[PathLike]) -> list[PathLike]:
-    """The paths, with each folder or zip replaced by the files in it, hidden ones aside."""
-    found: list[PathLike] = []
-    for path in paths:
-        if Path(path).is_dir():
-            inside = (item for item in Path(path).rglob("*") if item.is_file())
-            names = sorted(item.relative_to(path).as_posix() for item in inside)
-        elif head(path).startswith(_ZIP) and zipfile.is_zipfile(path) and not is_workbook(path):
-            with zipfile.ZipFile(path) as archive:
-                names = [name for name in archive.namelist() if not name.endswith("/")]
+@contextmanager
+def contents(path: PathLike) -> Iterator[list[File]]:
+    """The files in a folder, zip or tar, hidden ones aside; or else the one file at this path."""
+    with ExitStack() as stack:
+        if os.path.isdir(path):  # noqa: PTH112 (Path raises on a name that is too long)
+            found = _in_folder(Path(path))
         else:
-            found.append(path)
-            continue
-        visible = [name for name in names if not re.search(r"(^|/)(\.|__MACOSX)", name)]
-        if not visible:
-            raise FirthError(f"{path} holds no files. Give a file, or a folder with files in it.")
-        found += [Path(path, name.lstrip("/")) for name in visible]
-    return found
+            file = stack.enter_context(opened(path))
+            if file.container not in ("zip", "tar"):
+                yield [File(file.name, "", file.size, lambda: nullcontext(file))]
+                return
+            found = _in_archive(file, stack)
+        if not (visible := [item for item in found if not _HIDDEN.search(item.inside)]):
+            raise FirthError(
+                f"{name_of(path)} holds no files. Give a file, or a folder with files in it."
+            )
+        yield sorted(visible, key=lambda item: item.inside)
 
 
-def only_file(path: PathLike) -> PathLike:
-    """The path itself, or the file that a zip is there to carry."""
-    if Path(path).is_dir():
-        raise FirthError(f"{path} is a folder. Give a file.")
-    members = expand([path])
-    notes = re.compile(r"(readme|licen[cs]e|meta\.json)", re.IGNORECASE)
-    members = [member for member in members if not notes.match(Path(member).name)] or members
-    if len(members) > 1:
+def without_notes(found: list[File]) -> list[File]:
+    return [file for file in found if not _NOTES.match(Path(file.name).name)] or found
+
+
+def carried(found: list[File], path: PathLike) -> File:
+    """Of an archive's contents, the file that it is there to carry."""
+    first, *others = found = without_notes(found)
+    if others:
         warn(
-            f"{path} holds several files ({listing(Path(m).name for m in members)}); read the "
-            f"first. To read another, give a path like {members[1]}."
+            f"{name_of(path)} holds several files ({listing(file.inside for file in found)}); read "
+            f"the first. To read another, give a path like {others[0].name}."
         )
-    return members[0]
+    return first
+
+
+@contextmanager
+def only_file(path: PathLike) -> Iterator[Opened]:
+    """Open a file, or the one that an archive carries."""
+    if os.path.isdir(path):  # noqa: PTH112
+        raise FirthError(f"{path} is a folder. Give a file.")
+    with contents(path) as found, carried(found, path).open() as file:
+        yield file
 
 
 @contextmanager
 def opened(path: PathLike) -> Iterator[Opened]:
-    """Open a file, standard input or `archive.zip/member`, unpacking gzip, bzip2 and xz."""
-    try:
-        with ExitStack() as stack:
-            raw = stream = _open_raw(path, stack)
-            for magic, unpack in _PACKERS.items():
-                if re.match(magic, raw.peek(10)):
-                    stream = io.BufferedReader(stack.enter_context(unpack(raw)), 1 << 16)
-            if stream.peek(262)[257:262] == b"ustar":
-                raise NotTextError(f"{path} is a tar archive. Unpack it and give the folder.")
-            yield Opened(stream, raw)
-    except FileNotFoundError:
-        advice = "Check the path" + "; to give a text itself, pipe it in" * (" " in str(path))
-        raise FirthError(f"There is no file {quote(os.fspath(path), 200)}. {advice}.") from None
-    except BrokenPipeError:
-        raise
-    except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
-        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
-        raise FirthError(f"Cannot read {name_of(path)}: {reason}.") from None
+    """Open a file, standard input or `archive.zip/member`, and undo any compression."""
+    name = name_of(path)
+    with _reading(name), ExitStack() as stack:
+        if path == STDIN:
+            if sys.stdin is None:
+                raise FirthError("Standard input is closed. Give a file.")
+            yield _unpacked(name, io.BufferedReader(_Counted(sys.stdin.buffer)), 0, stack)
+        elif not Path(path).exists() and (outer := archive_around(path)):
+            inside = Path(path).relative_to(outer).as_posix()
+            members = {file.inside: file for file in stack.enter_context(contents(outer))}
+            if inside not in members:
+                raise FileNotFoundError
+            yield stack.enter_context(members[inside].open())
+        else:
+            raw: Any = stack.enter_context(Path(path).open("rb", buffering=1 << 16))
+            size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
+            yield _unpacked(name, raw if size else io.BufferedReader(_Counted(raw)), size, stack)
 
 
-def _open_raw(path: PathLike, stack: ExitStack) -> Any:
-    if path == STDIN:
-        stdin: Any = sys.stdin.buffer
-        return stdin if hasattr(stdin, "peek") else io.BufferedReader(stdin)
-    path = Path(path)
-    outer = None if path.exists() else next((p for p in path.parents if p.is_file()), None)
-    if outer is None or not zipfile.is_zipfile(outer):
-        return stack.enter_context(path.open("rb", buffering=1 << 16))
-    archive = stack.enter_context(zipfile.ZipFile(outer))
-    try:
-        member: Any = stack.enter_context(archive.open(path.relative_to(outer).as_posix()))
-    except KeyError:
-        raise FileNotFoundError from None
-    except RuntimeError as error:  # a password, or a rare compression method
-        raise FirthError(f"Cannot read {path}: {error}. Unpack the zip first.") from None
-    return io.BufferedReader(member, 1 << 16)
+def archive_around(path: PathLike) -> Path | None:
+    return next((parent for parent in Path(path).parents if parent.is_file()), None)
 
 
-def mapped(path: PathLike) -> Any:
+def mapped(file: Opened) -> Any:
     """A file's unpacked bytes, without holding a large one in memory."""
-    with opened(path) as file, tempfile.TemporaryFile() as copy:
-        source: Any = file.stream
-        if source is not file.raw or not Path(path).is_file():
-            shutil.copyfileobj(source, copy, BLOCK_BYTES)
-            copy.flush()
-            source = copy
+    with ExitStack() as stack:
+        source = file.stream if _on_disk(file) else _spooled(file, stack)
         if not os.fstat(source.fileno()).st_size:
             return b""
         return mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
-    with opened(path) as file:
-        return "".join(decoded(file.stream, name_of(path), encoding))
-
-
-def start_of(path: PathLike) -> str:
-    """Roughly the first lines of a text file, to tell what kind it is."""
-    with opened(expand([path])[0]) as file:
-        start = file.stream.read(1 << 16)
-    text = start.decode(_announced_encoding(start, name_of(path)) or "utf-8-sig", "replace")
-    return text if len(start) < 1 << 16 else text.rpartition("\n")[0]
+    with only_file(path) as file:
+        return file.text(encoding).whole()
 
 
 def split_lines(text: str) -> list[str]:
@@ -181,77 +197,128 @@ def split_lines(text: str) -> list[str]:
     return lines if lines[-1] else lines[:-1]
 
 
-def decoded(
-    stream: io.BufferedReader, name: str, encoding: str | None = None, *, eager: bool = False
-) -> Iterator[str]:
-    """The text of a stream in blocks; if `eager`, as soon as each arrives.
-
-    It is taken as UTF-8 unless it has a byte-order mark, or the first thing in it that is not
-    ASCII is not UTF-8 either. Then the encoding is guessed, with a warning.
-    """
-    read = stream.read1 if eager else stream.read
-    first = read(BLOCK_BYTES)
-    encoding = encoding or _announced_encoding(first, name)
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
     try:
-        "".encode(encoding or "utf-8")
-    except LookupError:
-        raise FirthError(f"There is no encoding {quote(encoding)}. Try utf-8 or cp1252.") from None
-    decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
-    lines, only_ascii = 1, True
-    for block in chain([first], iter(lambda: read(BLOCK_BYTES), b""), [b""]):
-        try:
-            text = decoder.decode(block, final=not block)
-        except UnicodeDecodeError as error:
-            guess = None if encoding or not only_ascii else _guess_encoding(error.object, name)
-            if guess is None:
-                line = lines + error.object.count(b"\n", 0, error.start)
-                raise FirthError(
-                    f"{name}, line {line:,}: the byte 0x{error.object[error.start]:02X} is not "
-                    f"valid {encoding or 'UTF-8'}. Mend that line, or name the right --encoding."
-                ) from None
-            encoding, decoder = guess, codecs.getincrementaldecoder(guess)()
-            text = decoder.decode(error.object)
-        yield text.removeprefix("\ufeff") if block is first else text
-        lines += text.count("\n")
-        only_ascii = only_ascii and text.isascii()
+        yield
+    except FileNotFoundError:
+        advice = "Check the path" + "; to give a text itself, pipe it in" * (" " in name)
+        raise FirthError(f"There is no file {quote(name, 200)}. {advice}.") from None
+    except BrokenPipeError:
+        raise
+    except _DAMAGE as error:
+        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        raise FirthError(f"Cannot read {name[:1000]}: {reason}.") from None
 
 
-def _announced_encoding(start: bytes, name: str) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if modelfile.is_model_file(start):
-        raise NotTextError(f"{name} is a firth model, where text was expected.")
-    if start.startswith(b"PAR1") and b"\0" in start:
-        raise NotTextError(f"{name} is a Parquet file. Save it as CSV or JSON Lines.")
-    sample = start[:4096]
-    if sample.count(0) * 500 <= len(sample):  # a stray NUL does not make a file binary
-        return None
-    for encoding, high, low in (("utf-16-le", 1, 0), ("utf-16-be", 0, 1)):
-        if sample[high::2].count(0) > len(sample) / 4 and not sample[low::2].count(0):
-            return encoding
-    raise NotTextError(f"{name} is not a text file. Give text, CSV, TSV, JSON Lines or a workbook.")
+class _Counted(io.RawIOBase):
+    """A pipe, which cannot tell how much has been read from it."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream, self.count = stream, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._stream.fileno()
+
+    def readinto(self, buffer: Any) -> int:
+        block = self._stream.read1(len(buffer))
+        buffer[: len(block)] = block
+        self.count += len(block)
+        return len(block)
 
 
-def _guess_encoding(sample: bytes, name: str) -> str | None:
-    import charset_normalizer
+def _unpacked(name: str, raw: Any, size: int, stack: ExitStack, stored: int = 0) -> Opened:
+    file = Opened(name, raw, raw, size, stored or size)
+    for _ in range(_MOST_LAYERS):
+        if not (unpack := _matching(_PACKERS, file.stream)):
+            break
+        stream = io.BufferedReader(stack.enter_context(unpack(file.stream)), 1 << 16)
+        file = replace(file, stream=stream)
+    if not (container := _matching(_CONTAINERS, file.stream)):
+        return file
+    stream = file.stream if _on_disk(file) else _spooled(file, stack)
+    if container == "zip":
+        with zipfile.ZipFile(stream) as archive:
+            names = set(archive.namelist())
+        stream.seek(0)
+        if "content.xml" in names or any(name.startswith("xl/workbook.") for name in names):
+            container = "workbook"
+        elif "[Content_Types].xml" in names:
+            raise NotTextError(f"{name} is an office document. Save it as plain text.")
+    return replace(file, stream=stream, container=container)
 
-    as_utf8 = sample.decode("utf-8", "replace")
-    broken = as_utf8.count("\ufffd")
-    if len(re.findall(r"[^\x00-\x7f]", as_utf8)) >= 2 * broken:
-        return None  # UTF-8 with a fault in it: another encoding would garble all the rest
-    matches = charset_normalizer.from_bytes(sample[: sample.rfind(b"\n") + 1] or sample)
-    best = matches.best()
-    # A few accents fit many code pages equally, and Windows-1252 is by far the commonest.
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))  # as in other alphabets
-    western = in_runs < broken / 4 and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", sample)
-    plausible = [m for m in matches if "cp1252" in m.could_be_from_charset]
-    unsure = best is None or broken < 30 or any(m.chaos <= best.chaos + 0.1 for m in plausible)
-    if western and unsure:
-        guess = "cp1252"
-    elif best is None:
-        return None
+
+def _matching(magics: dict[bytes, Any], stream: Any) -> Any:
+    start = stream.peek(512)
+    return next((found for magic, found in magics.items() if re.match(magic, start)), None)
+
+
+def _on_disk(file: Opened) -> bool:
+    return file.stream is file.raw and isinstance(file.raw.raw, io.FileIO)
+
+
+def _spooled(file: Opened, stack: ExitStack) -> Any:
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    while block := file.stream.read(BLOCK_BYTES):
+        file.check_unpacked(copy.tell())
+        with no_room():
+            copy.write(block)
+            copy.flush()
+    copy.seek(0)
+    return copy
+
+
+def _in_folder(folder: Path) -> list[File]:
+    def refuse(error: OSError) -> None:
+        raise FirthError(f"Cannot read {error.filename}: {error.strerror}.")
+
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        here = Path(parent).resolve()
+        # A link is followed unless it leads back to a folder that it is inside.
+        above = {path.resolve() for path in (Path(parent), *Path(parent).parents)}
+        folders[:] = [
+            f for f in folders if not _HIDDEN.search(f) and (here / f).resolve() not in above
+        ]
+        for path in (Path(parent, name) for name in names):
+            if path.is_file() or path.is_symlink():  # a broken link is an error when it is opened
+                inside = path.relative_to(folder).as_posix()
+                size = path.stat().st_size if path.exists() else 0
+                found.append(File(str(path), inside, size, partial(opened, path)))
+    return found
+
+
+def _in_archive(file: Opened, stack: ExitStack) -> list[File]:
+    members: list[tuple[str, int, int, Any]]  # name, size, size as stored, and how to open it
+    if file.container == "zip":
+        zipped = stack.enter_context(zipfile.ZipFile(file.stream))
+        entries = [entry for entry in zipped.infolist() if not entry.is_dir()]
+        members = [
+            (e.filename, e.file_size, e.compress_size, partial(zipped.open, e)) for e in entries
+        ]
     else:
-        guess = best.encoding
-    warn(f"{name} is not UTF-8; read it as {guess}. If that is wrong, give --encoding.")
-    return guess
+        tar = stack.enter_context(tarfile.open(fileobj=file.stream, mode="r:"))  # noqa: SIM115
+        members = [
+            (m.name, m.size, m.size, partial(tar.extractfile, m))
+            for m in tar
+            if m.isfile() or m.islnk()
+        ]
+
+    @contextmanager
+    def open_member(name: str, size: int, stored: int, extract: Any) -> Iterator[Opened]:
+        with _reading(name), ExitStack() as inner:
+            try:
+                raw = io.BufferedReader(inner.enter_context(extract()), 1 << 16)
+            except (RuntimeError, KeyError) as error:  # a password, or a rare compression method
+                raise FirthError(f"Cannot read {name}: {error}. Unpack it first.") from None
+            yield _unpacked(name, raw, size, inner, stored)
+
+    found = []
+    for entry, size, stored, extract in members:
+        inside = str(PurePosixPath(entry.replace("\\", "/").lstrip("/")))
+        name = str(Path(file.name, inside))
+        found.append(File(name, inside, size, partial(open_member, name, size, stored, extract)))
+    return found

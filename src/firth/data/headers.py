@@ -15,7 +15,8 @@ LABEL_ORDER = (
 )  # fmt: skip
 TEXT_NAMES = frozenset(TEXT_ORDER)
 _NAMES = TEXT_NAMES | frozenset(LABEL_ORDER)
-_MOST_TITLE_ROWS = 20
+MOST_TITLE_ROWS = 30
+SAMPLE_ROWS = 50  # the fewest to judge by, if a table has so many
 
 
 def canonical(name: str) -> str:
@@ -32,6 +33,11 @@ def names_in(row: Sequence[str], given: Collection[str]) -> list[int]:
     return [i for i, cell in enumerate(row) if len(cell) < 200 and canonical(cell) in wanted]
 
 
+def is_header(row: Sequence[str], given: Collection[str]) -> bool:
+    """Whether a row is all names, and one of them is known."""
+    return bool(names_in(row, given)) and _are_names(row, 8)
+
+
 def find(rows: list[list[str]], stated: bool | None, given: Collection[str]) -> int | None:
     """The index of the header among a table's first rows, if it has one."""
     if stated is False:
@@ -40,7 +46,7 @@ def find(rows: list[list[str]], stated: bool | None, given: Collection[str]) -> 
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     usual = Counter(filled).most_common(1)[0][0]
     first = next((i for i, n in enumerate(filled) if 2 * n > usual or n == usual), 0)
-    for at in range(min(len(rows), _MOST_TITLE_ROWS) if usual > 1 else 1):
+    for at in range(min(len(rows), MOST_TITLE_ROWS) if usual > 1 else 1):
         row = rows[at]
         named = names_in(row, given)
         below = [other for other in rows[at + 1 :] if other != row]
@@ -53,8 +59,12 @@ def find(rows: list[list[str]], stated: bool | None, given: Collection[str]) -> 
     return None
 
 
-def _are_names(row: list[str], most_words: int) -> bool:
-    return all(len(cell.split()) <= most_words and not cell.endswith((".", "!")) for cell in row)
+def _are_names(row: Sequence[str], most_words: int) -> bool:
+    return all(
+        len(cell.split(None, most_words)) <= most_words
+        and not (cell.endswith((".", "!")) and len(cell) > 8)  # but "Ref No." is a name
+        for cell in row
+    )
 
 
 def _stands_out(row: list[str], below: list[list[str]]) -> bool:

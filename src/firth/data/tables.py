@@ -1,297 +1,207 @@
-"""Reading a table of any format as a grid of cells. Cells stay as they were typed."""
+"""Telling what kind of table a file holds, and reading it. Cells stay as they were typed."""
 
-import csv
 import io
-import json
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
-from firth.core.errors import FirthError, counted, quote, warn
-from firth.data import files, headers
-from firth.data.files import PathLike
+from firth.core import limits
+from firth.core.errors import warn
+from firth.data import delimited, files, folders, headers, records, sheets, sniffing
+from firth.data.decoding import Block, Text
+from firth.data.delimited import regularity
+from firth.data.files import File, Opened, PathLike
+from firth.data.grid import ONE_COLUMN, Dialect, Table, arranged, empty
 
-Rows = list[tuple[int, list[Any]]]  # each with its row number in the file
+LINES = "text"  # the format of a file that is no table, but a text on each line
 
-SUFFIXES = {".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".xlsx", ".xls", ".ods"}
-_DELIMITERS = {"\t": "TSV", ";": "CSV (semicolons)", ",": "CSV", "|": "CSV (bars)"}
-_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)[ \t]*")
-_SAMPLE_ROWS = 500
-
-
-@dataclass
-class Table:
-    name: str
-    format: str
-    header: list[str] | None
-    rows: list[list[Any]]
-    numbers: list[int]  # the place of each row in its file, counting from 1
-
-    @property
-    def width(self) -> int:
-        return len(self.header or self.rows[0])
-
-    def column(self, index: int) -> list[Any]:
-        return [row[index] for row in self.rows]
-
-    def column_name(self, index: int) -> str:
-        return (self.header and self.header[index]) or str(index + 1)
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """What the user has said about a file; whatever is not said is worked out."""
-
-    encoding: str | None = None
-    header: bool | None = None
-    names: Collection[str] = ()  # names that mark a row as the header
-    spaces: bool = False  # whether spaces may be what separates cells
+_ROW_BYTES, _CELL_BYTES = 250, 60  # what Python adds to the text, as a table and a data set
+_CHECK_EVERY_BYTES = 32 << 20
+_FEW_FILES = 4
 
 
 def read_table(path: PathLike, dialect: Dialect) -> Table:
-    if Path(path).is_dir():
-        return _folder(Path(path), dialect.encoding)
-    path = files.only_file(path)
-    name = files.name_of(path)
-    if files.is_workbook(path):
-        return _arranged(name, "workbook", _workbook_rows(path), dialect)
-    return parse_table(files.read_text(path, dialect.encoding), name, dialect)
+    """The whole of a table, if there is room for it."""
+    return _joined(read_runs(path, dialect, held=True))
 
 
 def parse_table(text: str, name: str, dialect: Dialect) -> Table:
-    if not text.strip():
-        raise FirthError(f"{name} is empty. Give a file with one example in each row.")
-    if _is_json(text):
-        return _json(text, name)
-    if _is_fasttext(text):
-        return _fasttext(text, name)
-    delimiter = _delimiter(text, dialect)
-    if delimiter is None and dialect.spaces:
-        split = [(n, line.split()) for n, line in enumerate(files.split_lines(text), 1)]
-        if _regularity([cells for _, cells in split]) == 1:
-            return _arranged(name, "space-separated", split, dialect)
-    if delimiter is None:
-        return _arranged(name, "one column", _one_column(text, name), dialect)
-    return _arranged(name, _DELIMITERS[delimiter], _delimited(text, delimiter, name), dialect)
+    stream = io.BytesIO(text.encode())
+    return _joined(_of_text(Text(stream, name, "utf-8", eager=False, quiet=False), dialect))
 
 
-def looks_like_table(start: str, dialect: Dialect) -> bool:
-    """Whether text with no telling file name is a table, and not one text a line."""
-    lines = [line for line in files.split_lines(start[: 1 << 16])[:_SAMPLE_ROWS] if line.strip()]
-    if not lines:
-        return False
-    known = headers.TEXT_NAMES | {headers.canonical(name) for name in dialect.names}
-    first = [headers.canonical(cell) for cell in re.split(r"[\t;,|]", lines[0])]
-    named = len(first) > 1 and known & set(first) and all(len(c.split()) <= 3 for c in first)
-    if _is_json(start):
-        with_keys = re.search(r'"([^"]+)"\s*:', start[:1000])
-        return with_keys is not None
-    if dialect.spaces and len(lines) >= 10:  # columns of symbols, as TiMBL has them
-        for rows in ([line.split(",") for line in lines], [line.split() for line in lines]):
-            if _regularity(rows) == 1 and len({row[-1] for row in rows}) <= len(rows) / 4:
-                return True
-    labelled = _is_fasttext(start)
-    tabbed = len(lines) > 1 and _regularity([line.strip().split("\t") for line in lines]) > 0.9
-    # "Question, how do I pay?" is a text: a header is short names and nothing else.
-    return labelled or tabbed or bool(named and not re.search(r"[.?!]|, [a-z]+ ", lines[0]))
+def read_runs(
+    path: PathLike, dialect: Dialect, *, or_lines: bool = False, held: bool = False
+) -> Iterator[Table]:
+    """A table, a run of rows at a time. With `held`, the caller means to keep them all.
+
+    With `or_lines`, a file that is not named as a table and does not look like one gives its lines.
+    """
+    with files.contents(path) as found:
+        name, packed = files.name_of(path), not Path(path).is_dir()
+        if not packed or _are_documents(found):
+            runs = folders.tables(found, name, dialect.encoding, packed=packed)
+            yield from _within_memory(runs, None) if held else runs
+            return
+        with files.carried(found, path).open() as file:
+            runs = runs_of(file, dialect, or_lines=or_lines)
+            yield from _within_memory(runs, file) if held else runs
 
 
-def _is_json(text: str) -> bool:
-    return re.match(r'\s*(\[\s*)?\{\s*"', text) is not None
-
-
-def _is_fasttext(text: str) -> bool:
-    return _FASTTEXT_LABEL.search(text.lstrip().partition("\n")[0]) is not None
-
-
-def _json(text: str, name: str) -> Table:
-    def parsed(source: str, line: int) -> Any:
-        try:
-            return json.loads(source, strict=False)
-        except json.JSONDecodeError as error:
-            raise FirthError(
-                f"{name}, line {line + error.lineno - 1:,}: not valid JSON ({error.msg}, at "
-                f"{quote(source[max(0, error.pos - 20) :], 40)}). Mend that line."
-            ) from None
-
-    if text.lstrip().startswith("["):
-        kind, records = "JSON", list(enumerate(parsed(text, 1), 1))
+def runs_of(
+    file: Opened, dialect: Dialect, *, or_lines: bool = False, text: Text | None = None
+) -> Iterator[Table]:
+    """The same for a file that is open, and whose text may have been begun."""
+    if file.container == "workbook":
+        yield from sheets.workbook(file, dialect)
+    elif file.container == "Parquet":
+        yield from sheets.parquet(file)
     else:
-        lines = enumerate(files.split_lines(text), 1)
-        kind, records = "JSON Lines", [(n, parsed(line, n)) for n, line in lines if line.strip()]
-    for number, record in records:
-        if not isinstance(record, dict):
-            raise FirthError(
-                f"{name}, row {number:,}: {quote(record)} is not an object. "
-                'Write each row as {"text": ..., "label": ...}.'
-            )
-    header = list(dict.fromkeys(key for _, record in records for key in record))
-    rows = [[record.get(key) for key in header] for _, record in records]
-    return Table(name, kind, header, rows, [number for number, _ in records])
+        text = text or file.text(dialect.encoding)
+        plain = or_lines and not sniffing.is_table(text, dialect)
+        for run in _lines(text, dialect) if plain else _of_text(text, dialect):
+            run.encoding = text.encoding or "utf-8"
+            yield run
 
 
-def _fasttext(text: str, name: str) -> Table:
-    lines = [(n, line) for n, line in enumerate(files.split_lines(text), 1) if line.strip()]
-    labels = [_FASTTEXT_LABEL.findall(line) for _, line in lines]
-    several = any(len(found) > 1 for found in labels)
-    rows = [
-        [_FASTTEXT_LABEL.sub("", line).strip(), (found if several else found[0]) if found else None]
-        for (_, line), found in zip(lines, labels, strict=True)
-    ]
-    return Table(name, "fastText lines", ["text", "label"], rows, [n for n, _ in lines])
-
-
-def _folder(folder: Path, encoding: str | None) -> Table:
-    """A document in each file, labelled by the subfolder it is in."""
-    rows = []
-    for path in map(Path, files.expand([folder])):
-        parts = path.relative_to(folder).parts
-        try:
-            text = files.read_text(path, encoding)
-        except files.NotTextError:
-            warn(f"Left out {path}, which is not text.")
-            continue
-        rows.append([text, parts[0] if len(parts) > 1 else None, str(path), "/".join(parts)])
-    if not rows:
-        raise FirthError(f"{folder} holds no text files. Give a folder with a document per file.")
-    header = ["text", "label", "path", "id"]
-    return Table(str(folder), "folder", header, rows, list(range(1, len(rows) + 1)))
-
-
-def _workbook_rows(path: PathLike) -> Rows:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with Path(path).open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-            sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                for name in book.sheet_names
-            }
-    except CalamineError as error:
-        raise FirthError(f"Cannot read {path} as a workbook ({error}). Save it as CSV.") from None
-    largest = max(sheets, key=lambda name: len(sheets[name]))
-    if sum(map(bool, sheets.values())) > 1:
-        warn(f"{path} has several sheets; read the longest, {quote(largest)}.")
-
-    def typed(cell: Any) -> str:
-        # A workbook stores every number as a float, though the user typed 7.
-        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-    return [(n, [typed(cell) for cell in row]) for n, row in enumerate(sheets[largest], 1)]
-
-
-def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """CSV records with the lines they start on. A fault is raised with that line's number."""
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    # `a, "b"` is quoted too, though the space makes it improper.
-    loose = delimiter != "\t" and f'{delimiter}"' not in text and f'{delimiter} "' in text
-    stream = io.StringIO(text, newline="")
-    reader = csv.reader(stream, delimiter=delimiter, strict=strict, skipinitialspace=loose)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error:
-        raise csv.Error(line) from None
-
-
-def _regularity(rows: list[list[str]]) -> float:
-    """The share of rows that have the commonest width, if that is 2 or more."""
-    widths = Counter(len(row) for row in rows if any(row))
-    width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
-    return count / widths.total() if width > 1 else 0
-
-
-def _delimiter(text: str, dialect: Dialect) -> str | None:
-    sample = text[: 1 << 20]
-    lines = files.split_lines(sample)[:_SAMPLE_ROWS]
-    scores = {}
-    for delimiter in _DELIMITERS:
-        quoted = [row for _, row in islice(_records(sample, delimiter, strict=False), _SAMPLE_ROWS)]
-        plain = [line.split(delimiter) for line in lines] if delimiter == "\t" else []
-        named = any(len(row) > 1 and headers.names_in(row, dialect.names) for row in quoted[:10])
-        scores[delimiter] = max(_regularity(quoted), _regularity(plain)) + 0.6 * named
-    best = max(scores, key=scores.__getitem__)
-    lone_name = headers.names_in(lines[:1], dialect.names) and scores[best] < 1
-    return best if scores[best] >= 0.6 and not lone_name else None
-
-
-def _delimited(text: str, delimiter: str, name: str) -> Rows:
-    """Quoted as a spreadsheet does it; or, for tabs, perhaps with quotes as ordinary text."""
-    plain: Rows = []
-    if delimiter == "\t":
-        plain = [(n, line.split("\t")) for n, line in enumerate(files.split_lines(text), 1)]
-        if '"' not in text:
-            return plain
-    try:
-        quoted = list(_records(text, delimiter, strict=True))
-    except csv.Error as error:
-        if plain:
-            return plain
-        line = error.args[0]
-        raise FirthError(
-            f"{name}, line {line:,}: a quoted cell does not end properly, in "
-            f"{quote(files.split_lines(text)[line - 1])}. Put the whole cell in quotes, and "
-            "double each quote inside it."
-        ) from None
-    # Two stray quotes can swallow the rows between them, which shows as a tab inside a cell.
-    swallowed = len(quoted) < len(plain) and _regularity([row for _, row in plain]) == 1
-    return plain if swallowed else quoted
-
-
-def _one_column(text: str, name: str) -> Rows:
-    if files.suffix(name) == ".csv":
-        try:
-            return [(n, [",".join(cells)]) for n, cells in _records(text, ",", strict=True)]
-        except csv.Error:
-            pass  # not quoted after all
-    return [(n, [line]) for n, line in enumerate(files.split_lines(text), 1)]
-
-
-def _arranged(name: str, kind: str, rows: Rows, dialect: Dialect) -> Table:
-    """Find the header, set aside titles and empty rows, and make every row the same width."""
-    if kind != "one column":  # there, an empty row is an empty text and keeps its place
-        rows = [(number, row) for number, row in rows if any(cell.strip() for cell in row)]
-    if not rows:
-        raise FirthError(f"{name} is empty. Give a file with one example in each row.")
-    at = headers.find([row for _, row in rows[:2000]], dialect.header, dialect.names)
-    header = None
-    if at is not None:
-        number, cells = rows[at]
-        header = [cell.strip() for cell in cells]
-        if at:
-            warn(f"{name}: the header is row {number}; left out {counted(at, 'row')} above it.")
-        elif dialect.header is None and not headers.names_in(header, dialect.names):
-            warn(f"{name}: took {quote(', '.join(header))} as a header. If not, give --no-header.")
-        body = [item for item in rows[at + 1 :] if item[1] != cells]
-        if repeats := len(rows) - at - 1 - len(body):
-            warn(f"{name}: left out {counted(repeats, 'repeat')} of the header.")
-        rows = body
-    if not rows:
-        raise FirthError(f"{name} has a header and no rows. Add one example in each row.")
-
-    width = len(header) if header else Counter(len(row) for _, row in rows).most_common(1)[0][0]
-    short = []
-    for number, row in rows:
-        if len(row) > width and any(cell.strip() for cell in row[width:]):
-            raise FirthError(
-                f"{name}, row {number:,} has {len(row)} cells where {width} are expected; the "
-                f"first extra is {quote(row[width])}. Put quotes around text that holds the "
-                "separator."
-            )
-        if len(row) < width and (not header or any(header[len(row) :])):
-            short.append(number)
-        row[width:] = []
-        row += [""] * (width - len(row))
-    if short:
-        warn(
-            f"{name}: cells are missing from {counted(len(short), 'row')} (first: row "
-            f"{short[0]:,}); read them as empty."
+def holds_documents(path: PathLike) -> bool:
+    """Whether it is a folder, or an archive of one. Several files of vectors are not documents."""
+    with files.contents(path) as found:
+        spread = len({Path(file.inside).parent for file in found}) > 1
+        return Path(path).is_dir() or (
+            _are_documents(found) and (spread or len(found) > _FEW_FILES)
         )
-    return Table(name, kind, header, [row for _, row in rows], [number for number, _ in rows])
+
+
+def holds_table(path: PathLike, dialect: Dialect) -> bool:
+    """Whether a file, folder or archive is a table, and not running text. It reads the start."""
+    with files.contents(path) as found:
+        if Path(path).is_dir() or _are_documents(found):
+            return len({Path(file.inside).parent for file in found}) > 1
+        with files.without_notes(found)[0].open() as file:
+            return bool(file.container) or sniffing.is_table(
+                file.text(dialect.encoding, quiet=True), dialect
+            )
+
+
+def _are_documents(found: list[File]) -> bool:
+    found = files.without_notes(found)
+    return len(found) > 1 and not any(sniffing.is_named_table(file.name) for file in found)
+
+
+def _joined(runs: Iterable[Table]) -> Table:
+    runs = iter(runs)
+    whole = next(runs)
+    for run in runs:
+        whole.rows += run.rows
+        whole.numbers += run.numbers
+        whole.header, whole.encoding = run.header, run.encoding
+    width = whole.width
+    for row in whole.rows:
+        if len(row) == width:
+            break
+        row += [None] * (width - len(row))
+    return whole
+
+
+def _within_memory(runs: Iterable[Table], file: Opened | None) -> Iterator[Table]:
+    """Stop as soon as it is plain that the rows will not fit, judging the rest by those read."""
+    rows = characters = checked = 0
+    for run in runs:
+        rows += len(run.rows)
+        characters += sum(len(cell) for row in run.rows for cell in row if type(cell) is str)
+        size = characters + rows * (_ROW_BYTES + _CELL_BYTES * run.width)
+        if size > checked + _CHECK_EVERY_BYTES:
+            checked, share = size, 0.0
+            if file:
+                file.check_unpacked(characters + rows * run.width)
+                share = 0 if file.container else file.share_read
+            needed = max(size / (share or 1) - size, 4 * _CHECK_EVERY_BYTES)
+            purpose = f"Holding {run.name} after row {run.numbers[-1]:,}"
+            limits.require_memory(needed, purpose, "Give a sample of its rows.")
+        yield run
+
+
+def _lines(text: Text, dialect: Dialect) -> Iterator[Table]:
+    lines = sniffing.whole_lines(text.start)
+    for separator in delimited.FORMATS if len(lines) >= 10 and dialect.separator is None else ():
+        rows = delimited.sample_rows("\n".join(lines), separator)
+        if regularity(rows) == 1 and not all(cell[:1] == " " for row in rows for cell in row[1:]):
+            warn(
+                f"{text.name}: took each line as a text, though each has {separator!r} in it. If "
+                f"it is a table, give --separator {separator!r}; if not, --separator none."
+            )
+            break
+    for line, block in text.blocks():
+        rows = [[cell] for cell in files.split_lines(block)]
+        yield Table(text.name, LINES, ["text"], rows, list(range(line, line + len(rows))))
+
+
+def _of_text(text: Text, dialect: Dialect) -> Iterator[Table]:
+    name, fenced = text.name, sniffing.FENCE.match(text.start)
+    start = _unfenced(text.whole(), fenced) if fenced else text.start
+    if dialect.separator is None and records.is_json(
+        start, named=files.suffix(name) in sniffing.JSON_SUFFIXES
+    ):
+        return records.tables([start] if fenced else text, name)
+    blocks = iter([Block(1, start)] if fenced else text.blocks())
+    # Files joined end to end each bring their byte-order mark.
+    blocks = (Block(line, part.replace("\n\ufeff", "\n")) for line, part in blocks)
+    sample, length = [], 0
+    while length < headers.SAMPLE_ROWS and (block := next(blocks, None)):
+        sample.append(block.text)
+        length += block.text.count("\n") + len(block.text) // 100_000
+    start, separator = "".join(sample), dialect.separator
+    if not start.strip() and length < headers.SAMPLE_ROWS:
+        raise empty(name)
+    if stated := sniffing.SEP_LINE.match(start):
+        start, separator = _blanked(start, stated), stated[1] if separator is None else separator
+    blocks = chain([Block(1, start)], blocks)
+    if separator is None and sniffing.is_fasttext(start):
+        return _fasttext(blocks, name)
+    if separator is None and files.suffix(name) in sniffing.JSON_SUFFIXES and "{" in start[:10_000]:
+        return records.tables((block.text for block in blocks), name)  # for its error
+    separator = delimited.find_separator(start, dialect) if separator is None else separator
+    spaced = separator is None and dialect.spaces
+    if separator == " " or (
+        spaced and regularity(map(str.split, sniffing.whole_lines(start))) == 1
+    ):
+        runs = (
+            [(n, row.split()) for n, row in enumerate(files.split_lines(part), line)]
+            for line, part in blocks
+        )
+        return arranged(name, "space-separated", runs, dialect)
+    if separator:
+        kind = delimited.FORMATS.get(separator, f"CSV ({separator!r})")
+        return arranged(name, kind, delimited.rows(blocks, separator, name), dialect)
+    named = headers.names_in(sniffing.whole_lines(start)[:1], dialect.names)
+    quoted = separator is None and (sniffing.is_named_table(name) or bool(named))
+    if named and dialect.header is None and not sniffing.is_named_table(name):
+        warn(f"{name}: took the first line as a header. If not, give --no-header.")
+    column = delimited.one_column(blocks, name, may_be_quoted=quoted)
+    if fenced or stated:  # which left a blank line
+        column = ([item for item in run if item[0] > 1] for run in column)
+    return arranged(name, ONE_COLUMN, column, dialect)
+
+
+def _blanked(text: str, found: re.Match[str]) -> str:
+    """Without what was found at its start, but with the same line numbers."""
+    return re.sub(r"[^\r\n]", "", found[0]) + text[found.end() :]
+
+
+def _unfenced(text: str, fence: re.Match[str]) -> str:
+    """What is inside a Markdown code block, as copied from a chat or a README."""
+    return _blanked(text, fence).rstrip().removesuffix(fence[1])
+
+
+def _fasttext(blocks: Iterable[Block], name: str) -> Iterator[Table]:
+    for first, text in blocks:
+        lines = [(n, line) for n, line in enumerate(files.split_lines(text), first) if line.strip()]
+        rows = []
+        for _, line in lines:
+            labels = sniffing.FASTTEXT_LABEL.findall(line)
+            label = labels if len(labels) > 1 else labels[0] if labels else None
+            rows.append([sniffing.FASTTEXT_LABEL.sub("", line).strip(), label])
+        if rows:
+            yield Table(name, "fastText lines", ["text", "label"], rows, [n for n, _ in lines])

@@ -3,15 +3,17 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from firth.core import progress
+from firth.core import limits, progress
 from firth.core.errors import FirthError, quote, warn
-from firth.data import files, tables
-from firth.data.dataset import Dataset, Layout, from_tables, read_dataset
-from firth.data.files import PathLike
+from firth.data import files, sniffing, tables
+from firth.data.columns import Columns, Layout, find_columns
+from firth.data.dataset import Dataset, examples, texts_of
+from firth.data.decoding import BLOCK_BYTES
+from firth.data.files import Opened, PathLike
+from firth.data.grid import Table
 
 
 @dataclass(frozen=True)
@@ -83,79 +85,72 @@ def as_text(value: Any, index: int) -> str:
     )
 
 
-def read_inputs(source: Files) -> Iterator[Dataset]:
-    """Texts to predict or encode: a table's text column, a folder's files, or else each line.
+def read_rows(source: Files, *, held: bool = False) -> Iterator[tuple[Table, Columns]]:
+    """Runs of rows to predict or encode: those of a table, a folder's files, or else each line.
 
-    Lines from a pipe are yielded as they arrive.
+    Lines from a pipe are yielded as they arrive. With `held`, the caller means to keep them all.
     """
     layout = source.layout
     for path in source.paths:
-        if Path(path).is_dir() or is_declared_table(path, layout):
-            yield read_dataset([path], layout, labels=False)
-            continue
-        name = files.name_of(path)
-        with files.opened(files.only_file(path)) as file:
-            blocks = files.decoded(file.stream, name, layout.encoding, eager=path == files.STDIN)
-            first = next(blocks)
-            if tables.looks_like_table(first, layout.dialect):
-                table = tables.parse_table(first + "".join(blocks), name, layout.dialect)
-                yield from_tables([table], layout, labels=False)
-                continue
-            count = 0
-            for lines in _whole_lines(chain([first], blocks)):
-                places = [(name, count + n) for n in range(1, len(lines) + 1)]
-                count += len(lines)
-                yield Dataset(lines, [None] * len(lines), places, format="text")
+        columns = None
+        for run in tables.read_runs(
+            path, layout.dialect, or_lines=not layout.states_table, held=held
+        ):
+            columns = columns or find_columns(run, layout, labels=False)
+            yield run, columns
 
 
-def is_declared_table(path: PathLike, layout: Layout) -> bool:
-    stated = layout.text or layout.features or layout.symbolic or layout.header
-    return bool(stated) or files.suffix(path) in tables.SUFFIXES or files.is_workbook(path)
-
-
-def _whole_lines(blocks: Iterable[str]) -> Iterator[list[str]]:
-    rest = ""
-    for block in blocks:
-        done, newline, rest = (rest + block).rpartition("\n")
-        if newline:
-            yield files.split_lines(done + newline)
-    if rest:
-        yield files.split_lines(rest)
+def read_inputs(source: Files) -> Iterator[Dataset]:
+    """The texts of `read_rows`, with their places and ids, for a caller that keeps them."""
+    return (examples(*run, labels=False) for run in read_rows(source, held=True))
 
 
 def running_text(source: Files) -> Iterator[str]:
     """The text of files in blocks, which end between words but not always between lines."""
-    paths = files.expand(source.paths)
-    sizes = [Path(path).stat().st_size if Path(path).is_file() else 0 for path in paths]
-    with progress.task("reading", sum(sizes) or None, "B") as advance:
-        for path, size in zip(paths, sizes, strict=True):
-            try:
-                if is_declared_table(path, source.layout):
-                    texts = read_dataset([path], source.layout, labels=False).texts
-                    for start in range(0, len(texts), 1000):
-                        yield "\n".join(texts[start : start + 1000]) + "\n"
-                    advance(size)
-                    continue
-                with files.opened(path) as file:
-                    blocks = files.decoded(file.stream, files.name_of(path), source.layout.encoding)
-                    done = 0
-                    for block in _whole_words(blocks):
-                        yield block
-                        position = file.raw.tell() if size else done + len(block)
-                        advance(position - done)
-                        done = position
-            except files.NotTextError:
-                if path in source.paths:
-                    raise
-                warn(f"Left out {path}, which is not text.")
+    for path in source.paths:
+        with files.contents(path) as found:
+            total = sum(file.size for file in found) or None
+            with progress.task("reading", total, "B") as advance:
+                for item in found:
+                    try:
+                        with item.open() as file:
+                            done = 0
+                            for block in _words_of(file, source.layout):
+                                yield block
+                                now = round(file.share_read * item.size) or done + len(block)
+                                advance(now - done)
+                                done = now
+                    except files.NotTextError:
+                        if not item.inside:
+                            raise
+                        warn(f"Left out {item.name}, which is not text.")
 
 
-def _whole_words(blocks: Iterable[str]) -> Iterator[str]:
-    rest = ""
+def _words_of(file: Opened, layout: Layout) -> Iterator[str]:
+    text = None if file.container else file.text(layout.encoding)
+    if text and not (layout.states_table or sniffing.is_table(text, layout.dialect, surely=True)):
+        yield from _whole_words(text, file.name)
+        return
+    columns = None
+    for run in tables.runs_of(file, layout.dialect, text=text):
+        if not (
+            columns or text is None or layout.states_table or sniffing.is_named_table(run.name)
+        ):
+            warn(f"{run.name}: read it as a table ({run.format}). If not, give --separator none.")
+        columns = columns or find_columns(run, layout, labels=False)
+        yield from _whole_words(["\n".join(texts_of(run, columns))], run.name)
+
+
+def _whole_words(blocks: Iterable[str], name: str) -> Iterator[str]:
+    rest: list[str] = []
+    length = 0
     for block in blocks:
-        cut = max(block.rfind(space) for space in " \n\t\r。") + 1
-        if cut:
-            yield rest + block[:cut]
-            rest = ""
-        rest += block[cut:]
-    yield rest + "\n"
+        for part in (block[at : at + BLOCK_BYTES] for at in range(0, len(block), BLOCK_BYTES)):
+            cut = max(part.rfind(space) for space in " \n\t\r。") + 1
+            if cut:
+                yield "".join([*rest, part[:cut]])
+                rest, length = [], 0
+            rest.append(part[cut:])
+            length += len(part) - cut
+            limits.check_record(length, f"{name}: a word", "Check that it is the right file.")
+    yield "".join(rest) + "\n"

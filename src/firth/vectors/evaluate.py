@@ -24,10 +24,11 @@ def evaluate(
 ) -> dict[str, Any]:
     """Score a file of any of the three kinds. Without word vectors, all pairs are encoded."""
     name, dialect = files.name_of(path), Dialect(header=False, spaces=True)
-    if files.is_workbook(path):
+    with files.only_file(path) as file:
+        lines = None if file.container else files.split_lines(file.text().whole())
+    if lines is None:
         table = read_table(path, dialect)
     else:
-        lines = files.split_lines(files.read_text(files.only_file(path)))
         # Comments become blank lines, so that row numbers stay true.
         lines = ["" if re.match(r"#(\s|$)", line) else line for line in lines]
         if vectors is not None and _are_analogies(lines):

@@ -31,10 +31,11 @@ class NotVectorsError(FirthError):
 
 def read_foreign(path: files.PathLike) -> Vectors | fasttext.FastTextFile:
     """Read a file in whichever format its content shows."""
-    if files.is_workbook(path):
-        raise NotVectorsError(f"{path} is a workbook, where a model or vectors were expected.")
-    path = files.only_file(path)
-    name, data = files.name_of(path), files.mapped(path)
+    with files.only_file(path) as file:
+        name = file.name
+        if file.container:
+            raise NotVectorsError(f"{name} is a {file.container} file, not a model or vectors.")
+        data = files.mapped(file)
     if _PICKLE.match(data[:100]):
         raise FirthError(
             f"{name} is a Python pickle. Opening one can run any code, so firth never does. If "

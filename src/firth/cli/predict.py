@@ -1,0 +1,150 @@
+"""`firth predict`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import Any
+
+import click
+
+from firth.classify.base import Classifier
+from firth.classify.evaluation import answers, confidence
+from firth.cli.common import (
+    Shared,
+    check_output,
+    layout_flags,
+    take_layout,
+    top_flag,
+    with_shared_flags,
+    wrong_kind,
+)
+from firth.cli.results import Batch, Cells, results
+from firth.cli.terminal import cell, joined, show, show_json, write
+from firth.core import progress
+from firth.core.errors import counted, warn
+from firth.data import files
+from firth.data.columns import as_string
+from firth.data.dataset import texts_of
+from firth.data.texts import Files, read_rows
+
+min_probability_flag = click.option(
+    "--min-probability",
+    type=click.FloatRange(0, 1),
+    default=0,
+    metavar="P",
+    help="Abstain when less sure than this, or when there is no evidence.",
+)
+
+
+def load_classifier(shared: Shared, path: str) -> Classifier:
+    model = shared.load(path)
+    if not isinstance(model, Classifier):
+        raise wrong_kind(path, model, "a classifier")
+    return model
+
+
+@click.command()
+@click.argument("file")
+@click.argument("inputs", nargs=-1)
+@click.option("--output", "-o", metavar="FILE", help="Write a .csv, .tsv or .jsonl file.")
+@top_flag(None, "Give the K likeliest labels.")
+@min_probability_flag
+@layout_flags("text", "features", "id")
+@with_shared_flags
+def predict(
+    shared: Shared,
+    file: str,
+    inputs: tuple[str, ...],
+    output: str | None,
+    top_k: int | None,
+    min_probability: float,
+    **flags: Any,
+) -> None:
+    """Label each line of a text file, row of a table or file of a folder; or standard input.
+
+    A terminal gets a table. A pipe gets a line for each input: the label, its probability and the
+    input's id and other columns, with tabs between.
+    """
+    inputs, output = inputs or (files.STDIN,), None if output == "-" else output
+    check_output(output, [file, *inputs])
+    model, count, guesses = load_classifier(shared, file), 0, 0
+    if files.STDIN in inputs and sys.stdin and sys.stdin.isatty():
+        progress.note("Type a text on each line; Ctrl-D ends.")
+    shown = progress.task("predicting", None, "rows") if output else nullcontext(lambda _: None)
+    with results(output, shared.json, _write_lines) as put, shown as advance:
+        for table, columns in read_rows(Files(inputs, take_layout(flags, model))):
+            found = _predictions(model, texts_of(table, columns), top_k, min_probability)
+            put(Batch(table, columns, found, _flat))
+            count, guesses = count + len(table.rows), guesses + found["evidence"].count(False)
+            advance(len(table.rows))
+    if guesses:
+        warn(f"No evidence in {counted(guesses, 'text')}: empty, or with no known word.")
+    if output and shared.json:
+        show_json({"output": output, "rows": count})
+    elif output:
+        show(f"Saved {output}: {counted(count, 'row')}.")
+
+
+def _predictions(model: Classifier, texts: list[Any], k: int | None, least: float) -> Cells:
+    chances, chosen, evidence = model._judge(texts)
+    labels, answered = model._labels, answers(confidence(chances, chosen), evidence, least)
+    best = zip(chances.argmax(axis=1).tolist(), answered.tolist(), strict=True)
+    found: Cells = {
+        "label": [labels.values[i] if sure else None for i, sure in best],
+        "probability": chances.max(axis=1).round(6).tolist(),
+    }
+    if labels.multilabel:
+        chosen &= answered[:, None]
+        found["labels"] = list(map(labels.listed, chosen))
+        found["probabilities"] = [
+            p[c].round(6).tolist() for p, c in zip(chances, chosen, strict=True)
+        ]
+    found["evidence"] = evidence.tolist()
+    if k:
+        found["top"] = [
+            [{"label": label, "probability": round(p, 6)} for label, p in row]
+            for row in model._ranked(chances, k)
+        ]
+    return found
+
+
+def _flat(found: Cells) -> Cells:
+    """With one value in each cell, and a note in place of `evidence`."""
+    cells = {name: found[name] for name in ("label", "probability")}
+    if "labels" in found:
+        cells = {
+            "labels": list(map(joined, found["labels"])),
+            "probabilities": ["|".join(f"{p:.4f}" for p in row) for row in found["probabilities"]],
+        }
+    for rank, tops in enumerate(zip(*found.get("top", ()), strict=True), 1):
+        if rank > 1 or "labels" in found:
+            cells |= {f"{key}_{rank}": [top[key] for top in tops] for key in tops[0]}
+    notes = zip(found["evidence"], found["label"], strict=True)
+    cells["note"] = [
+        "abstained" * (label is None) if sure else "no evidence" for sure, label in notes
+    ]
+    return cells
+
+
+def _write_lines(batch: Batch) -> None:
+    table, columns, flat = batch.table, batch.columns, _flat(batch.answers)
+    if "path" in columns.extras:
+        others = [columns.extras["path"]]
+    else:
+        read = {columns.text, columns.label, *columns.features}
+        others = [index for index in range(table.width) if index not in read]
+    first_two = list(flat.values())[:2]
+
+    def lines() -> Iterator[str]:
+        for i, row in enumerate(table.rows):
+            if "top" in batch.answers and batch.answers["label"][i] is not None:
+                said = [value for top in batch.answers["top"][i] for value in top.values()]
+            else:
+                said = [column[i] for column in first_two]
+            # Labels and probabilities alternate.
+            said[1::2] = (p if isinstance(p, str) else f"{p:.4f}" for p in said[1::2])
+            said += [as_string(row[index]) for index in others]
+            said += filter(None, [flat["note"][i]])
+            yield "\t".join(cell("" if value is None else value) for value in said)
+
+    write(lines())

@@ -1,0 +1,59 @@
+"""A folder or an archive as a table: a document in each file, labelled by its subfolder."""
+
+import os
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from firth.core.errors import FirthError, counted, warn
+from firth.data.decoding import BLOCK_BYTES, NotTextError
+from firth.data.files import File
+from firth.data.grid import Table
+
+FOLDER = "folder"
+
+
+def tables(found: list[File], name: str, encoding: str | None, *, packed: bool) -> Iterator[Table]:
+    # An archive usually holds the folder itself, and that is no class.
+    parents = [PurePosixPath(file.inside).parent for file in found]
+    top = len(PurePosixPath(os.path.commonpath(parents)).parts) if packed else 0
+    rows: list[list[str | None]] = []
+    encodings: set[str] = set()
+    count, length, binary, guessed = 0, 0, [], []
+
+    def table() -> Table:
+        numbers = list(range(count - len(rows) + 1, count + 1))
+        header = ["text", "label", "path", "id"]
+        return Table(name, FOLDER, header, rows, numbers, ", ".join(sorted(encodings)))
+
+    for file in found:
+        try:
+            with file.open() as opened:
+                text = opened.text(encoding, quiet=True)
+                document = text.whole()
+        except NotTextError:
+            binary.append(file.name)
+            continue
+        encodings.add(text.encoding or "utf-8")
+        guessed += [f"{file.name} as {text.encoding}"] * text.guessed
+        parts = PurePosixPath(file.inside).parts[top:]
+        rows.append([document, parts[0] if len(parts) > 1 else None, file.name, "/".join(parts)])
+        count, length = count + 1, length + len(document)
+        if length > BLOCK_BYTES:
+            yield table()
+            rows, length = [], 0
+    if binary:
+        warn(f"Left out {counted(len(binary), 'file')}, not text: {_few(binary)}.")
+    if guessed:
+        warn(
+            f"{counted(len(guessed), 'file')} not in UTF-8; read {_few(guessed)}. If "
+            "that is wrong, give --encoding."
+        )
+    if not count:
+        raise FirthError(f"{name} holds no text files. Give a folder with a document per file.")
+    if rows:
+        yield table()
+
+
+def _few(paths: list[str]) -> str:
+    """Unlike `listing`, this cuts no path short."""
+    return ", ".join(paths[:3]) + f" and {len(paths) - 3:,} more" * (len(paths) > 3)
