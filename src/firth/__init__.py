@@ -14,27 +14,41 @@ if TYPE_CHECKING:
     from firth.classify.fasttext import FastTextClassifier
     from firth.classify.linear import LinearClassifier, Perceptron
     from firth.classify.memory import MemoryBasedClassifier
+    from firth.classify.mlp import MLPClassifier
+    from firth.classify.networks import (
+        AttentionClassifier,
+        CNNClassifier,
+        HANClassifier,
+        RNNClassifier,
+    )
     from firth.classify.svm import SVM
     from firth.core.errors import FirthError, FirthWarning
     from firth.embed.doc2vec import Doc2Vec
     from firth.embed.glove import GloVe
     from firth.embed.word2vec import CBOW, SkipGram, Subword
     from firth.encode.bag import Bag
+    from firth.generate.language import LanguageModel
     from firth.vectors.vectors import Vectors
 
 __all__ = [
     "CBOW",
     "SVM",
+    "AttentionClassifier",
     "AutoClassifier",
     "Bag",
+    "CNNClassifier",
     "Doc2Vec",
     "FastTextClassifier",
     "FirthError",
     "FirthWarning",
     "GloVe",
+    "HANClassifier",
+    "LanguageModel",
     "LinearClassifier",
+    "MLPClassifier",
     "MemoryBasedClassifier",
     "Perceptron",
+    "RNNClassifier",
     "SkipGram",
     "Subword",
     "Vectors",

@@ -25,6 +25,13 @@ class Entry:
 
 WORDS, DOCUMENTS, ENCODER, CLASSIFIER = "word vectors", "document vectors", "encoder", "classifier"
 
+LANGUAGE = "language model"
+
+
+def _neural(module: str, class_name: str, summary: str, job: str = CLASSIFIER) -> Entry:
+    return Entry(module, class_name, job, summary, "neural")
+
+
 MODELS = {
     "skipgram": Entry("embed.word2vec", "SkipGram", WORDS, "Predicts a word from each neighbour."),
     "cbow": Entry("embed.word2vec", "CBOW", WORDS, "Predicts a word from its neighbours' mean."),
@@ -45,8 +52,20 @@ MODELS = {
     "fasttext": Entry(
         "classify.fasttext", "FastTextClassifier", CLASSIFIER, "Averaged n-gram embeddings."
     ),
+    "mlp": _neural("classify.mlp", "MLPClassifier", "Dense layers over a bag or embeddings."),
+    "cnn": _neural("classify.networks", "CNNClassifier", "Convolutions with max pooling."),
+    "rnn": _neural("classify.networks", "RNNClassifier", "A simple, LSTM or GRU network."),
+    "attention": _neural(
+        "classify.networks", "AttentionClassifier", "A recurrent network with attention pooling."
+    ),
+    "han": _neural(
+        "classify.networks", "HANClassifier", "Attention over words, then over sentences."
+    ),
     "memory-based": Entry(
         "classify.memory", "MemoryBasedClassifier", CLASSIFIER, "Nearest neighbours, as in TiMBL."
+    ),
+    "language-model": _neural(
+        "generate.language", "LanguageModel", "Predicts the next word or character.", LANGUAGE
     ),
 }
 
@@ -85,7 +104,9 @@ def read_vectors(path: str | os.PathLike[str]) -> "Vectors":
 
 
 def vectors_of(loaded: Any, path: str | os.PathLike[str]) -> "Vectors":
-    vectors = getattr(loaded, "vectors", loaded)
+    vectors = (
+        loaded.embeddings_ if hasattr(loaded, "embeddings_") else getattr(loaded, "vectors", loaded)
+    )
     if vectors.kind != "vectors":
         raise FirthError(
             f"{path} holds a {loaded.kind} model, which has no vectors. To make some, run "

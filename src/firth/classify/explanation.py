@@ -26,6 +26,18 @@ class Neighbour(NamedTuple):
     distance: float
 
 
+class Sentence(NamedTuple):
+    text: str
+    start: int
+    end: int
+    weight: float  # its share of the attention over the whole text
+    words: list[Word]  # each weighted by its share of the attention within the sentence
+
+    def pieces(self) -> list[tuple[str, float]]:
+        """The sentence in order, each piece with its weight as a share of the strongest."""
+        return _pieces(self.text, self.words, self.start)
+
+
 @dataclass(frozen=True)
 class Explanation:
     text: str
@@ -34,6 +46,7 @@ class Explanation:
     evidence: bool
     words: list[Word]  # in the order of the text
     neighbours: list[Neighbour] = field(default_factory=list)  # for memory-based models
+    attention: list[Sentence] = field(default_factory=list)  # for models that have it
 
     def strongest(self, k: int = 10) -> list[tuple[str, float]]:
         """The distinct words that mattered most, for or against."""
@@ -42,18 +55,22 @@ class Explanation:
 
     def pieces(self) -> list[tuple[str, float]]:
         """The whole text in order, each piece with its weight as a share of the strongest."""
-        top = max((abs(word.weight) for word in self.words), default=0) or 1
-        found, at = [], 0
-        for word in self.words:
-            found += [(self.text[at : word.start], 0.0), (word.text, word.weight / top)]
-            at = word.end
-        return [piece for piece in [*found, (self.text[at:], 0.0)] if piece[0]]
+        return _pieces(self.text, self.words)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write it as one self-contained page."""
         from firth.report.pages import write_page
 
         write_page(path, "explanation.html", explanation=self)
+
+
+def _pieces(text: str, words: list[Word], start: int = 0) -> list[tuple[str, float]]:
+    top = max((abs(word.weight) for word in words), default=0) or 1
+    found, at = [], 0
+    for word in words:
+        found += [(text[at : word.start - start], 0.0), (word.text, word.weight / top)]
+        at = word.end - start
+    return [piece for piece in [*found, (text[at:], 0.0)] if piece[0]]
 
 
 def weigh_words(text: str, log_odds: Callable[[list[str]], np.ndarray]) -> list[Word]:
@@ -73,3 +90,22 @@ def weigh_words(text: str, log_odds: Callable[[list[str]], np.ndarray]) -> list[
         for spans, rest in zip(batch, log_odds([without(spans) for spans in batch]), strict=True):
             words += [Word(text[a:b], a, b, float(whole - rest)) for a, b in spans]
     return sorted(words, key=lambda word: word.start)
+
+
+def attended(
+    text: str, units: list[tuple[int, int]], weights: list[tuple[float, list[float]]]
+) -> list[Sentence]:
+    """From each sentence's weight and those of its units, whose offsets are `units` in turn."""
+    words, sentences, first = np.array(Tokenizer().locate(text)).reshape(-1, 2), [], 0
+    for weight, shares in weights:
+        spans, first = np.array(units[first : first + len(shares)]), first + len(shares)
+        start, end = int(spans[0, 0]), int(spans[-1, 1])
+        own = words[(words[:, 1] > start) & (words[:, 0] < end)].clip(start, end).tolist()
+        # Where the units are characters, a word has the sum of its own.
+        totals = np.append(0, np.cumsum(shares))[np.searchsorted(spans[:, 0], own)].reshape(-1, 2)
+        inside = [
+            Word(text[a:b], a, b, after - before)
+            for (a, b), (before, after) in zip(own, totals.tolist(), strict=True)
+        ]
+        sentences.append(Sentence(text[start:end], start, end, weight, inside))
+    return sentences

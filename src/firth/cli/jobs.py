@@ -11,7 +11,7 @@ from types import ModuleType
 from firth import catalog
 from firth.core import modelfile
 
-_MODULES: dict[str, str] = {}
+_MODULES = {catalog.LANGUAGE: "generate"}
 
 
 def module_of(job: str) -> ModuleType | None:

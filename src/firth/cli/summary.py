@@ -1,4 +1,4 @@
-"""What a classifier says of itself, after training and in `inspect`."""
+"""What a model says of itself, after training and in `inspect`."""
 
 from typing import Any
 
@@ -40,3 +40,10 @@ def held_out_line(held_out: dict[str, Any] | None) -> str:
     low, high = map(percent, held_out["interval"])
     accuracy = f"{percent(held_out['accuracy'])} (95% interval {low} to {high})"
     return f"Held-out accuracy {accuracy} on {rows}; majority baseline {baseline}."
+
+
+def kept_line(facts: dict[str, Any]) -> str:
+    kept = next(epoch["epoch"] for epoch in facts["history"] if epoch["kept"])
+    return (
+        f"Kept epoch {kept} of {len(facts['history'])}; {counted(facts['parameters'], 'weight')}."
+    )

@@ -17,6 +17,8 @@ from firth.core.errors import FirthError, listing, quote
 from firth.core.model import Encoder
 from firth.core.options import Option, options_of
 
+_SHARED = ("seed", "threads", "device")  # options whose flags every command has
+
 
 @click.command()
 @with_shared_flags
@@ -66,7 +68,8 @@ def _flag(option: Option) -> Decorator:
     text = option.help if default is None else f"{option.help}  [default: {default}]"
     if kind is bool:
         return click.option(f"{option.flag}/--no-{option.flag[2:]}", default=None, help=text)
-    metavar = "|".join(option.choices) or {int: "N", float: "X", Encoder: "FILE"}.get(kind, "TEXT")
+    noun = "FILE" if issubclass(kind, Encoder) else {int: "N", float: "X"}.get(kind, "TEXT")
+    metavar = "|".join(option.choices) or noun
     return click.option(
         option.flag, type=kind if kind in (int, float) else str, metavar=metavar, help=text
     )
@@ -77,15 +80,15 @@ def _command(name: str) -> click.Command:
     cls = entry.load()
     module = jobs.module_of(entry.job)
     training = module.TRAINING if module else TRAININGS[entry.job]
-    options = [spec for key, spec in options_of(cls).items() if key not in ("seed", "threads")]
+    options = [spec for key, spec in options_of(cls).items() if key not in _SHARED]
 
     def run(shared: Shared, data: tuple[str, ...], output: str, **flags: Any) -> None:
         started = time.perf_counter()
-        check_output(output, filter(None, [*data, flags.get("encoder")]))
+        check_output(output, filter(None, [*data, flags.get("encoder"), flags.get("vectors")]))
         given = {o.name: value for o in options if (value := flags.pop(o.name)) is not None}
-        given |= {"threads": shared.threads} | (
-            {} if shared.seed is None else {"seed": shared.seed}
-        )
+        given |= shared.machine(cls) | ({} if shared.seed is None else {"seed": shared.seed})
+        if path := given.get("vectors"):
+            given["vectors"] = catalog.read_vectors(path)
         if path := given.get("encoder"):
             given["encoder"] = shared.load(path)
             if not isinstance(given["encoder"], Encoder):

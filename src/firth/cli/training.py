@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import click
 
 from firth import catalog
 from firth.cli.common import Decorator, layout_flags, take_layout, wrong_kind
-from firth.cli.summary import held_out_line, show_search
+from firth.cli.summary import held_out_line, kept_line, show_search
 from firth.cli.terminal import show
 from firth.core import progress
 from firth.core.errors import counted
@@ -96,7 +97,9 @@ def _show_encoder(saved: str, facts: dict[str, Any]) -> None:
 
 def _classifier_flags(cls: Any) -> list[Decorator]:
     columns = ["features"] * cls._takes_symbols
-    return [layout_flags("text", "label", *columns, "group", "weight", "label_separator")]
+    layout = layout_flags("text", "label", *columns, "group", "weight", "label_separator")
+    resumes = "resume" in signature(cls.fit).parameters
+    return [*CHECKPOINT_FLAGS, layout] if resumes else [layout]
 
 
 def _fit_classifier(request: Request) -> Any:
@@ -116,6 +119,8 @@ def _fit_classifier(request: Request) -> Any:
 def _show_classifier(saved: str, facts: dict[str, Any]) -> None:
     show_search(facts.get("search"))
     show(f"{saved}: {counted(len(facts['classes']), 'class')}.", held_out_line(facts["held_out"]))
+    if "history" in facts:
+        show(kept_line(facts))
 
 
 TRAININGS = {

@@ -1,0 +1,226 @@
+"""The base of the neural classifiers: units in, one training, and scores out."""
+
+import os
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from firth import nn
+from firth.classify.base import Classifier, Scored
+from firth.classify.calibration import calibration_rows, fit_mixture
+from firth.classify.task import NEVER, Task
+from firth.core import progress
+from firth.core.checkpoint import Checkpoint
+from firth.core.errors import FirthError, counted, warn
+from firth.core.modelfile import State
+from firth.core.options import option
+from firth.nn.embedded import EmbeddedModel
+from firth.text.sequences import Sequences
+from firth.text.tokenizer import Tokenizer
+from firth.text.units import Units
+
+_LEAST_JUDGED = 20  # held-out rows; with fewer, stopping early would be by luck
+_OTHERS, _LAST = 1.0, 0.5
+
+
+class NeuralClassifier(Classifier, EmbeddedModel):
+    word_ngrams: int | None = option(
+        None, "Longest word n-gram; if not set, single words.", least=0, most=8
+    )
+    char_ngrams: int = option(
+        0, "Read characters, not words, with n-grams up to this long.", least=0, most=12
+    )
+    lowercase: bool = option(True, "Fold upper case to lower.")
+    min_count: int = option(1, "Treat units seen fewer times as unknown.", least=1)
+    max_features: int = option(100_000, "Keep only this many units, the commonest.", least=1)
+    max_length: int | None = option(
+        None,
+        "Read only so many units of a text; if not set, 1,000 words or 4,000 characters.",
+        least=1,
+        most=10**6,
+    )
+    last_pass: bool = option(True, "After stopping, learn from the held-out rows too.")
+
+    def fit(
+        self,
+        texts: Any,
+        labels: Any,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        resume: bool = False,
+    ) -> Self:
+        """As for any classifier. `checkpoint` is a file that holds the state after each epoch."""
+        self._checkpoint = Checkpoint(checkpoint, resume)
+        try:
+            return super().fit(texts, labels, sample_weight=sample_weight, groups=groups)
+        finally:
+            del self._checkpoint
+
+    def describe(self) -> dict[str, Any]:
+        facts = super().describe()
+        return facts | {"cut_texts": self._cut} | self._network_facts()
+
+    @abstractmethod
+    def _reader(self) -> Any:
+        """The blocks that make one vector of a text."""
+
+    def _build(self) -> Any:
+        reader = self._reader()
+        head = nn.blocks.Head(reader.width, [], self._sides, "relu", self.dropout)
+        return nn.networks.Scorer(reader, head)
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        self._check_units()
+
+    def _check_units(self) -> None:
+        if self.word_ngrams and self.char_ngrams:
+            raise FirthError(
+                f"{self.kind} reads words or characters, not both. Give only one of --word-ngrams "
+                "and --char-ngrams."
+            )
+        if self.word_ngrams == self.char_ngrams == 0:
+            raise FirthError("--word-ngrams and --char-ngrams are both 0. Raise one of them.")
+        if self.vectors is not None and self.char_ngrams:
+            raise FirthError("--vectors are for words. Leave out --char-ngrams.")
+
+    def _folds(self, task: Task) -> int:
+        return 1
+
+    def _learn_units(self, texts: list[str]) -> dict[str, Any]:
+        """Returns the options that it settled."""
+        longest = self.char_ngrams or self.word_ngrams or 1
+        tokenizer = Tokenizer(self.lowercase)
+        self._units = Units.fit(
+            texts,
+            tokenizer,
+            characters=bool(self.char_ngrams),
+            longest=longest,
+            min_count=self.min_count,
+            most=self.max_features,
+            also=self._given_words(tokenizer),
+        )
+        return {
+            "word_ngrams": 0 if self.char_ngrams else longest,
+            "max_length": self.max_length or (4000 if self.char_ngrams else 1000),
+            "dim": self._dim(),
+        }
+
+    def _read(self, texts: list[str]) -> Sequences:
+        return self._units.encode(texts)
+
+    def _within_limit(self, texts: list[str]) -> Sequences:
+        whole = self._read(texts)
+        return whole.cut(self.max_length) if self.max_length else whole
+
+    def _report_cut(self, texts: list[str]) -> int:
+        """How many texts are longer than the network reads."""
+        limit = self.max_length
+        # A unit takes a character at least, and lower case adds few.
+        long = [text for text in texts if limit and 2 * len(text) > limit]
+        cut = int(np.count_nonzero(self._units.encode(long).lengths > limit)) if long else 0
+        if cut and limit:
+            unit = "character" if self.char_ngrams else "word"
+            warn(
+                f"Read only the first {counted(limit, unit)} of {cut:,} of "
+                f"{counted(len(texts), 'text')}. To read more, train with a higher --max-length."
+            )
+        return cut
+
+    def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+        everything = np.flatnonzero(task.trains(NEVER))
+        rows, held = np.flatnonzero(task.trains(0)), np.flatnonzero(task.held & task.trains(NEVER))
+        rows = rows if len(rows) else everything
+        resolved = self._learn_units([texts[i] for i in (everything if self.last_pass else rows)])
+        resolved |= self._pace(-(-len(rows) // self.batch_size), epochs=20)
+        model = self._with(**resolved)
+        inputs = model._within_limit(texts)
+        if not inputs.ids.any():
+            raise FirthError(
+                f"No unit occurs {self.min_count} times. Lower --min-count."
+                if self.min_count > 1
+                else "The texts have no words. Check that the right column was read (--text)."
+            )
+        self._cut = model._report_cut(texts)
+
+        exclusive = not task.multilabel and task.sides.shape[1] > 1
+        lesson = nn.labelling.Labelling(
+            inputs, task.sides, exclusive, task.weights, rows, self.batch_size
+        )
+        scores = np.zeros(task.sides.shape)
+        with model._training() as network:
+            start = model._start(network, inputs)
+            judged = replace(lesson, judge=lambda network: _judged(network, inputs, task))
+            data = inputs.ids, inputs.offsets, task.targets, task.weights, task.folds, *start
+            history = model._train(network, judged, self._checkpoint, data)
+            if len(held):
+                scores[held] = nn.labelling.outputs(network.eval(), inputs, held)
+            if len(held) and self.last_pass:
+                model._last_pass(network, lesson, held, history)
+            self._keep(network, history)
+        return scores, resolved
+
+    def _last_pass(self, network: Any, lesson: Any, held: np.ndarray, history: list[Any]) -> None:
+        """The held-out rows come round as often as the rest did, among as many of the rest."""
+        times = next(epoch["epoch"] for epoch in history if epoch["kept"])
+        others = np.random.default_rng(self.seed).choice(
+            lesson.rows, int(_OTHERS * times * len(held))
+        )
+        lesson = replace(lesson, rows=np.concatenate([np.tile(held, times), others]))
+        progress.note("learning from the held-out rows")
+        with progress.listening(None):
+            nn.loop.train(
+                network, lesson, replace(self._schedule(), epochs=1, rate=self.rate * _LAST)
+            )
+
+    def _logits(self, texts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+        self._report_cut(texts)
+        return super()._logits(texts)
+
+    def _log_odds(self, texts: list[Any]) -> np.ndarray:
+        # These texts are made up to explain one, about which there has been a warning already.
+        return Classifier._log_odds(self._with(_report_cut=len), texts)
+
+    def _score(self, texts: list[str]) -> Scored:
+        inputs = self._within_limit(texts)
+        with self._scoring() as network:
+            scores = nn.labelling.outputs(network, inputs)
+        return Scored(scores, *self._evidence(texts, inputs))
+
+    def _evidence(self, texts: list[str], inputs: Sequences) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each text has a known word, or only marks; and whether nothing in it is known."""
+        blank = ~inputs.any(inputs.ids[:, 0] > 0) | np.array([not text.strip() for text in texts])
+        wordless = np.array([not any(map(str.isalnum, text)) for text in texts])
+        return (inputs.any(self._units.telling[inputs.ids[:, 0]]) | wordless) & ~blank, blank
+
+    def _vocabulary(self) -> list[str]:
+        return self._units.names[:20_000]
+
+    def _state(self) -> State:
+        return super()._state() | self._inputs_state() | {"cut": self._cut} | self._network_state()
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._cut = int(state["cut"])
+        self._restore_inputs(state)
+        self._restore_network(state)
+
+
+def _judged(network: Any, inputs: Sequences, task: Task) -> dict[str, float] | None:
+    """The loss once calibrated. The raw one rises with overconfidence while answers improve."""
+    rows = calibration_rows(task)
+    if len(rows) < _LEAST_JUDGED:
+        return None
+    scores, targets = nn.labelling.outputs(network, inputs, rows), task.targets[rows]
+    if not np.isfinite(scores).all():
+        return {"loss": np.inf}
+    mixture = fit_mixture([scores.astype(float)], targets, task.weights[rows], task.multilabel)
+    if task.multilabel:
+        right = ((mixture.logits > 0) == targets).all(axis=1)
+    else:
+        right = targets[np.arange(len(rows)), mixture.logits.argmax(axis=1)]
+    return {"loss": mixture.loss, "accuracy": float(right.mean())}

@@ -1,0 +1,70 @@
+"""The state of a training between two epochs."""
+
+import os
+import zlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from firth.core import modelfile, progress
+from firth.core.errors import FirthError, warn
+from firth.core.output import check_writable
+
+
+class Checkpoint:
+    """Does nothing if it has no path."""
+
+    kind = "checkpoint"
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, resume: bool = False) -> None:
+        self._path, self._resume = path, resume
+        if resume and not (path and Path(path).exists()):
+            raise FirthError(
+                f"There is no checkpoint {path or 'path'} to resume from. Train without --resume."
+            )
+        if path:
+            check_writable(path)
+        if path and not resume and Path(path).exists():
+            warn(f"Starting afresh; {path} will be replaced. To go on from it, give --resume.")
+
+    def identify(self, model: str, options: dict[str, Any], data: Iterable[np.ndarray]) -> None:
+        """Say what is being trained, so that a checkpoint of anything else is refused."""
+        checksum = 0
+        for array in data if self._path else ():
+            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+        self._identity = {"model": model, "corpus": checksum, **options}
+
+    def restore(self, adopt: Callable[[dict[str, np.ndarray]], None]) -> list[Any]:
+        """If resuming, hand the saved arrays to `adopt`. Returns each finished epoch's record."""
+
+        def build(kind: str, state: modelfile.State) -> list[Any]:
+            if kind != self.kind:
+                raise FirthError("It is not a checkpoint. Train without --resume.")
+            self._check_identity(state["identity"])
+            adopt(state["weights"])
+            progress.note(f"resuming after epoch {len(state['losses'])}")
+            return state["losses"]
+
+        if not (self._path and self._resume):
+            return []
+        return modelfile.read(self._path, build, thorough=True)
+
+    def save(self, epochs: list[Any], arrays: Callable[[], dict[str, np.ndarray]]) -> None:
+        if self._path:
+            self._state = {"identity": self._identity, "losses": epochs, "weights": arrays()}
+            # Waiting for the disk every epoch is slow, and the checksums would catch a torn file.
+            modelfile.write(self._path, self, durable=False)
+
+    def _check_identity(self, saved: dict[str, Any]) -> None:
+        for name, now in self._identity.items():
+            if (then := saved.get(name)) != now:
+                change = "other text" if name == "corpus" else f"{name} {then}, not {now}"
+                raise FirthError(
+                    f"It was made with {change}. Repeat the command that made it, or train "
+                    "without --resume."
+                )
+
+    def _pack(self) -> modelfile.State:
+        return self._state

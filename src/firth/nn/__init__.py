@@ -1,0 +1,26 @@
+"""PyTorch blocks and the one training loop.
+
+Reach a module as `nn.blocks`: it is imported on first use, so that a model's class and its
+options need no PyTorch. Only `model` may be imported outright.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from firth.nn import (  # noqa: F401
+        blocks,
+        labelling,
+        language,
+        loop,
+        networks,
+        runtime,
+        table,
+    )
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return import_module(f"{__name__}.{name}")

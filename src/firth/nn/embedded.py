@@ -1,0 +1,88 @@
+"""Models that start with a table of embeddings, learned with the task or from given vectors."""
+
+from typing import Any
+
+import numpy as np
+
+from firth import nn
+from firth.core import progress
+from firth.core.errors import FirthError, warn
+from firth.core.modelfile import State
+from firth.core.options import option
+from firth.nn.model import NeuralModel
+from firth.text.sequences import Sequences
+from firth.text.tokenizer import Tokenizer
+from firth.text.units import Units
+from firth.vectors.vectors import Vectors
+
+_USUAL_DIM = 100
+_SCALE, _PACE = 0.3, 1.0
+# So many of the vectors' commonest words are kept even if no training text has them.
+_GIVEN_WORDS = 50_000
+
+
+class EmbeddedModel(NeuralModel):
+    dim: int | None = option(
+        None, "Length of each embedding; if not set, 100, or that of --vectors.", least=1, most=4096
+    )
+    vectors: Vectors | None = option(None, "Word vectors to start from.", saved=False)
+    freeze: bool = option(False, "Keep --vectors as they are, instead of fine-tuning them.")
+
+    @property
+    def embeddings_(self) -> Vectors:
+        """The vector that each word or character has in the trained network."""
+        if not self._fitted:  # `hasattr` must be able to ask
+            raise AttributeError("embeddings_ is not known until the model is trained; call fit.")
+        names, table = self._units.names, self._table(self._as_trained()._network("cpu"))
+        matrix = table.weight.numpy()[1 : 1 + len(names), : self._trained["dim"]]
+        return Vectors._of(names, matrix.copy(), tokenizer=self._units.tokenizer)
+
+    def _table(self, network: Any) -> Any:
+        return next(part for part in network.modules() if isinstance(part, nn.table.Table))
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if self.vectors is not None and self.dim not in (None, self.vectors.dim):
+            raise FirthError(
+                f"--dim is {self.dim}, but --vectors have {self.vectors.dim}. Leave out --dim."
+            )
+
+    def _begin_fit(self) -> None:
+        if self.freeze and self.vectors is None:
+            raise FirthError("--freeze keeps given vectors as they are. Give --vectors FILE too.")
+        super()._begin_fit()
+
+    def _dim(self) -> int:
+        return self.dim or (_USUAL_DIM if self.vectors is None else self.vectors.dim)
+
+    def _embed(self) -> Any:
+        return nn.blocks.Embed(len(self._units), self._dim(), self.dropout)
+
+    def _given_words(self, tokenizer: Tokenizer) -> list[str]:
+        keys = [] if self.vectors is None else self.vectors.keys[:_GIVEN_WORDS]
+        return [tokens[0] for tokens in tokenizer.tokenize(keys) if len(tokens) == 1]
+
+    def _start(self, network: Any, inputs: Sequences) -> list[np.ndarray]:
+        """Put the given vectors in the table. Returns what a checkpoint must match."""
+        if self.vectors is None:
+            return []
+        found, known = self.vectors._lookup([self.vectors._cased(w) for w in self._units.names])
+        for i in np.flatnonzero(~known).tolist():  # a name that the vectors have only capitalized
+            if (name := self._units.names[i].capitalize()) in self.vectors:
+                found[i], known[i] = self.vectors[name], True
+        covered = float(np.append(False, known)[inputs.ids[:, 0]].mean())
+        if not covered:
+            raise FirthError("--vectors has none of the texts' words. Check the file's language.")
+        (warn if covered < 0.5 else progress.note)(f"--vectors cover {covered:.0%} of the words.")
+        table = self._table(network)
+        # One scale for any file, so that the same learning rate suits them all.
+        found = found * np.float32(_SCALE / found[known].std())
+        table.pace = _PACE
+        table.start_from(1 + np.flatnonzero(known), found[known], frozen=self.freeze)
+        return [found]
+
+    def _inputs_state(self) -> State:
+        return {"units": self._units.state()}
+
+    def _restore_inputs(self, state: State) -> None:
+        self._units = Units.restore(state["units"])

@@ -1,0 +1,57 @@
+"""Teaching a network to label texts, and asking it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from firth.nn.runtime import device_of, placed
+from firth.text.sequences import Sequences, shuffled_batches, sorted_batches
+
+
+@torch.no_grad()
+def outputs(network: Any, texts: Sequences, rows: np.ndarray | None = None) -> np.ndarray:
+    """What the network makes of each of some rows, in their order."""
+    rows = np.arange(len(texts)) if rows is None else rows
+    device, batches = device_of(network), sorted_batches(texts.lengths[rows], np.arange(len(rows)))
+    found = torch.cat([network(placed(texts.padded(rows[part]), device)) for part in batches])
+    return found.cpu().numpy()[np.argsort(np.concatenate(batches))]
+
+
+@dataclass(frozen=True)
+class Labelling:
+    texts: Sequences
+    targets: np.ndarray  # rows by scores, boolean
+    exclusive: bool  # whether the scores compete, or each answers its own question
+    weights: np.ndarray
+    rows: np.ndarray  # to train on
+    batch_size: int
+    judge: Callable[[Any], dict[str, float] | None] = lambda network: None
+
+    @property
+    def steps(self) -> int:
+        return -(-len(self.rows) // self.batch_size)
+
+    def losses(self, network: Any, random: np.random.Generator) -> Iterator[Tensor]:
+        device, weights = device_of(network), self.weights / self.weights[self.rows].mean()
+        size = min(self.batch_size, len(self.rows))
+        for rows in shuffled_batches(self.texts.lengths, self.rows, size, random):
+            scores = network(placed(self.texts.padded(rows), device))
+            targets, shares = (
+                torch.from_numpy(values[rows].astype(np.float32)).to(device)
+                for values in (self.targets, weights)
+            )
+            if self.exclusive:
+                losses = functional.cross_entropy(scores, targets, reduction="none")
+            else:
+                losses = functional.binary_cross_entropy_with_logits(
+                    scores, targets, reduction="none"
+                ).sum(1)
+            yield losses @ shares / size
+
+    def held_out(self, network: Any) -> dict[str, float] | None:
+        return self.judge(network)

@@ -1,0 +1,127 @@
+"""What every model with a network shares: its options, its training, and its weights in a file."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import numpy as np
+
+from firth import nn
+from firth.core import limits
+from firth.core.checkpoint import Checkpoint
+from firth.core.errors import FirthError, quote, require_extra
+from firth.core.model import Model
+from firth.core.modelfile import State
+from firth.core.options import option
+
+Cell = Literal["simple", "lstm", "gru"]
+
+_BYTES_A_WEIGHT = 24  # itself, its running mean, the best so far, and the optimizer's figures
+
+
+class NeuralModel(Model):
+    """The weights are kept as NumPy arrays, so a model belongs to no device."""
+
+    epochs: int | None = option(
+        None, "Most passes over the data; if not set, sized to it.", least=1
+    )
+    patience: int | None = option(
+        None, "Stop after this many epochs without progress on held-out data.", least=1
+    )
+    rate: float = option(0.002, "Learning rate at the start.", above=0)
+    batch_size: int = option(32, "Texts in a training step.", least=1)
+    dropout: float = option(0.5, "Share of features dropped in training.", least=0, most=0.9)
+    clip: float = option(5.0, "Largest norm of a step's gradient.", above=0)
+    device: str = option("auto", "auto, cpu, cuda or mps.", saved=False)
+
+    def __post_init__(self) -> None:
+        require_extra("neural", f"The {self.kind} model")
+        super().__post_init__()
+        self._placed: dict[str, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_placed": {}}
+
+    def __copy__(self) -> Any:
+        view = object.__new__(type(self))
+        vars(view).update(vars(self))  # shares the networks, which pickling leaves out
+        return view
+
+    @abstractmethod
+    def _build(self) -> Any:
+        """The network, with fresh weights."""
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d{1,2})?", self.device):
+            raise FirthError(f"--device must be auto, cpu, cuda or mps; got {quote(self.device)}.")
+
+    def _begin_fit(self) -> None:
+        super()._begin_fit()
+        nn.runtime.device_named(self.device)
+
+    def _with(self, **resolved: Any) -> Any:
+        """This model with its open options settled."""
+        view = self.__copy__()
+        vars(view).update(resolved)
+        return view
+
+    def _pace(self, steps: int, epochs: int, least_steps: int = 1000) -> dict[str, int]:
+        """`epochs` and `patience` where they were left open. Little data needs more of both."""
+        return {
+            "epochs": self.epochs or max(epochs, -(-least_steps // steps)),
+            "patience": self.patience or max(2, -(-least_steps // 10 // steps)),
+        }
+
+    @contextmanager
+    def _training(self) -> Iterator[Any]:
+        """A fresh network on the device."""
+        device = nn.runtime.device_named(self.device)
+        needed = _BYTES_A_WEIGHT * nn.runtime.size_of(self._build)
+        limits.require_memory(
+            needed, f"Training this {self.kind}", "Lower --dim or --max-features."
+        )
+        with nn.runtime.training(device, self.threads, self.seed):
+            yield self._build().to(device)  # built on the CPU, so it starts the same everywhere
+
+    def _train(
+        self, network: Any, lesson: Any, checkpoint: Checkpoint, data: Iterable[np.ndarray]
+    ) -> list[dict[str, Any]]:
+        """For a model whose options are settled. `data` identifies the run to its checkpoint."""
+        options = {name: getattr(self, name) for name, o in self._options().items() if o.saved}
+        checkpoint.identify(self.kind, options, data)
+        return nn.loop.train(network, lesson, self._schedule(), checkpoint)
+
+    def _schedule(self) -> "nn.loop.Schedule":
+        epochs, patience = self.epochs or 1, self.patience or 1
+        return nn.loop.Schedule(epochs, self.rate, patience, self.clip, self.seed)
+
+    def _keep(self, network: Any, history: list[dict[str, Any]]) -> None:
+        self._weights, self._placed = nn.runtime.weights_of(network), {}
+        self.history_ = history
+
+    @contextmanager
+    def _scoring(self) -> Iterator[Any]:
+        """The trained network on the device."""
+        with nn.runtime.scoring(nn.runtime.device_named(self.device), self.threads):
+            yield self._network(self.device)
+
+    def _network(self, device: str) -> Any:
+        if device not in self._placed:
+            self._placed[device] = nn.runtime.rebuilt(self._build, self._weights, device)
+        return self._placed[device]
+
+    def _network_facts(self) -> dict[str, Any]:
+        layers = nn.runtime.summary(self._as_trained()._network("cpu"))
+        total = sum(layer["parameters"] for layer in layers)
+        return {"parameters": total, "layers": layers, "history": self.history_}
+
+    def _network_state(self) -> State:
+        return {"weights": self._weights, "history": self.history_}
+
+    def _restore_network(self, state: State) -> None:
+        """Once all that `_build` needs has been restored."""
+        self._weights, self.history_ = state["weights"], state["history"]
+        self._network("cpu")

@@ -1,0 +1,127 @@
+"""Where a network runs, and how its weights pass between tensors and the model file."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from firth.core.errors import FirthError
+from firth.core.modelfile import checked, require
+from firth.core.parallel import thread_count
+from firth.text.sequences import Batch
+
+Weights = dict[str, np.ndarray]
+
+# The thread count and cuDNN's flags belong to the whole process, and one call uses every core.
+_SCORING = threading.RLock()
+
+
+def device_named(name: str) -> torch.device:
+    present = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    if name == "auto":
+        # Apple's GPU is used only when asked for: networks this small gain little from it.
+        name = "cuda" if present["cuda"] and torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
+    if (device.index or 0) >= present.get(device.type, 1):
+        raise FirthError(
+            f"--device {name}: PyTorch {torch.__version__} finds no such device here. "
+            "Give --device cpu."
+        )
+    return device
+
+
+@contextmanager
+def _running(device: torch.device, threads: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(thread_count(threads))
+    try:
+        # With TF32's short floats, a GPU's answers would vary by batch, and from a CPU's.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            yield
+    except torch.OutOfMemoryError:
+        raise FirthError(f"{device} is out of memory. Lower --batch-size or --dim.") from None
+    except RuntimeError as error:
+        if "can't allocate memory" in str(error):
+            raise MemoryError from None
+        raise
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def training(device: torch.device, threads: int | None, seed: int) -> Iterator[None]:
+    """Seeded, and leaving the caller's random state as it was."""
+    gpus = [device] * (device.type == "cuda")
+    with _running(device, threads), torch.random.fork_rng(gpus), torch.enable_grad():
+        reseed(device, seed)
+        yield
+
+
+@contextmanager
+def scoring(device: torch.device, threads: int | None) -> Iterator[None]:
+    with _SCORING, _running(device, threads), torch.no_grad():
+        yield
+
+
+def reseed(device: torch.device, seed: int) -> None:
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+
+
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
+def placed(batch: Batch, device: torch.device) -> Batch:
+    return Batch(*(None if part is None else torch.from_numpy(part).to(device) for part in batch))
+
+
+def weights_of(network: nn.Module) -> Weights:
+    return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+
+
+def _outline(build: Callable[[], nn.Module]) -> nn.Module:
+    with torch.device("meta"):  # allocates nothing, whatever sizes are claimed
+        return build()
+
+
+def size_of(build: Callable[[], nn.Module]) -> int:
+    return sum(weights.numel() for weights in _outline(build).parameters())
+
+
+def rebuilt(build: Callable[[], nn.Module], weights: Weights, device: str = "cpu") -> Any:
+    """A network around saved weights, if they are the ones that it needs."""
+    network = _outline(build)
+    wanted = network.state_dict()
+    require(wanted.keys() == weights.keys(), "it has the weights of another network")
+    for name, tensor in wanted.items():
+        checked(weights[name], np.float32, *tensor.shape)
+    network.load_state_dict({k: torch.from_numpy(v) for k, v in weights.items()}, assign=True)
+    return network.to(device_named(device)).eval()
+
+
+def layers_of(network: nn.Module) -> dict[str, nn.Module]:
+    """The parts that have weights of their own."""
+    return {
+        name: m for name, m in network.named_modules() if any(True for _ in m.parameters(False))
+    }
+
+
+def summary(network: nn.Module) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            "kind": type(layer).__name__,
+            "shape": list(next(layer.parameters(False)).shape),
+            "parameters": sum(weights.numel() for weights in layer.parameters(False)),
+        }
+        for name, layer in layers_of(network).items()
+    ]

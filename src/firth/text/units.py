@@ -1,0 +1,115 @@
+"""The units that a network reads: words or characters, each with the n-grams that end at it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from firth.core.modelfile import State, checked, require
+from firth.core.strings import Strings, offsets_of
+from firth.text.corpus import read_corpus
+from firth.text.sequences import Sequences
+from firth.text.tokenizer import Tokenizer
+
+_MOST_NGRAMS = 100_000  # of each length
+
+
+@dataclass(frozen=True)
+class Units:
+    """Ids start at 1 with `names`, commonest first; each length of n-gram follows in turn."""
+
+    tokenizer: Tokenizer
+    characters: bool
+    names: Strings
+    ngrams: tuple[np.ndarray, ...] = ()  # sorted keys, from pairs up
+
+    @classmethod
+    def fit(
+        cls,
+        texts: Sequence[str],
+        tokenizer: Tokenizer,
+        *,
+        characters: bool = False,
+        longest: int = 1,
+        min_count: int = 1,
+        most: int | None = None,
+        also: Iterable[str] = (),
+    ) -> Self:
+        """Keep the `most` commonest units of the texts, and `also` some that they may lack."""
+        names, ids, _ = _split(texts, tokenizer, characters)
+        counts = np.bincount(ids, minlength=len(names))
+        kept = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= min_count)][:most]
+        names = list(dict.fromkeys([*(names[i] for i in kept.tolist()), *also]))
+        units = cls(tokenizer, characters, Strings.of(names))
+        for _ in range(1, longest):
+            found = units.encode(texts)
+            keys, counts = np.unique(_keys(found, found.ids[:, -1]), return_counts=True)
+            # An n-gram seen once would only let the network learn its text by heart.
+            counts = np.where((keys > 0) & (counts >= max(min_count, 2)), counts, 0)
+            best = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_NGRAMS)]
+            units = replace(units, ngrams=(*units.ngrams, np.sort(keys[best])))
+        return units
+
+    def __len__(self) -> int:
+        """How many ids there are, with the 0 of what is unknown."""
+        return 1 + len(self.names) + sum(map(len, self.ngrams))
+
+    def encode(self, texts: Sequence[str]) -> Sequences:
+        names, ids, offsets = _split(texts, self.tokenizer, self.characters)
+        known = self.names.positions
+        columns = [np.array([known.get(name, -1) + 1 for name in names], np.int32)[ids]]
+        singles, first = Sequences(columns[0][:, None], offsets), 1 + len(self.names)
+        for table in self.ngrams:
+            keys = _keys(singles, columns[-1])
+            at = np.searchsorted(table, keys)
+            columns.append(np.where(np.append(table, -1)[at] == keys, first + at, 0))
+            first += len(table)
+        return Sequences(np.stack(columns, axis=1, dtype=np.int32), offsets)
+
+    def locate(self, text: str) -> list[tuple[int, int]]:
+        """The character offsets of each of a text's units."""
+        if not self.characters:
+            return self.tokenizer.locate(text)
+        import regex
+
+        # Normalizing can change the number of characters, but only within what looks like one.
+        glyphs = regex.finditer(r"\X", text)
+        return [found.span() for found in glyphs for _ in self.tokenizer.normalize(found[0])]
+
+    @cached_property
+    def telling(self) -> np.ndarray:
+        """For each single unit's id, whether it has a letter or digit."""
+        return np.array([False, *(any(map(str.isalnum, name)) for name in self.names)])
+
+    def state(self) -> State:
+        parts = {"tokenizer": self.tokenizer.state(), "names": self.names.state()}
+        return parts | {"characters": self.characters, "ngrams": self.ngrams}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        ngrams = tuple(checked(keys, np.int64, None) for keys in state["ngrams"])
+        require(all((np.diff(keys) > 0).all() for keys in ngrams), "its n-grams are out of order")
+        tokenizer, names = Tokenizer.restore(state["tokenizer"]), Strings.restore(state["names"])
+        return cls(tokenizer, bool(state["characters"]), names, ngrams)
+
+
+def _split(
+    texts: Sequence[str], tokenizer: Tokenizer, characters: bool
+) -> tuple[list[str], np.ndarray, Any]:
+    """The distinct units, the index among them of each that occurs, and where each text starts."""
+    if not characters:
+        corpus = read_corpus(iter(texts), tokenizer)
+        return list(corpus.words), corpus.ids, corpus.offsets[: len(texts) + 1]
+    texts = [tokenizer.normalize(text) for text in texts]
+    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4")
+    present = np.bincount(codes) > 0
+    ids = (np.cumsum(present, dtype=np.int32) - 1)[codes]
+    return list(map(chr, np.flatnonzero(present))), ids, offsets_of([len(text) for text in texts])
+
+
+def _keys(sequences: Sequences, shorter: np.ndarray) -> np.ndarray:
+    """The n-gram that ends at each position: the shorter one before it, and its unit. Or 0."""
+    before, unit = np.roll(shorter, 1).astype(np.int64), sequences.ids[:, 0]
+    return np.where((sequences.places > 0) & (before > 0) & (unit > 0), before << 32 | unit, 0)
