@@ -16,6 +16,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 DATA = Path(os.environ.get("FIRTH_DATA", HERE.parent.parent / "shared" / "data"))
+DEVICE = os.environ.get("FIRTH_DEVICE", "cpu")  # for the neural models
 _FOLDER = tempfile.TemporaryDirectory(prefix="firth-benchmark-")
 WORK = Path(_FOLDER.name)
 
