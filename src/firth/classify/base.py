@@ -20,6 +20,7 @@ from firth.classify.explanation import Explanation, weigh_words
 from firth.classify.labels import Labels, label_rows
 from firth.classify.task import FOLDS, Task, assign_folds
 from firth.classify.weights import parse_class_weight, row_weights
+from firth.core import limits
 from firth.core.errors import FirthError, checked_k, counted, listing, quote, warn
 from firth.core.model import Model
 from firth.core.modelfile import State, checked
@@ -29,6 +30,7 @@ from firth.data.texts import as_rows, as_texts, is_missing
 
 _CHUNK = 2048  # texts that one thread scores at a time
 _ENOUGH_HELD_OUT = 1000
+_BYTES_PER_ROW, _BYTES_PER_SCORE = 150, 16  # for folds, weights, held-out scores and calibration
 
 
 class Scored(NamedTuple):
@@ -67,6 +69,12 @@ class Classifier(Model):
         if form == "matrix":
             self._labels = Labels(tuple(range(labels.shape[1])), form)
         _check_classes(self._labels, len(keep))
+        classes = len(self._labels.values)
+        limits.require_memory(
+            len(keep) * (_BYTES_PER_ROW + _BYTES_PER_SCORE * classes),
+            f"Training on {len(keep):,} rows of {classes:,} classes",
+            "Give fewer rows, or check --label.",
+        )
         targets = self._labels.targets(known)
         given = None if sample_weight is None else _column(sample_weight, "weight", rows, keep)
         weights = row_weights(targets, self._labels, self.class_weight, given)

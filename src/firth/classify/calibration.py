@@ -118,7 +118,7 @@ class Calibration:
         """From each held-out row's scores by a model that was not trained on it."""
         targets, weights, multilabel = task.targets, task.weights, task.multilabel
         held = calibration_rows(task)
-        shares = (weights @ targets + 1e-3) / (weights.sum() + 2e-3)
+        shares = (np.einsum("r,rc->c", weights, targets) + 1e-3) / (weights.sum() + 2e-3)
         priors = np.log(shares / (1 - shares) if multilabel else shares)
         scale, biases, thresholds = 1.0, np.zeros(len(priors)), np.full(len(priors), 0.5)
         noise = 0.0

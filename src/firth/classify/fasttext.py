@@ -35,6 +35,9 @@ class FastTextClassifier(FeatureClassifier):
     def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
         """Each training runs in one thread, so the result is the same at any thread count."""
         held_out = np.zeros(task.sides.shape)
+        each = 4 * rows.width * self.dim + 40 * len(rows)
+        shared = 12 * rows.width * task.sides.shape[1] + 2 * held_out.nbytes
+        threads = task.threads_for(each, shared, "Lower --dim or --max-features.")
 
         def train(split: int) -> np.ndarray:
             inputs, outputs = self._embed(rows, task, split, advance)
@@ -46,7 +49,7 @@ class FastTextClassifier(FeatureClassifier):
             return rows.take(task.folds == split).times(inputs) @ outputs.T
 
         with progress.task("training", self.epochs * len(task.splits), "epochs") as advance:
-            weights, *scores = in_threads(train, task.splits, task.threads)
+            weights, *scores = in_threads(train, task.splits, threads)
         for split, found in zip(task.splits[1:], scores, strict=True):
             held_out[task.folds == split] = found
         return [(1.0, LinearScorer.of(weights))], held_out

@@ -13,6 +13,7 @@ from firth.classify.task import Task
 from firth.core.model import Encoder
 from firth.core.modelfile import State, require
 from firth.core.options import option
+from firth.core.strings import to_bytes
 from firth.encode.bag import Bag, Weighting
 from firth.encode.rows import Rows
 
@@ -21,8 +22,10 @@ Blend = list[tuple[float, Scorer]]  # each scorer with its share
 _SCORERS: dict[str, Any] = {cls.kind: cls for cls in (LinearScorer, KernelScorer, NeighbourScorer)}
 # Past this mean length, a text has words enough, and character n-grams add mostly time.
 _LONG_TEXT = 1000
+# Nor past this much text in all, where they would also take gigabytes.
+_MUCH_TEXT_BYTES = 25_000_000
 _SMALL_MODEL_BYTES = 8_000_000
-_LEAST_FEATURES = 50_000
+_LEAST_FEATURES, _MOST_FEATURES = 50_000, 1_000_000
 
 
 class FeatureClassifier(Classifier):
@@ -50,12 +53,14 @@ class FeatureClassifier(Classifier):
         characters = sum(map(len, texts))
         longest = self.char_ngrams
         if longest is None:
-            longest = 0 if self.word_ngrams and characters > _LONG_TEXT * len(texts) else 5
+            size = sum(len(text) if text.isascii() else len(to_bytes(text)) for text in texts)
+            enough = characters > _LONG_TEXT * len(texts) or size > _MUCH_TEXT_BYTES
+            longest = 0 if self.word_ngrams and enough else 5
         # A feature takes two bytes for each score, and about fourteen for its name and idf.
         room = max(_SMALL_MODEL_BYTES, characters) // (2 * task.sides.shape[1] + 14)
         resolved = {
             "char_ngrams": longest,
-            "max_features": self.max_features or max(room, _LEAST_FEATURES),
+            "max_features": self.max_features or min(max(room, _LEAST_FEATURES), _MOST_FEATURES),
         }
         bag = Bag(
             word_ngrams=self.word_ngrams,

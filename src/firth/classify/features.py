@@ -26,7 +26,7 @@ class Features:
 
     @classmethod
     def fit(cls, bag: Bag, encoder: Encoder | None, texts: list[str]) -> tuple[Self, Rows]:
-        rows = bag._fit_rows(texts)
+        rows = bag._fit_rows(texts, copies=1.3)  # one with a bias, and the held-out rows
         if encoder is None:
             return cls(bag, None, None), rows
         encoder = copy.copy(encoder)  # training the original again must not change these columns

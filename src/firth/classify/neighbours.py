@@ -13,7 +13,7 @@ import numpy as np
 
 from firth import kernels
 from firth.classify.task import NEVER, Task
-from firth.core import progress
+from firth.core import limits, progress
 from firth.core.aligned import padded_copy
 from firth.core.modelfile import State, checked, require
 from firth.core.parallel import in_threads
@@ -83,6 +83,11 @@ class NeighbourScorer:
             ballots = Rows.of(np.hstack([classes, weights]))
             return cls(k, task.multilabel, stored, ballots, np.rint(ratios * ONE).astype(np.int64))
 
+        limits.require_memory(
+            32 * len(rows.columns) + task.targets.shape[1] * (40 * rows.width + 24 * len(rows)),
+            f"Remembering {len(rows):,} rows",
+            "Give fewer rows, or train `linear`.",
+        )
         held_out = np.zeros(task.sides.shape)
         for split in task.splits[1:]:
             held = task.folds == split

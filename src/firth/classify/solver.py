@@ -1,7 +1,6 @@
 """The sparse linear engine: every class in every fold, solved eight problems at a time."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -33,14 +32,14 @@ def fit_margins(rows: Rows, task: Task, loss: Loss, c: float, counted: int = 0) 
     """
     rows = rows.with_constant(BIAS)
     held = rows.take(task.held)
-    squares = replace(rows, values=rows.values**2)
-    plain = squares.values * (rows.columns >= counted) if counted else squares.values
-    unscaled = rows.sums(plain)[:, None]
+    unscaled = np.concatenate(
+        [run.sums(run.values**2 * (run.columns >= counted)) for run in rows.runs()]
+    )[:, None]
 
     def solve(state: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         codes = kernels.linear
         problems = codes.Problems(padded(rows.width, LANES * (1 + bool(counted))), state)
-        scaled = _scale_by_ratios(squares, problems, counted) if counted else 0
+        scaled = _scale_by_ratios(rows, problems, counted) if counted else 0
         _part(state, codes.SQUARED_LENGTH)[:] = unscaled + scaled
         _converge(partial(codes.descend, rows.arrays), problems, loss, c, random)
         return problems.weights, held.times(problems.weights, LANES)
@@ -99,6 +98,12 @@ def _one_against_rest(task: Task, width: int, solve: Solve) -> Fitted:
     problems = [(side, split) for side in range(sides.shape[1]) for split in splits]
     blocks = [problems[at : at + LANES] for at in range(0, len(problems), LANES)]
     costs = {split: task.trains(split) * task.weights for split in splits}
+    # A block has 24 floats for each feature and 64 for each row.
+    each, shared = (
+        4 * (24 * width + 64 * len(sides)),
+        sides.shape[1] * (10 * width + 8 * len(sides)),
+    )
+    threads = task.threads_for(each, shared, "Give fewer rows or classes, or lower --max-features.")
     weights = np.zeros((width, sides.shape[1]), np.float32, order="F")
     held_out = np.zeros(sides.shape)
 
@@ -115,7 +120,7 @@ def _one_against_rest(task: Task, width: int, solve: Solve) -> Fitted:
                 held_out[task.folds == split, side] = scores[task.folds[task.held] == split, lane]
 
     with progress.task("training", len(problems), "models") as advance:
-        for block, _ in zip(blocks, in_threads(work, blocks, task.threads), strict=True):
+        for block, _ in zip(blocks, in_threads(work, blocks, threads), strict=True):
             advance(len(block))
     return Fitted(weights, held_out)
 
@@ -138,7 +143,7 @@ def _converge(
     warn(f"The model had not converged after {_MOST_PASSES} passes. Lower --c.")
 
 
-def _scale_by_ratios(squares: Rows, problems: Any, counted: int) -> np.ndarray:
+def _scale_by_ratios(rows: Rows, problems: Any, counted: int) -> np.ndarray:
     """Set each feature's squared scale from how unevenly it falls between the two sides.
 
     Scaling a feature by r is the same as scaling its weight's updates by r^2. So the rows stay
@@ -146,15 +151,15 @@ def _scale_by_ratios(squares: Rows, problems: Any, counted: int) -> np.ndarray:
     Returns the squared length of the scaled part of each row.
     """
     codes, weights = kernels.linear, problems.weights
-    codes.count_by_sign(squares.arrays, problems.rows, weights)
+    codes.count_by_sign(rows.arrays, problems.rows, weights)
     weights[:counted] += _SMOOTHING
     totals = np.ones(counted, np.float32) @ weights[:counted]
-    ratios = padded(squares.width, LANES)
+    ratios = padded(rows.width, LANES)
     codes.divide_halves(weights, totals[LANES:] / totals[:LANES], ratios)
     np.abs(np.log(ratios[:counted], out=ratios[:counted]), out=ratios[:counted])
     ratios[counted:] = 0
     # A typical row keeps its length, so that c means the same with and without the ratios.
-    lengths = squares.times(ratios)
+    lengths = np.concatenate([run.squared().times(ratios) for run in rows.runs()])
     typical = np.maximum(lengths.mean(axis=0), 1e-12)
     codes.set_scales(ratios, 1 / typical, weights)
     weights[counted:, LANES:] = 1

@@ -9,6 +9,7 @@ from firth.classify.features import Features
 from firth.classify.scorers import Kernel, KernelScorer, LinearScorer
 from firth.classify.solver import fit_kernel, fit_margins
 from firth.classify.task import Task
+from firth.core import limits
 from firth.core.errors import FirthError
 from firth.core.options import option
 from firth.encode.rows import Rows
@@ -35,6 +36,8 @@ class SVM(FeatureClassifier):
                 f"A kernel SVM compares every pair of rows, and {len(rows):,} rows are too many "
                 f"(the limit is {MOST_ROWS:,}). Give --kernel linear."
             )
+        purpose = f"A kernel SVM of {len(rows):,} rows"
+        limits.require_memory(4 * len(rows) ** 2, purpose, "Give --kernel linear, or fewer rows.")
         scorer = KernelScorer(self.kernel, self.degree, self.gamma, rows, np.zeros(0))
         weights, held_out = fit_kernel(scorer.gram(rows, task.threads), task, "hinge", self.c)
         support = np.count_nonzero(weights[:-1], axis=1) > 0

@@ -5,6 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firth.core import limits
+from firth.core.parallel import thread_count
+
+_THREADS_BYTES = 1.5e9  # so that a machine with more cores does not need more memory
+
 FOLDS = 5
 NEVER = -1  # the fold of a row that is never held out; and the split that holds nothing out
 
@@ -37,6 +42,12 @@ class Task:
     def trains(self, split: int) -> np.ndarray:
         return (self.weights > 0) & ((self.folds != split) | (split == NEVER))
 
+    def threads_for(self, each: float, shared: float, remedy: str) -> int:
+        """How many threads have room, if each needs so many bytes. Not even one is an error."""
+        limits.require_memory(shared + each, f"Training on {len(self.targets):,} rows", remedy)
+        room = min(limits.free_memory() - shared, _THREADS_BYTES)
+        return max(1, min(thread_count(self.threads), int(room // each)))
+
     def first_folds(self, count: int) -> "Task":
         return replace(self, folds=np.where(self.folds < count, self.folds, NEVER))
 
@@ -52,7 +63,8 @@ def assign_folds(targets: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarr
     if group_of.max() == 0:
         return np.full(len(groups), NEVER)
     # A row goes with its rarest label, which is the hardest to spread.
-    rarest = np.where(targets, targets.sum(axis=0), len(targets) + 1).argmin(axis=1)
+    by_size = np.argsort(targets.sum(axis=0), kind="stable")
+    rarest = by_size[targets[:, by_size].argmax(axis=1)] * targets.any(axis=1)
     sizes, strata = np.bincount(group_of), np.zeros(group_of.max() + 1, np.int64)
     strata[group_of] = rarest
     shuffle = np.random.default_rng(seed).permutation(len(sizes))

@@ -1,5 +1,6 @@
 """The entry point. It imports a command only to run it, so that `--help` answers at once."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -81,6 +82,8 @@ def main() -> NoReturn:
         if event.exc_type is KeyboardInterrupt
         else sys.__unraisablehook__(event)
     )
+    # A table is millions of lists with no cycles, which the collector would keep going over.
+    gc.set_threshold(100_000, 50, 100)
     status: Any = 0
     try:
         cli(prog_name="firth")

@@ -44,8 +44,13 @@ def in_threads(
 
     ready: dict[int, Result] = {}
     try:
-        for _ in range(min(thread_count(threads), len(jobs))):
-            threading.Thread(target=worker, daemon=True).start()
+        for started in range(min(thread_count(threads), len(jobs))):
+            try:
+                threading.Thread(target=worker, daemon=True).start()
+            except RuntimeError:  # no room for another stack; those that did start will do
+                if started:
+                    break
+                raise MemoryError from None
         for index in range(len(jobs)):
             while index not in ready:
                 try:

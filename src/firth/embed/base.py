@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from firth.core import progress
+from firth.core import limits, progress
 from firth.core.aligned import padded, padded_width
 from firth.core.errors import FirthError, counted
 from firth.core.model import Encoder, Model
@@ -115,6 +115,11 @@ class Embedding(Model, Encoder):
         draft = self._continuation() if continuing else self._fresh()
         corpus = draft._read(source, continuing, **given)
         old, draft._weights = draft._weights, {}
+        limits.require_memory(
+            sum(4 * rows * padded_width(dim) for rows, dim in draft._saved_shapes().values()),
+            f"Training {counted(len(draft._words), 'word')} at {draft.dim:,} dimensions",
+            "Lower --dim, or raise --min-count.",
+        )
         random = np.random.default_rng([self.seed, len(draft.losses_)])
         for name, (rows, dim) in draft._shapes().items():
             draft._weights[name] = padded(rows, dim)

@@ -1,6 +1,7 @@
 """The bag of n-grams: texts as sparse rows of word and character features."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple, Self
@@ -8,13 +9,14 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from firth import kernels
-from firth.core import progress
-from firth.core.errors import FirthError
+from firth.core import limits, progress
+from firth.core.errors import FirthError, counted
 from firth.core.model import Encoder, Model
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
 from firth.data.texts import as_files, as_texts, read_inputs
+from firth.encode.counting import PIECE_CHARACTERS, UNSIGNED, Tally, renumbered, signed_pieces
 from firth.encode.rows import Rows
 from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, salted, taken
 from firth.text.tokenizer import Tokenizer, character_classes
@@ -22,6 +24,8 @@ from firth.text.tokenizer import Tokenizer, character_classes
 Weighting = Literal["tfidf", "count", "binary"]
 
 _BATCH_CHARACTERS = 1 << 16  # small enough for a batch's keys to stay in the cache
+_SAMPLE_CHARACTERS = 1 << 19
+_BYTES_PER_NGRAM = 80  # its name and its slot, while the table doubles
 _WORDS, _CHARACTERS = range(2)  # the salt of each kind of feature
 
 
@@ -30,6 +34,9 @@ class _Ngrams(NamedTuple):
     segments: np.ndarray  # two for each text: its word n-grams, then its character n-grams
     spelled: np.ndarray
     spans: np.ndarray  # of each n-gram in `spelled`, if asked for
+
+
+_Numbering = Callable[[_Ngrams], tuple[np.ndarray, int]]  # ids, and how many there are by now
 
 
 class Bag(Model, Encoder):
@@ -106,31 +113,28 @@ class Bag(Model, Encoder):
     def _tokenizer(self) -> Tokenizer:
         return Tokenizer(self.lowercase)
 
-    def _ngrams(self, texts: Sequence[str], *, located: bool) -> Iterator[_Ngrams]:
-        ends = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 8)[1:]
-        cuts = [0, *(np.flatnonzero(np.diff(ends // _BATCH_CHARACTERS)) + 1).tolist(), len(texts)]
-        tokenizer, seeds = self._tokenizer, np.array([salted(_WORDS), salted(_CHARACTERS)])
+    def _ngrams(self, texts: Sequence[str], *, located: bool) -> _Ngrams:
+        seeds = np.array([salted(_WORDS), salted(_CHARACTERS)])
         shortest = min(self.min_char_ngram, self.char_ngrams)
-        for first, last in pairwise(cuts):
-            tokens = tokenizer.split(texts[first:last], normalized=True)
-            offsets = tokens.offsets + 2 * np.arange(last - first + 1)
-            spelled = np.empty(len(tokens.data) + 2 * offsets[-1], np.uint8)
-            bounds = np.empty((2, offsets[-1]), np.int64)
-            kernels.ngrams.respell(*tokens, character_classes(False), spelled, *bounds)
-            lengths = self.char_ngrams and self.char_ngrams - shortest + 1
-            room = offsets[-1] * self.word_ngrams + len(spelled) * lengths
-            keys, spans = np.empty(room, np.uint64), np.empty((room * located, 2), np.int64)
-            segments = np.empty(2 * (last - first) + 1, np.int64)
-            kernels.ngrams.list_ngrams(
-                spelled, *bounds, offsets, seeds, self.word_ngrams, shortest, self.char_ngrams,
-                self.edges, keys, spans, segments,
-            )  # fmt: skip
-            yield _Ngrams(keys[: segments[-1]], segments, spelled, spans)
+        tokens = self._tokenizer.split(texts, normalized=True)
+        offsets = tokens.offsets + 2 * np.arange(len(texts) + 1)
+        spelled = np.empty(len(tokens.data) + 2 * offsets[-1], np.uint8)
+        bounds = np.empty((2, offsets[-1]), np.int64)
+        kernels.ngrams.respell(*tokens, character_classes(False), spelled, *bounds)
+        lengths = self.char_ngrams and self.char_ngrams - shortest + 1
+        room = offsets[-1] * self.word_ngrams + len(spelled) * lengths
+        keys, spans = np.empty(room, np.uint64), np.empty((room * located, 2), np.int64)
+        segments = np.empty(2 * len(texts) + 1, np.int64)
+        kernels.ngrams.list_ngrams(
+            spelled, *bounds, offsets, seeds, self.word_ngrams, shortest, self.char_ngrams,
+            self.edges, keys, spans, segments,
+        )  # fmt: skip
+        return _Ngrams(keys[: segments[-1]], segments, spelled, spans)
 
     def _identify(self, keys: np.ndarray, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each n-gram's column, or -1; and its sign, if hashed."""
         if not self.buckets:
-            return self._table.find(keys), np.zeros(0, np.float32)
+            return self._table.find(keys), UNSIGNED
         # Words and characters hash to separate columns, so that each kind can be normalized.
         split = self._word_count
         is_character = np.repeat(np.arange(len(segments) - 1) % 2 == 1, np.diff(segments))
@@ -149,14 +153,6 @@ class Bag(Model, Encoder):
             table.add(hash_spans(data, bounds[:-1], bounds[1:], salt))
         return table
 
-    @staticmethod
-    def _tally(ids: np.ndarray, signs: np.ndarray, segments: np.ndarray, width: int) -> Rows:
-        """Counts, with each segment as a row."""
-        columns, counts = np.empty(len(ids), np.int32), np.empty(len(ids), np.float32)
-        starts, places = np.empty_like(segments), np.full(width, -1, np.int32)
-        kernels.ngrams.tally(ids, signs, segments, places, columns, counts, starts)
-        return Rows(starts, columns[: starts[-1]], counts[: starts[-1]], width)
-
     def _weighed(self, counts: Rows) -> Rows:
         codes = kernels.ngrams
         scheme = {"binary": codes.BINARY, "count": codes.COUNT}.get(self.weighting, codes.LOG_COUNT)
@@ -164,21 +160,68 @@ class Bag(Model, Encoder):
         codes.weigh(counts.columns, counts.values, counts.starts, scheme, self._idf, norm)
         return Rows(counts.starts[::2].copy(), counts.columns, counts.values, counts.width)
 
-    def _counts(self, texts: Sequence[str]) -> Iterator[Rows]:
-        for keys, segments, _, _ in self._ngrams(texts, located=False):
-            yield self._tally(*self._identify(keys, segments), segments, len(self._idf))
+    def _counts(self, texts: Sequence[str], number: _Numbering | None = None) -> Iterator[Rows]:
+        """Of known features; or of all, with a way to number new ones."""
+        tally = Tally()
+
+        def count(batch: Sequence[str]) -> Rows:
+            ngrams = self._ngrams(batch, located=number is not None)
+            if number is None:
+                ids, signs = self._identify(ngrams.keys, ngrams.segments)
+                return tally(ids, signs, ngrams.segments, len(self._idf))
+            ids, width = number(ngrams)
+            return tally(ids, UNSIGNED, ngrams.segments, width)
+
+        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+        long = np.flatnonzero(lengths > PIECE_CHARACTERS)
+        full = np.flatnonzero(np.diff(np.cumsum(lengths + 8) // _BATCH_CHARACTERS)) + 1
+        cuts = np.unique(np.concatenate([[0, len(texts)], full, long, long + 1])).tolist()
+        for first, last in pairwise(cuts if texts else [0, 0]):
+            if texts and lengths[first] > PIECE_CHARACTERS:
+                yield tally.total((s, count([piece])) for s, piece in signed_pieces(texts[first]))
+            else:
+                yield count(texts[first:last])
 
     def _rows(self, texts: Sequence[str]) -> Rows:
-        return Rows.stacked([self._weighed(counts) for counts in self._counts(texts)])
+        return Rows.stacked(map(self._weighed, self._counts(texts)))
 
-    def _fit_rows(self, texts: Sequence[str]) -> Rows:
-        """Fit, and return the texts' rows without tokenizing them again."""
+    def _foreseen(self, texts: Sequence[str]) -> tuple[float, float]:
+        """About how many entries the texts' rows will have, and how many distinct n-grams."""
+        characters = sum(map(len, texts))
+        step = 1 + characters // _SAMPLE_CHARACTERS
+        sample = [text[:_SAMPLE_CHARACTERS] for text in texts[::step]]
+        table, seen = KeyTable(), []
+
+        def number(ngrams: _Ngrams) -> tuple[np.ndarray, int]:
+            return table.add(ngrams.keys)[0], len(table)
+
+        entries = 0
+        for half in (sample[::2], sample[1::2]):
+            entries += sum(len(part.columns) for part in self._counts(half, number))
+            seen.append(len(table) or 1)
+        times = characters / (sum(map(len, sample)) or 1)
+        # By Heaps' law, each doubling multiplies the vocabulary by a little less than the last.
+        return entries * times, seen[1] * times ** (0.85 * math.log2(seen[1] / seen[0]))
+
+    def _check_memory(self, texts: Sequence[str], copies: float) -> None:
+        needed = 8.0 * (self.buckets or 0)
+        if sum(map(len, texts)) > 4 * _SAMPLE_CHARACTERS:
+            entries, distinct = self._foreseen(texts)
+            # The table of n-grams is gone before any copy of the rows is made.
+            table = 0 if self.buckets else _BYTES_PER_NGRAM * distinct
+            needed += 8 * entries + max(table, 8 * entries * copies)
+        remedy = "Give fewer rows, or lower --char-ngrams or --word-ngrams."
+        limits.require_memory(needed, f"Training on {counted(len(texts), 'text')}", remedy)
+
+    def _fit_rows(self, texts: Sequence[str], copies: float = 0) -> Rows:
+        """Fit, and return the texts' rows, if there is room for them and for so many copies."""
         self._begin_fit()
+        self._check_memory(texts, copies)
         vars(self).pop("_table", None)
         if self.buckets:
             self._names, self._idf = Strings.of([]), np.ones(self.buckets, np.float32)
             self._word_count = self.buckets * bool(self.word_ngrams) // (1 + bool(self.char_ngrams))
-            counts = Rows.stacked(list(self._counts(texts)))
+            counts = Rows.stacked(self._counts(texts))
         else:
             counts = self._learn_vocabulary(texts)
         if not len(counts.columns):
@@ -189,22 +232,14 @@ class Bag(Model, Encoder):
             )
         self._idf = np.ones(counts.width, np.float32)
         if self.weighting == "tfidf":
-            frequencies = np.bincount(counts.columns, minlength=counts.width)
+            frequencies = counts.frequencies()
             self._idf += np.log((1 + len(texts)) / (1 + frequencies), dtype=np.float32)
         self._end_fit()
         return self._weighed(counts)
 
     def _learn_vocabulary(self, texts: Sequence[str]) -> Rows:
-        table, parts, names, kinds = KeyTable(), [], [], []
-        with progress.task("features", len(texts), "texts") as advance:
-            for keys, segments, spelled, spans in self._ngrams(texts, located=True):
-                ids, new = table.add(keys)
-                parts.append(self._tally(ids, np.zeros(0, np.float32), segments, len(table)))
-                names.append(gathered(spelled, spans[new, 0], spans[new, 1]))
-                kinds.append(np.searchsorted(segments, new, "right") % 2 == 0)
-                advance(len(segments) // 2)
-        counts, is_character = Rows.stacked(parts), np.concatenate(kinds)
-        frequencies = np.bincount(counts.columns, minlength=len(table))
+        counts, names, is_character = self._count_all(texts)
+        frequencies = counts.frequencies()
         kept = np.flatnonzero(frequencies >= self.min_count)
         if self.max_features and len(kept) > self.max_features:
             # Ties go by lot. By order, they would favour whichever class the file starts with.
@@ -214,10 +249,28 @@ class Bag(Model, Encoder):
         # Commonest first, which also keeps the busiest weights together in the cache.
         kept = kept[np.lexsort((-frequencies[kept], is_character[kept]))]
         self._word_count = int(np.count_nonzero(~is_character[kept]))
-        self._names = taken(Strings.joined(names), kept)
-        new_ids = np.full(len(table), -1, np.int32)
+        self._names = taken(names, kept)
+        new_ids = np.full(len(names), -1, np.int32)
         new_ids[kept] = np.arange(len(kept))
-        return self._tally(new_ids[counts.columns], counts.values, counts.starts, len(kept))
+        return renumbered(counts, new_ids, len(kept))
+
+    def _count_all(self, texts: Sequence[str]) -> tuple[Rows, Strings, np.ndarray]:
+        """The counts of every n-gram; and its name, and whether it is one of characters."""
+        table, names, kinds = KeyTable(), [], []
+
+        def number(ngrams: _Ngrams) -> tuple[np.ndarray, int]:
+            ids, new = table.add(ngrams.keys)
+            names.append(gathered(ngrams.spelled, *ngrams.spans[new].T.copy()))
+            kinds.append(np.searchsorted(ngrams.segments, new, "right") % 2 == 0)
+            return ids, len(table)
+
+        def reported() -> Iterator[Rows]:
+            with progress.task("features", len(texts), "texts") as advance:
+                for part in self._counts(texts, number):
+                    advance(len(part) // 2)
+                    yield part
+
+        return Rows.stacked(reported()), Strings.joined(names), np.concatenate(kinds)
 
     def _state(self) -> State:
         return {"names": self._names.state(), "words": self._word_count, "idf": self._idf}

@@ -1,7 +1,8 @@
 """Sparse rows as three plain arrays. Importing SciPy's would slow every prediction down."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from firth import kernels
 from firth.core.aligned import padded
 from firth.core.modelfile import State, checked, checked_indices, require
 from firth.core.strings import offsets_of
+
+_RUN_ENTRIES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,19 @@ class Rows:
         return cls(starts, columns.astype(np.int32), values.astype(np.float32), matrix.shape[1])
 
     @classmethod
-    def stacked(cls, parts: Sequence["Rows"]) -> "Rows":
-        if len(parts) == 1:
-            return parts[0]
-        starts = offsets_of(np.concatenate([part.sizes for part in parts]))
-        columns = np.concatenate([part.columns for part in parts])
-        return cls(starts, columns, np.concatenate([p.values for p in parts]), parts[-1].width)
+    def stacked(cls, parts: Iterable["Rows"]) -> "Rows":
+        """Grown in place, so that the parts and the whole are never in memory together."""
+        columns, values = np.empty(0, np.int32), np.empty(0, np.float32)
+        sizes, used, width = [], 0, 0
+        for part in parts:
+            end = used + len(part.columns)
+            for whole, piece in ((columns, part.columns), (values, part.values)):
+                if end > len(whole):
+                    whole.resize(end + used // 16, refcheck=False)
+                whole[used:end] = piece
+            sizes.append(part.sizes)
+            used, width = end, part.width
+        return cls(offsets_of(np.concatenate(sizes)), columns[:used], values[:used], width)
 
     @classmethod
     def restore(cls, state: State, width: int) -> "Rows":
@@ -57,6 +67,25 @@ class Rows:
     def arrays(self) -> Any:
         """As kernels take it."""
         return kernels.linear.Sparse(self.starts, self.columns, self.values)
+
+    def runs(self) -> Iterator["Rows"]:
+        """Views of a few rows at a time, for work that would otherwise copy them all."""
+        marks = np.arange(_RUN_ENTRIES, len(self.columns), _RUN_ENTRIES)
+        cuts = np.searchsorted(self.starts, marks)
+        for first, last in pairwise([0, *np.unique(cuts[cuts < len(self)]).tolist(), len(self)]):
+            starts = self.starts[first : last + 1]
+            entries = slice(starts[0], starts[-1])
+            yield Rows(starts - starts[0], self.columns[entries], self.values[entries], self.width)
+
+    def frequencies(self) -> np.ndarray:
+        """How many rows have each column."""
+        counts = np.zeros(self.width, np.int64)
+        for run in self.runs():
+            np.add.at(counts, run.columns, 1)
+        return counts
+
+    def squared(self) -> "Rows":
+        return Rows(self.starts, self.columns, self.values**2, self.width)
 
     def to_dense(self) -> np.ndarray:
         dense = np.zeros((len(self), self.width), np.float32)
