@@ -101,17 +101,19 @@ class ImportedFastText(Classifier):
         """For each list of hashes, the sum of their rows and then how many there are."""
         rows = (hashes % np.uint64(self._file.buckets)).astype(np.int64)
         if self._file.pruned is not None:
-            rows = self._kept_rows[rows]
+            buckets, kept = self._kept
+            at = np.searchsorted(buckets, rows)
+            rows = np.where(buckets[at] == rows, kept[at], -1)
             starts, rows = offsets_of(rows >= 0)[starts], rows[rows >= 0]
         sums = row_sums(self._file.inputs, starts, rows + len(self._file.words))
         return np.column_stack([sums, np.diff(starts)])
 
     @cached_property
-    def _kept_rows(self) -> np.ndarray:
+    def _kept(self) -> np.ndarray:
+        """The buckets that pruning kept, in order and then one past them all; and their rows."""
         assert self._file.pruned is not None
-        rows = np.full(self._file.buckets, -1, np.int32)
-        rows[self._file.pruned[:, 0]] = self._file.pruned[:, 1]
-        return rows
+        pairs = np.vstack([self._file.pruned, [self._file.buckets, -1]])
+        return pairs[pairs[:, 0].argsort()].T.copy()
 
     def _chances(self, logits: np.ndarray) -> np.ndarray:
         if self._file.loss in ("softmax", "hierarchical"):

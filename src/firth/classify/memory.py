@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any, ClassVar
+from unicodedata import normalize
 
 import numpy as np
 
@@ -138,4 +139,4 @@ class MemoryBasedClassifier(Classifier):
 
 
 def _symbols(row: tuple[str, ...]) -> list[str]:
-    return [f"{column}={value}" for column, value in enumerate(row, 1)]
+    return [normalize("NFC", f"{column}={value}") for column, value in enumerate(row, 1)]

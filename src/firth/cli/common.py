@@ -78,7 +78,7 @@ class Shared:
         return {name: value for name, value in given.items() if name in options}
 
     def load(self, path: str) -> Any:
-        loaded = catalog.load(path)
+        loaded = catalog.load(path, verify=True)
         machine = self.machine(loaded)
         return loaded.set_params(**machine) if machine else loaded
 

@@ -18,7 +18,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from firth.core.errors import FirthError
+from firth.core.errors import FirthError, quote
 from firth.core.output import replacing
 
 State = dict[str, Any]
@@ -28,6 +28,9 @@ FORMAT = 1
 # would make opening a large file slow; `thorough` tests them all.
 QUICK_CHECK_BYTES = 128 << 20
 
+_MOST_HEADER_BYTES = 100_000_000  # as safetensors has it
+_START = re.compile(rb'.{4}\0{4}\{\s*"', re.DOTALL)
+_FAULTS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 _DTYPES = {
     "BOOL": "?", "U8": "u1", "I8": "i1", "U16": "<u2", "I16": "<i2", "U32": "<u4", "I32": "<i4",
     "U64": "<u8", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8",
@@ -35,7 +38,10 @@ _DTYPES = {
 
 
 def is_model_file(head: bytes) -> bool:
-    return head[8:].startswith(b'{"__metadata__":{"firth"')
+    """Whether it starts as a safetensors file does, or did until it was cut or altered."""
+    if len(head) < 10:
+        return len(head) > 4 and not any(head[4:8])
+    return bool(_START.match(head)) or (b"\0" in head[:8] and b'\\"$kind\\"' in head[:128])
 
 
 def kind_in(path: Path) -> str | None:
@@ -90,26 +96,39 @@ def read(
         raise FirthError(f"{path}: {error}") from None
     except OSError as error:
         raise FirthError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
-        raise FirthError(f"{path}: {_damaged(f'{type(error).__name__}: {error}')}") from None
+    except _FAULTS as error:
+        raise FirthError(f"{path}: {_damaged(f'{type(error).__name__}: {quote(error)}')}") from None
 
 
 def _rebuild(mapped: mmap.mmap, build: Callable[[str, State], Any], thorough: bool) -> Any:
     start = 8 + int.from_bytes(mapped[:8], "little")
-    require(start <= len(mapped), "it is cut short")
+    require(start <= _MOST_HEADER_BYTES, "its header is impossibly long")
+    _require_length(start, len(mapped))
     header = json.loads(mapped[8:start])
-    manifest = json.loads(header.pop("__metadata__")["firth"])
+    metadata = header.pop("__metadata__", None) or {}
+    if "firth" not in metadata:
+        require(b"$kind" not in mapped[:start], "its manifest has lost its name")
+        raise FirthError(
+            "It is a safetensors file of another tool, not a firth model. Give a file from "
+            "`firth train`."
+        )
+    manifest = json.loads(metadata["firth"])
     if manifest["format"] > FORMAT:
         raise FirthError(
-            f"It has format {manifest['format']}, and this firth reads up to {FORMAT}. "
+            f"It is from a newer firth: it has format {manifest['format']}, and this one reads "
+            f"up to {FORMAT}. "
             "Upgrade firth."
         )
-    require(_checksum(manifest["root"]) == manifest["crc32"], "the manifest fails its checksum")
+    sound = manifest["format"] >= 1 and _checksum(manifest["root"]) == manifest["crc32"]
+    require(sound, "the manifest fails its checksum")
+    length = start + max((entry["data_offsets"][1] for entry in header.values()), default=0)
+    _require_length(length, len(mapped))
+    require(length == len(mapped), "it has bytes after its end")
 
     arrays = {}
     for name, entry in header.items():
         begin, end = entry["data_offsets"]
-        require(0 <= begin <= end <= len(mapped) - start, "it is cut short")
+        require(0 <= begin <= end, "an array has no place in it")
         flat = np.frombuffer(mapped, np.uint8, end - begin, start + begin)
         arrays[name] = flat.view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
     unchecked, allowance = set(), math.inf if thorough else QUICK_CHECK_BYTES
@@ -130,7 +149,16 @@ def _rebuild(mapped: mmap.mmap, build: Callable[[str, State], Any], thorough: bo
         state = {key: unpack(item) for key, item in value.items()}
         return build(state.pop("$kind"), state) if "$kind" in state else state
 
+    require("$kind" in manifest["root"], "it does not say what it holds")
     return unpack(manifest["root"])
+
+
+def _require_length(needed: int, length: int) -> None:
+    if length < needed:
+        raise FirthError(
+            f"The file is cut short: it has {length:,} bytes, and needs at least {needed:,}. Copy "
+            "it again."
+        )
 
 
 def require(condition: object, fault: str) -> None:
@@ -159,7 +187,7 @@ def checked_indices(array: Any, limit: int, *shape: int | None) -> np.ndarray:
 
 
 def _damaged(fault: str) -> str:
-    return f"The file is damaged ({fault}). Copy it again, or train it again."
+    return f"The file is damaged or was altered ({fault}). Copy it again, or train it again."
 
 
 def _checksum(root: Any) -> int:

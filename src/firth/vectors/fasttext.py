@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from firth.core import limits
 from firth.core.errors import FirthError, counted, listing, warn
 from firth.core.modelfile import State, checked, checked_indices, require
 from firth.core.strings import Strings, from_bytes
@@ -40,7 +41,13 @@ class FastTextFile:
         checked(self.outputs, np.float32, labels if self.supervised else None, dim)
         checked(self.counts, np.int64, words + labels)
         sizes = (self.shortest, self.longest, self.word_ngrams)
-        sound = words and 0 <= min(sizes) <= max(sizes) <= LONGEST and 0 <= self.buckets < 2**31
+        sound = (
+            words
+            and 0 < dim <= limits.DIMENSION
+            and 0 <= min(sizes) <= max(sizes) <= LONGEST
+            and 0 <= self.buckets < 2**31
+        )
+        sound = sound and self.loss in _LOSSES.values()
         require(sound and (labels or not self.supervised), "its settings are impossible")
         if pruned is not None:
             checked_indices(pruned[:, 0], self.buckets, None)
@@ -97,7 +104,8 @@ def read(data: Any, name: str) -> FastTextFile:
             "file made with it."
         )
     try:
-        return _Reader(data, name, 8 if version else 0).file(version)
+        with np.errstate(all="ignore"):
+            return _Reader(data, name, 8 if version else 0).file(version)
     except (ValueError, LookupError, OverflowError, struct.error):
         raise FirthError(
             f"{name} is a fastText model, but damaged or cut short. Copy it again."
@@ -129,6 +137,8 @@ class _Reader:
         quantized = modern and self.values("?")[0]
         inputs = self.matrix(quantized)
         outputs = self.matrix(modern and self.values("?")[0] and quantized)
+        finite = all(np.isfinite(matrix.sum()) for matrix in (inputs, outputs))
+        require(finite and 0 <= min(counts) <= max(counts) < 2**48, "a number is impossible")
         words, labels = Strings.of_bytes(names[:word_count]), Strings.of_bytes(names[word_count:])
         return FastTextFile(
             supervised, _LOSSES[loss], word_ngrams, shortest, longest, buckets, words, labels,
@@ -156,6 +166,10 @@ class _Reader:
     def decoded(self, codes: np.ndarray) -> np.ndarray:
         """Undo product quantization: each code picks one of 256 centroids for some columns."""
         _, blocks, width, last_width = self.values("<4i")
-        require(blocks == codes.shape[1], "the codes do not match their centroids")
+        dim = (blocks - 1) * width + last_width
+        sound = blocks == codes.shape[1] and min(width, last_width) > 0 and dim <= limits.DIMENSION
+        require(sound, "the codes do not match their centroids")
+        if 8 * len(codes) * dim > limits.free_memory():
+            raise MemoryError
         widths = [width] * (blocks - 1) + [last_width]
         return np.hstack([self.array("<f4", 256, w)[codes[:, i]] for i, w in enumerate(widths)])

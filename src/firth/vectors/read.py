@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from firth import kernels
-from firth.core import modelfile, progress
+from firth.core import limits, modelfile, progress
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings, from_bytes
@@ -22,6 +22,9 @@ _PICKLE = re.compile(
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)[ \t\r]*(\n|$)")
 _SEPARATOR = re.compile(rb"[ \t]+")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_FILLED = re.compile(rb"[^ \t\r\n\x1a]")
+_LINE_BYTES = 40 * limits.DIMENSION
+_KEY_BYTES = 150  # as Python holds one
 _LINES_PER_JOB = 1 << 13
 
 
@@ -35,6 +38,11 @@ def read_foreign(path: files.PathLike) -> Vectors | fasttext.FastTextFile:
         name = file.name
         if file.container:
             raise NotVectorsError(f"{name} is a {file.container} file, not a model or vectors.")
+        if file.stream.peek(6).startswith(b"\x93NUMPY"):
+            raise FirthError(
+                f"{name} is a NumPy array, not a model or vectors. In Python, give it keys with "
+                "firth.Vectors(keys, matrix), and save that."
+            )
         data = files.mapped(file)
     if _PICKLE.match(data[:100]):
         raise FirthError(
@@ -61,6 +69,7 @@ def read_foreign(path: files.PathLike) -> Vectors | fasttext.FastTextFile:
     count, dim = int(header[1]), int(header[2])
     if not count or not dim:
         raise FirthError(f"{name} holds no vectors: its header says {count} of {dim} values.")
+    limits.check_dimension(dim, name)
     if _is_binary(data, header.end(), dim):
         keys, matrix = _read_binary(data, name, header.end(), count, dim)
     else:
@@ -102,7 +111,8 @@ def _read_binary(
     size = 4 * dim
     keys: list[bytes] = []
     # A row takes more than `size` bytes, so this is room enough whatever the header claims.
-    values = bytearray((len(data) - at) // (size + 1) * size)
+    _check_memory(rows := (len(data) - at) // (size + 1), dim, name)
+    values = bytearray(rows * size)
     while (space := data.find(b" ", at)) >= 0:
         key, at = data[at:space].lstrip(b"\r\n"), space + 1 + size
         if at > len(data):
@@ -117,7 +127,9 @@ def _read_binary(
 
 def _read_text(data: Any, name: str, start: int, dim: int | None) -> tuple[list[bytes], np.ndarray]:
     if dim is None:
-        sample = [line for line in data[start : start + (1 << 18)].split(b"\n") if line.strip()]
+        top = data[start : start + _LINE_BYTES]
+        top = top[: top.find(b"\n", 1 << 18) + 1 or None]
+        sample = [line for line in top.split(b"\n") if line.strip()]
         widths = Counter(map(_trailing_numbers, sample[:200]))
         dim, agree = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
         # Text with a number at the end of each line is a labelled table.
@@ -128,18 +140,10 @@ def _read_text(data: Any, name: str, start: int, dim: int | None) -> tuple[list[
                 f"{name} is not a model or a file of vectors: it {shown}. Give a file from "
                 "`firth train`, or word2vec, GloVe or fastText vectors."
             )
+        limits.check_dimension(dim, name)
     raw = np.frombuffer(data, np.uint8)
-    step = 1 << 22
-    breaks = [at + np.flatnonzero(raw[at : at + step] == 10) for at in range(start, len(raw), step)]
-    ends = np.concatenate([*breaks, [len(raw)]])
-    starts = np.append(start, ends[:-1] + 1)
-    filled = np.ones(len(ends), bool)
-    for line in np.flatnonzero(ends - starts <= 2 * dim):
-        filled[line] = bool(data[starts[line] : ends[line]].strip(b" \t\r\x1a"))
-        if filled[line]:
-            _parse_odd_line(data, name, starts[line], ends[line], dim)  # too short: an error
-    starts, ends = starts[filled], ends[filled]
-
+    starts, ends = _lines(data, name, start, dim)
+    _check_memory(len(starts), dim, name)
     matrix, key_ends = np.empty((len(starts), dim), np.float32), np.empty(len(starts), np.int64)
     jobs = [slice(at, at + _LINES_PER_JOB) for at in range(0, len(starts), _LINES_PER_JOB)]
 
@@ -160,6 +164,39 @@ def _read_text(data: Any, name: str, start: int, dim: int | None) -> tuple[list[
     return keys, matrix
 
 
+def _lines(data: Any, name: str, start: int, dim: int) -> np.ndarray:
+    """Where the lines that are not blank start and end. Each is long enough to be a vector."""
+    raw, found = np.frombuffer(data, np.uint8), [np.zeros((2, 0), np.int64)]
+    while (first := _FILLED.search(data, start)) is not None:
+        start = max(start, data.rfind(b"\n", start, first.start()) + 1)
+        ends = start + np.flatnonzero(raw[start : start + _LINE_BYTES] == 10)
+        if start + _LINE_BYTES >= len(raw):
+            ends = np.append(ends, len(raw))
+        if not len(ends):
+            raise FirthError(
+                f"{name}, line {_line_number(data, start):,} is over "
+                f"{limits.size_of(_LINE_BYTES)} long, which no vector is. Mend or remove that line."
+            )
+        spans = np.array([np.append(start, ends[:-1] + 1), ends])
+        short = spans[1] - spans[0] <= 2 * dim
+        for begin, end in spans.T[short & (spans[1] > spans[0])].tolist():
+            if _FILLED.search(data, begin, end):
+                _parse_odd_line(data, name, begin, end, dim)  # which is an error
+        found.append(spans[:, ~short])
+        start = int(ends[-1]) + 1
+    return np.concatenate(found, axis=1)
+
+
+def _line_number(data: Any, at: int) -> int:
+    steps = range(0, at, _LINE_BYTES)
+    return 1 + sum(data[step : min(step + _LINE_BYTES, at)].count(b"\n") for step in steps)
+
+
+def _check_memory(rows: int, dim: int, name: str) -> None:
+    purpose = f"Reading {counted(rows, 'vector')} from {name}"
+    limits.require_memory(rows * (4 * dim + _KEY_BYTES), purpose, "Give only its first rows.")
+
+
 def _parse_odd_line(data: Any, name: str, start: int, end: int, dim: int) -> tuple[bytes, Any]:
     """The last `dim` fields are the values, so a key may hold spaces."""
     line = data[start:end].rstrip(b" \t\r")
@@ -169,7 +206,7 @@ def _parse_odd_line(data: Any, name: str, start: int, end: int, dim: int) -> tup
     if count >= dim and not extra_value:
         key = line.rsplit(None, dim)[0] if len(fields) > dim else b""
         return key.lstrip(b" \t") or b" ", [float(field) for field in fields[-dim:]]
-    number = np.count_nonzero(np.frombuffer(data, np.uint8)[:start] == 10) + 1
+    number = _line_number(data, start)
     if len(fields) > dim and not extra_value:
         fault = f"{quote(from_bytes(fields[-count - 1]))} is not a number"
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from firth.vectors.quantized import matrix_state, restore_matrix
 END_OF_LINE = "</s>"
 LONGEST = 100
 _CHUNK_WORDS = 50_000
+_MOST_GATHERED = 1 << 16  # rows at once, however long a text is
 
 
 def ngram_hashes(
@@ -33,7 +35,11 @@ def row_sums(matrix: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> np.nda
     for first in range(0, len(sums), 256):  # in pieces that stay in the cache
         cuts = starts[first : first + 257]
         filled = np.flatnonzero(np.diff(cuts))
-        if len(filled):
+        if cuts[-1] - cuts[0] > _MOST_GATHERED:
+            for i, (start, end) in enumerate(pairwise(cuts.tolist()), first):
+                for at in range(start, end, _MOST_GATHERED):
+                    sums[i] += matrix[rows[at : min(at + _MOST_GATHERED, end)]].sum(axis=0)
+        elif len(filled):
             gathered = matrix[rows[cuts[0] : cuts[-1]]]
             sums[first + filled] = np.add.reduceat(gathered, cuts[filled] - cuts[0])
     return sums

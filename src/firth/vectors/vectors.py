@@ -3,6 +3,7 @@
 import copy
 import difflib
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -197,7 +198,9 @@ class Vectors(Encoder):
         if key in rows:
             return rows[key]
         key = self._tokenizer.normalize(key)
-        return rows.get(key.replace(" ", "_") if self._tokenizer.phrases else key)
+        key = key.replace(" ", "_") if self._tokenizer.phrases else key
+        # Another tool may have kept its accents decomposed.
+        return rows[key] if key in rows else rows.get(unicodedata.normalize("NFD", key))
 
     def _cased(self, word: str) -> str:
         """A word of running text, in lower case if only that is known."""
