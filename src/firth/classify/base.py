@@ -23,7 +23,7 @@ from firth.classify.weights import parse_class_weight, row_weights
 from firth.core import limits
 from firth.core.errors import FirthError, checked_k, counted, listing, quote, warn
 from firth.core.model import Model
-from firth.core.modelfile import State, checked
+from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.data.texts import as_rows, as_texts, is_missing
@@ -328,6 +328,8 @@ class Classifier(Model):
         self._prints = checked(state["fingerprints"], np.uint64, None)
         self._commonest, self.held_out_ = int(state["commonest"]), state["held_out"]
         self._facts = state["facts"]
+        named = all(isinstance(name, str) for name in self._facts["columns"].values())
+        require(named and 0 <= self._commonest < shape[0], "its facts are impossible")
 
     @property
     def _sides(self) -> int:

@@ -112,7 +112,10 @@ class NeighbourScorer:
 
         def count(queries: np.ndarray) -> np.ndarray:
             votes = np.zeros((2, len(queries), self.ballots.width))
-            work, nearest = np.empty(len(self.stored), np.int64), np.empty(self.k + 1, np.int64)
+            work, nearest = (
+                np.empty(len(self.stored), np.int64),
+                np.empty(min(self.k, len(self.stored)) + 1, np.int64),
+            )
             kernels.neighbours.vote(
                 rows.arrays, queries, *search, self.ballots.arrays, work, nearest, votes
             )
@@ -158,5 +161,7 @@ class NeighbourScorer:
         k, multilabel = int(state["k"]), bool(state["multilabel"])
         stored = Rows.restore(state["stored"], width)
         ballots = Rows.restore(state["ballots"], (sides if multilabel else max(sides, 2)) + 1)
-        require(k > 0 and len(ballots) == len(stored) > 0, "its rows do not match their labels")
+        require(
+            0 < k < 2**31 and len(ballots) == len(stored) > 0, "its rows do not match their labels"
+        )
         return cls(k, multilabel, stored, ballots, checked(state["weights"], np.int64, width))
