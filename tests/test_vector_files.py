@@ -165,7 +165,7 @@ def test_a_zip_of_several_files(tmp_path):
         ("2 2\na 0.125 0.250\nb 0.125 0.250 0.375\n", "line 3.*3 values where 2"),
         ("2 2\na 1 2\nb 1 2x\n", "line 3.*'2x' is not a number"),
         ("a 1 2\nb nan 2\n", "vector 2, 'b', holds NaN"),
-        ("999999999999 999999999\na 1 2\n", "line 2"),
+        ("999999999999 99999\na 1 2\n", "line 2"),
         ("text,label\nhello,a\n", "not a model or a file of vectors"),
         ("", "is empty"),
     ],

@@ -117,7 +117,7 @@ def align(
 ) -> None:
     """Rotate SOURCE onto TARGET, and list the words that moved most, with their neighbours."""
     check_output(output, [source, target])
-    before, after = catalog.read_vectors(source), catalog.read_vectors(target)
+    before, after = (catalog.vectors_of(shared.load(path), path) for path in (source, target))
     aligned, moved = before.align(after, anchors=anchors)
     if output:
         aligned.save(output)

@@ -41,14 +41,11 @@ class FastTextFile:
         checked(self.outputs, np.float32, labels if self.supervised else None, dim)
         checked(self.counts, np.int64, words + labels)
         sizes = (self.shortest, self.longest, self.word_ngrams)
-        sound = (
-            words
-            and 0 < dim <= limits.DIMENSION
-            and 0 <= min(sizes) <= max(sizes) <= LONGEST
-            and 0 <= self.buckets < 2**31
-        )
-        sound = sound and self.loss in _LOSSES.values()
-        require(sound and (labels or not self.supervised), "its settings are impossible")
+        require(all(type(n) is int for n in (*sizes, self.buckets)), "a size is no whole number")
+        require(words and (labels or not self.supervised), "it has no words or no labels")
+        require(0 < dim <= limits.DIMENSION and self.loss in _LOSSES.values(), "it is no model")
+        sound = 0 <= min(sizes) <= max(sizes) <= LONGEST and 0 <= self.buckets < 2**31
+        require(sound, "its settings are impossible")
         if pruned is not None:
             checked_indices(pruned[:, 0], self.buckets, None)
             checked_indices(pruned[:, 1], len(pruned), None)
