@@ -5,7 +5,12 @@ and then 4 consecutive words of an AG News article, whose class is the label.
 """
 
 import csv
+import gzip
 import random
+import resource
+import subprocess
+import sys
+import time
 from itertools import cycle, islice
 
 from harness import WORK, chosen, corpus, firth, header, read_split, row
@@ -58,6 +63,43 @@ def prediction():
         row(f"{rows:,}", f"{run.seconds:.1f}", f"{run.peak_mb:,.0f}")
 
 
+def limits():
+    """Files at and past each limit, under a cap of 2 GB on memory."""
+    train("linear", 20_000)
+    model, words = WORK / "model", corpus().read_bytes().replace(b"\n", b" ")
+
+    def packed(name, start, repeated, megabytes):
+        block = gzip.compress(repeated * (10**7 // len(repeated)))
+        (WORK / name).write_bytes(gzip.compress(start) + block * (megabytes // 10))
+        return WORK / name
+
+    (line := WORK / "line.txt").write_bytes((words * 2)[: 10**8])
+    fit = "train", "linear", "-o", WORK / "other"
+    cases = {
+        "One line of 100 MB, as a corpus": ("inspect", line),
+        "One line of 100 MB, to predict": ("predict", model, line),
+        "One line of 5 GB": ("predict", model, packed("line.gz", b"", b"word ", 5000)),
+        "A JSON string of 5 GB": (*fit, packed("s.jsonl.gz", b'{"text": "', b"word ", 5000)),
+        "5 GB of short rows": (*fit, packed("rows.csv.gz", b"text,label\n", b"a b,c\n", 5000)),
+        "5 GB of vectors": ("inspect", packed("v.vec.gz", b"1000000000 2\n", b"a 1 2\n", 5000)),
+        "JSON 10,000,000 deep": (*fit, packed("deep.json.gz", b'{"text": ', b"[", 10)),
+        "A billion rows promised": ("inspect", packed("b.gz", b"1000000000 2\na 1 2\n", b" ", 0)),
+        "A million rows with character n-grams": (*fit, table(10**6), "--char-ngrams", 5),
+    }
+    header("Input", "Seconds", "Result")
+    for name, arguments in cases.items():
+        started = time.perf_counter()
+        done = subprocess.run(
+            [sys.executable, "-m", "firth", *map(str, arguments), "--quiet"],
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9,) * 2),
+            capture_output=True,
+            text=True,
+        )
+        said = done.stderr.splitlines()[-1].replace(f"{WORK}/", "") if done.returncode else "Read"
+        row(name, f"{time.perf_counter() - started:.1f}", said)
+
+
 if __name__ == "__main__":
-    for name in chosen(["linear", "classifier", "predict"]):
-        prediction() if name == "predict" else growth(name)
+    others = {"predict": prediction, "limits": limits}
+    for name in chosen(["linear", "classifier", *others]):
+        others[name]() if name in others else growth(name)

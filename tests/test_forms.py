@@ -141,8 +141,8 @@ def test_a_table_as_a_corpus_gives_only_its_texts(form, saved):
 @pytest.mark.parametrize("pack", [zipped, tarred])
 def test_a_packed_folder_is_labelled_by_its_subfolders(pack, saved):
     members = {f"set/{y}/{i}.txt": x.encode() for i, (x, y) in enumerate(ROWS)}
-    path = saved(pack(members | {"set/7/.DS_Store": b"\0\1"}))
-    assert sorted(rows_of(path)) == sorted(ROWS)
+    path = saved(pack(members | {"set/7/.DS_Store": b"\0\1", "README": b"hi", "about.csv": b"a,b"}))
+    assert sorted(row for row in rows_of(path) if row[1]) == sorted(ROWS)
     assert "".join(running_text(Files([path / "set/007/1.txt"]))).strip() == ROWS[1][0]
 
 
@@ -200,6 +200,11 @@ def test_a_rare_separator_can_be_named(saved):
     with pytest.raises(firth.FirthError, match="--separator"):
         rows_of(path)
     assert rows_of(path, separator="~") == [("up and down", "a"), ("left and right", "b")]
+
+
+def test_a_sound_quoted_cell_is_kept_though_its_lines_look_like_rows(saved):
+    with pytest.warns(firth.FirthWarning, match="line 2.*look like rows"):
+        assert rows_of(saved('text;label\n"one; two\nthree";a\n')) == [("one; two\nthree", "a")]
 
 
 def test_a_markdown_table(saved):

@@ -134,7 +134,7 @@ def _corpus(path: str, layout: Layout) -> dict[str, Any]:
     return {
         "kind": "corpus",
         "files": len(found),
-        "encoding": encoding,
+        **({"encoding": encoding} if encoding else {}),
         "lines": int((corpus.offsets[1:] > corpus.offsets[:-1]).sum()),
         "words": len(corpus.ids),
         "distinct_words": len(corpus.words),

@@ -63,8 +63,9 @@ def rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[Rows]:
             except _BadQuoteError as fault:
                 regular = _is_regular(text, separator)
                 open_lines = line + count_lines(text) - fault.line
-                if fault.unclosed and not (regular and open_lines > 20):
-                    if not regular:  # so these rows are quoted, and need not be read again
+                doubtful = regular and separator != ","
+                if fault.unclosed and not (doubtful and open_lines > 20):
+                    if not doubtful:  # so these rows are quoted, and need not be read again
                         yield fault.before
                         line, text = fault.line, _from_line(text, fault.line - line)
                     place = f"{name}, line {fault.line:,}: a quoted cell"
@@ -75,9 +76,7 @@ def rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[Rows]:
                 _allow_literal_quotes(fault, Block(line, text), separator, regular, name)
                 literal = True
             else:
-                # Two stray quotes can swallow the rows between them.
-                fewer = len(found) < count_lines(text.rstrip("\r\n")) + 1
-                literal = fewer and separator != "," and _is_regular(text, separator)
+                literal = _swallows_rows(found, Block(line, text), separator, name)
                 break
         yield _split(text, line, separator, padded) if literal or found is None else found
 
@@ -101,6 +100,20 @@ def _is_regular(text: str, separator: str) -> bool:
     counts = (line[0].count(separator) for line in lines if not line[0].isspace())
     first = next(counts, 0)
     return first > 0 and all(count == first for count in counts)
+
+
+def _swallows_rows(found: Rows, block: Block, separator: str, name: str) -> bool:
+    """Whether two stray quotes made one cell of the rows between them.
+
+    A cell hardly ever has a tab on each of its lines, but it may well have a comma.
+    """
+    if len(found) > count_lines(block.text.rstrip("\r\n")):
+        return False
+    regular = _is_regular(block.text, separator)
+    if regular and separator != "\t":
+        line = next(n for n, cells in found if count_lines("".join(cells)))
+        warn(f"{name}, line {line:,}: a quoted cell holds what look like rows. Check its quotes.")
+    return regular and separator == "\t"
 
 
 def _allow_literal_quotes(

@@ -15,7 +15,8 @@ FOLDER = "folder"
 def tables(found: list[File], name: str, encoding: str | None, *, packed: bool) -> Iterator[Table]:
     # An archive usually holds the folder itself, and that is no class.
     parents = [PurePosixPath(file.inside).parent for file in found]
-    top = len(PurePosixPath(os.path.commonpath(parents)).parts) if packed else 0
+    nested = [parent for parent in parents if parent.parts]  # notes may lie beside that folder
+    top = PurePosixPath(os.path.commonpath(nested) if packed and nested else "")
     rows: list[list[str | None]] = []
     encodings: set[str] = set()
     count, length, binary, guessed = 0, 0, [], []
@@ -35,7 +36,8 @@ def tables(found: list[File], name: str, encoding: str | None, *, packed: bool) 
             continue
         encodings.add(text.encoding or "utf-8")
         guessed += [f"{file.name} as {text.encoding}"] * text.guessed
-        parts = PurePosixPath(file.inside).parts[top:]
+        path = PurePosixPath(file.inside)
+        parts = path.relative_to(top).parts if path.is_relative_to(top) else (file.inside,)
         rows.append([document, parts[0] if len(parts) > 1 else None, file.name, "/".join(parts)])
         count, length = count + 1, length + len(document)
         if length > BLOCK_BYTES:

@@ -87,7 +87,7 @@ def holds_table(path: PathLike, dialect: Dialect) -> bool:
 
 def _are_documents(found: list[File]) -> bool:
     found = files.without_notes(found)
-    return len(found) > 1 and not any(sniffing.is_named_table(file.name) for file in found)
+    return len(found) > 1 and 2 * sum(sniffing.is_named_table(f.name) for f in found) < len(found)
 
 
 def _joined(runs: Iterable[Table]) -> Table:
