@@ -23,7 +23,8 @@ from firth.classify.calibration import fit_mixture, tune_thresholds
 from firth.classify.task import assign_folds
 from firth.data.dataset import Layout, read_dataset
 
-CLASSES = [entry.load() for entry in catalog.MODELS.values() if entry.job == catalog.CLASSIFIER]
+# Networks take minutes on these tasks, and have tests of their own.
+CLASSES = [e.load() for e in catalog.MODELS.values() if e.job == catalog.CLASSIFIER and not e.extra]
 every_classifier = pytest.mark.parametrize("cls", CLASSES)
 Linear = firth.LinearClassifier
 
