@@ -4,13 +4,20 @@ The candidates share one matrix of features and one set of folds. Most are linea
 features, so their blend is a single matrix of weights and predicts as fast as any one of them.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from time import monotonic
 from typing import Any, Literal
 
 import numpy as np
 
+from firth.classify.base import Scored
 from firth.classify.blending import Blender
+from firth.classify.contenders import contenders
+from firth.classify.neural import NeuralClassifier
+from firth.core.modelfile import require
 from firth.classify.fasttext import FastTextClassifier
 from firth.classify.featured import Blend, FeatureClassifier
 from firth.classify.features import Features
@@ -20,11 +27,14 @@ from firth.classify.scorers import LinearScorer, Scorer
 from firth.classify.svm import MOST_ROWS, SVM
 from firth.classify.task import FOLDS, Task
 from firth.core import progress
-from firth.core.errors import warn
+from firth.core.errors import has_extra, warn
 from firth.core.options import option
 from firth.encode.rows import Rows
 
+_Trial = tuple[str, float, Callable[[], tuple[Any, np.ndarray]]]
+
 _PLANNED_SHARE = 0.8  # of the budget; the rest is slack for a slower machine
+_USUAL_BUDGET = 60.0  # within which the search is the same with or without PyTorch
 _FEATURES_IN_CACHE = 200_000  # each as many again adds about the whole time once more
 
 
@@ -92,7 +102,11 @@ class AutoClassifier(FeatureClassifier):
 
     kind = "classifier"
 
-    budget: float = option(60.0, "Seconds for the search. One model is always trained.", above=0)
+    budget: float = option(
+        _USUAL_BUDGET,
+        "Seconds for the search; more lets in neural models. One is always trained.",
+        above=0,
+    )
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"search": self.search_}
@@ -102,8 +116,26 @@ class AutoClassifier(FeatureClassifier):
         return FOLDS if task.multilabel else min(FOLDS, -(-FOLDS * 20_000 // len(task.targets)))
 
     def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
-        self._deadline = monotonic() + self.budget
-        return super()._learn(texts, task)
+        self._deadline, self._texts = monotonic() + self.budget, texts
+        try:
+            return super()._learn(texts, task)
+        finally:
+            del self._texts
+
+    def _plan(self, rows: Rows, task: Task, features: Features) -> Iterator[_Trial]:
+        """Each candidate's name, its rough time on one core, and how to train it."""
+        for candidate in _candidates(task):
+            if (own := candidate.rows(rows, features)) is not None:
+                seconds = candidate.seconds(own, task) * (1 + rows.width / _FEATURES_IN_CACHE)
+                yield candidate.name, seconds, partial(candidate.train, own, task, features)
+        if self.budget <= _USUAL_BUDGET:
+            return
+        if not has_extra("neural"):
+            progress.note('To try neural models too, install the extra: pip install ".[neural]"')
+            return
+        for contender in contenders(self._texts):
+            train = partial(contender.train, self._texts, task)
+            yield contender.name, contender.seconds(self._texts, task), train
 
     def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
         blender = Blender(task)
@@ -111,19 +143,18 @@ class AutoClassifier(FeatureClassifier):
         scores: dict[str, np.ndarray] = {}
         names: dict[str, list[str]] = {"skipped": [], "cut_short": []}
         left = self.budget * _PLANNED_SHARE - len(rows.columns) * 150e-9
-        for candidate in _candidates(task)[: None if len(blender.held) else 1]:
-            if (own := candidate.rows(rows, features)) is None:
-                continue
-            seconds = candidate.seconds(own, task) * (1 + rows.width / _FEATURES_IN_CACHE)
+        for name, seconds, train in islice(
+            self._plan(rows, task, features), None if len(blender.held) else 1
+        ):
             if scorers and seconds > left:
-                names["skipped"].append(candidate.name)
+                names["skipped"].append(name)
                 continue
             left -= seconds
             if scorers and monotonic() + seconds / 2 > self._deadline:
-                names["cut_short"].append(candidate.name)
+                names["cut_short"].append(name)
                 continue
-            progress.note(f"trying {candidate.name}")
-            scorers[candidate.name], scores[candidate.name] = candidate.train(own, task, features)
+            progress.note(f"trying {name}")
+            scorers[name], scores[name] = train()
         if names["cut_short"]:
             warn(
                 "The clock cut the search short, so another run may choose differently. Raise "
@@ -133,16 +164,36 @@ class AutoClassifier(FeatureClassifier):
         fast = [name for name, scorer in scorers.items() if isinstance(scorer, LinearScorer)]
         shares = blender.choose(scores, fast)
         self.search_ = blender.report(scores, shares) | names
-        blend = [(share, scorers[name]) for name, share in shares.items() if name not in fast]
+        slow = [(share, scorers[name]) for name, share in shares.items() if name not in fast]
+        self._networks = [part for part in slow if isinstance(part[1], NeuralClassifier)]
+        blend = [part for part in slow if not isinstance(part[1], NeuralClassifier)]
+        if not (blend or set(fast) & set(shares)):  # a network alone, beside weights of zero
+            blend = [(0.0, scorers[fast[0]])]
         if parts := [
             scorers[name].weights * np.float32(shares[name]) for name in fast if name in shares
         ]:
             blend.append((1.0, LinearScorer.of(np.sum(parts, axis=0))))
         return blend, np.sum([share * scores[name] for name, share in shares.items()], axis=0)
 
+    def _logits(self, texts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+        for _, network in self._networks[:1]:
+            network._report_cut(texts)
+        return super()._logits(texts)
+
+    def _score(self, texts: list[str]) -> Scored:
+        scored = super()._score(texts)
+        for share, network in self._networks:
+            more = network._with(device="cpu", threads=self.threads)._score(texts).scores
+            scored = scored._replace(scores=scored.scores + share * more)
+        return scored
+
     def _state(self) -> dict[str, Any]:
-        return super()._state() | {"search": self.search_}
+        return super()._state() | {"search": self.search_, "networks": self._networks}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self.search_ = state["search"]
+        self._networks = [(float(share), network) for share, network in state.get("networks", ())]
+        for _, network in self._networks:
+            sound = isinstance(network, NeuralClassifier) and network._sides == self._sides
+            require(sound, "one of its networks is of the wrong kind")

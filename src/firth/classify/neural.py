@@ -22,7 +22,6 @@ from firth.text.tokenizer import Tokenizer
 from firth.text.units import Units
 
 _LEAST_JUDGED = 20  # held-out rows; with fewer, stopping early would be by luck
-_OTHERS, _LAST = 1.0, 0.5
 
 
 class NeuralClassifier(Classifier, EmbeddedModel):
@@ -147,35 +146,18 @@ class NeuralClassifier(Classifier, EmbeddedModel):
             )
         self._cut = model._report_cut(texts)
 
-        exclusive = not task.multilabel and task.sides.shape[1] > 1
-        lesson = nn.labelling.Labelling(
-            inputs, task.sides, exclusive, task.weights, rows, self.batch_size
-        )
+        lesson = lesson_of(inputs, task, task.sides, self.batch_size)
         scores = np.zeros(task.sides.shape)
         with model._training() as network:
             start = model._start(network, inputs)
-            judged = replace(lesson, judge=lambda network: _judged(network, inputs, task))
             data = inputs.ids, inputs.offsets, task.targets, task.weights, task.folds, *start
-            history = model._train(network, judged, self._checkpoint, data)
+            history = model._train(network, lesson, self._checkpoint, data)
             if len(held):
                 scores[held] = nn.labelling.outputs(network.eval(), inputs, held)
             if len(held) and self.last_pass:
                 model._last_pass(network, lesson, held, history)
             self._keep(network, history)
         return scores, resolved
-
-    def _last_pass(self, network: Any, lesson: Any, held: np.ndarray, history: list[Any]) -> None:
-        """The held-out rows come round as often as the rest did, among as many of the rest."""
-        times = next(epoch["epoch"] for epoch in history if epoch["kept"])
-        others = np.random.default_rng(self.seed).choice(
-            lesson.rows, int(_OTHERS * times * len(held))
-        )
-        lesson = replace(lesson, rows=np.concatenate([np.tile(held, times), others]))
-        progress.note("learning from the held-out rows")
-        with progress.listening(None):
-            nn.loop.train(
-                network, lesson, replace(self._schedule(), epochs=1, rate=self.rate * _LAST)
-            )
 
     def _logits(self, texts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
         self._report_cut(texts)
@@ -210,17 +192,27 @@ class NeuralClassifier(Classifier, EmbeddedModel):
         self._restore_network(state)
 
 
-def _judged(network: Any, inputs: Sequences, task: Task) -> dict[str, float] | None:
-    """The loss once calibrated. The raw one rises with overconfidence while answers improve."""
-    rows = calibration_rows(task)
-    if len(rows) < _LEAST_JUDGED:
-        return None
-    scores, targets = nn.labelling.outputs(network, inputs, rows), task.targets[rows]
-    if not np.isfinite(scores).all():
-        return {"loss": np.inf}
-    mixture = fit_mixture([scores.astype(float)], targets, task.weights[rows], task.multilabel)
-    if task.multilabel:
-        right = ((mixture.logits > 0) == targets).all(axis=1)
-    else:
-        right = targets[np.arange(len(rows)), mixture.logits.argmax(axis=1)]
-    return {"loss": mixture.loss, "accuracy": float(right.mean())}
+def lesson_of(inputs: Any, task: Task, targets: np.ndarray, batch_size: int) -> Any:
+    """To train without the first fold, and be judged on it."""
+    rows, held = np.flatnonzero(task.trains(0)), calibration_rows(task)
+
+    def judge(scores: np.ndarray) -> dict[str, float]:
+        """The loss once calibrated. The raw one rises with overconfidence while answers improve."""
+        if not np.isfinite(scores).all():
+            return {"loss": np.inf}
+        truth = task.targets[held]
+        mixture = fit_mixture([scores.astype(float)], truth, task.weights[held], task.multilabel)
+        best = mixture.logits == mixture.logits.max(axis=1, keepdims=True)
+        right = ((mixture.logits > 0 if task.multilabel else best) == truth).all(axis=1)
+        return {"loss": mixture.loss, "accuracy": float(right.mean())}
+
+    return nn.labelling.Labelling(
+        inputs,
+        targets,
+        not task.multilabel and targets.shape[1] > 1,
+        task.weights,
+        rows if len(rows) else np.flatnonzero(task.trains(NEVER)),
+        held if len(held) >= _LEAST_JUDGED else held[:0],
+        batch_size,
+        judge,
+    )

@@ -56,7 +56,7 @@ class LanguageModel(NeuralModel):
     )
     running: bool = option(True, "Carry the state from line to line, as for running text.")
     rate: float = option(0.005, "Learning rate at the start.", above=0)
-    dropout: float | None = option(  # type: ignore[assignment]
+    dropout: float | None = option(
         None,
         "Share of features dropped in training; if not set, more for words.",
         least=0,

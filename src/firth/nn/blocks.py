@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from firth.nn.table import Table
 
+_FORGET = 0.2
 _CELLS = {"simple": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 
 
@@ -39,10 +40,14 @@ class Dropout(nn.Module):
 class Embed(nn.Module):
     """Each position's vector is the sum of those of its n-grams. An unknown one adds nothing."""
 
-    def __init__(self, units: int, dim: int, dropout: float) -> None:
+    def __init__(
+        self, units: int, dim: int, dropout: float, *, forget: bool = True, spread: float = 0.05
+    ) -> None:
         super().__init__()
-        self.table, self.dropout, self.width = Table(units, dim), Dropout(dropout / 2), dim
-        self._forgotten = dropout / 2  # whole units, so that unknown ones are nothing new later
+        self.table, self.dropout, self.width = Table(units, dim, spread), Dropout(dropout / 2), dim
+        self._forgotten = (
+            forget * dropout * _FORGET
+        )  # whole units, so that an unknown one is nothing new
 
     def forward(self, ids: Tensor) -> Tensor:
         known = ids > 0

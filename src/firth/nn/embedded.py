@@ -25,6 +25,7 @@ class EmbeddedModel(NeuralModel):
     dim: int | None = option(
         None, "Length of each embedding; if not set, 100, or that of --vectors.", least=1, most=4096
     )
+    dropout: float = option(0.5, "Share of features dropped in training.", least=0, most=0.9)
     vectors: Vectors | None = option(None, "Word vectors to start from.", saved=False)
     freeze: bool = option(False, "Keep --vectors as they are, instead of fine-tuning them.")
 

@@ -14,7 +14,7 @@ from firth.text.sequences import Sequences, shuffled_batches, sorted_batches
 
 
 @torch.no_grad()
-def outputs(network: Any, texts: Sequences, rows: np.ndarray | None = None) -> np.ndarray:
+def outputs(network: Any, texts: Any, rows: np.ndarray | None = None) -> np.ndarray:
     """What the network makes of each of some rows, in their order."""
     rows = np.arange(len(texts)) if rows is None else rows
     device, batches = device_of(network), sorted_batches(texts.lengths[rows], np.arange(len(rows)))
@@ -29,8 +29,9 @@ class Labelling:
     exclusive: bool  # whether the scores compete, or each answers its own question
     weights: np.ndarray
     rows: np.ndarray  # to train on
+    held: np.ndarray
     batch_size: int
-    judge: Callable[[Any], dict[str, float] | None] = lambda network: None
+    judge: Callable[[np.ndarray], dict[str, float]]  # given the scores of the held-out rows
 
     @property
     def steps(self) -> int:
@@ -54,4 +55,4 @@ class Labelling:
             yield losses @ shares / size
 
     def held_out(self, network: Any) -> dict[str, float] | None:
-        return self.judge(network)
+        return self.judge(outputs(network, self.texts, self.held)) if len(self.held) else None

@@ -16,7 +16,7 @@ from firth.nn.table import Table
 from firth.text.sequences import Sequences, shuffled_batches, sorted_batches
 
 _SCORES_AT_ONCE = 1 << 22
-_SPREAD, _GAIN = 1.0, 1.0
+_SPREAD, _GAIN = 1.0, 6.0
 
 
 class Predictor(nn.Module):

@@ -1,15 +1,18 @@
 """What every model with a network shares: its options, its training, and its weights in a file."""
 
+import math
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from firth import nn
-from firth.core import limits
+from firth.core import limits, progress
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, quote, require_extra
 from firth.core.model import Model
@@ -32,7 +35,6 @@ class NeuralModel(Model):
     )
     rate: float = option(0.002, "Learning rate at the start.", above=0)
     batch_size: int = option(32, "Texts in a training step.", least=1)
-    dropout: float = option(0.5, "Share of features dropped in training.", least=0, most=0.9)
     clip: float = option(5.0, "Largest norm of a step's gradient.", above=0)
     device: str = option("auto", "auto, cpu, cuda or mps.", saved=False)
 
@@ -68,23 +70,24 @@ class NeuralModel(Model):
         vars(view).update(resolved)
         return view
 
-    def _pace(self, steps: int, epochs: int, least_steps: int = 1000) -> dict[str, int]:
+    def _pace(
+        self, steps: int, *, epochs: int, least_steps: int = 1000, patient: float = 0.1
+    ) -> dict[str, int]:
         """`epochs` and `patience` where they were left open. Little data needs more of both."""
+        usual = max(epochs, -(-least_steps // steps))
         return {
-            "epochs": self.epochs or max(epochs, -(-least_steps // steps)),
-            "patience": self.patience or max(2, -(-least_steps // 10 // steps)),
+            "epochs": self.epochs or usual,
+            "patience": self.patience or max(2, math.ceil(patient * (self.epochs or usual))),
         }
 
     @contextmanager
-    def _training(self) -> Iterator[Any]:
-        """A fresh network on the device."""
-        device = nn.runtime.device_named(self.device)
-        needed = _BYTES_A_WEIGHT * nn.runtime.size_of(self._build)
-        limits.require_memory(
-            needed, f"Training this {self.kind}", "Lower --dim or --max-features."
-        )
+    def _training(self, *sizes: int) -> Iterator[Any]:
+        """A fresh network on the device. `sizes` go to `_build`."""
+        device, build = nn.runtime.device_named(self.device), partial(self._build, *sizes)
+        needed = _BYTES_A_WEIGHT * nn.runtime.size_of(build)
+        limits.require_memory(needed, f"Training this {self.kind}", "Lower --dim or --hidden.")
         with nn.runtime.training(device, self.threads, self.seed):
-            yield self._build().to(device)  # built on the CPU, so it starts the same everywhere
+            yield build().to(device)  # built on the CPU, so that it starts the same everywhere
 
     def _train(
         self, network: Any, lesson: Any, checkpoint: Checkpoint, data: Iterable[np.ndarray]
@@ -93,6 +96,18 @@ class NeuralModel(Model):
         options = {name: getattr(self, name) for name, o in self._options().items() if o.saved}
         checkpoint.identify(self.kind, options, data)
         return nn.loop.train(network, lesson, self._schedule(), checkpoint)
+
+    def _last_pass(self, network: Any, lesson: Any, held: np.ndarray, history: list[Any]) -> None:
+        """Learn from the held-out rows too, as often as from the rest, among as many of the rest.
+
+        That scores about as well as training again on everything, in under half the time.
+        """
+        again = np.tile(held, next(epoch["epoch"] for epoch in history if epoch["kept"]))
+        others = np.random.default_rng(self.seed).choice(lesson.rows, len(again))
+        lesson = replace(lesson, rows=np.concatenate([again, others]), held=held[:0])
+        progress.note("learning from the held-out rows")
+        with progress.listening(None):
+            nn.loop.train(network, lesson, replace(self._schedule(), epochs=1, rate=self.rate / 2))
 
     def _schedule(self) -> "nn.loop.Schedule":
         epochs, patience = self.epochs or 1, self.patience or 1

@@ -57,7 +57,7 @@ class HierarchicalReader(nn.Module):
         for group in order.split(_SENTENCES_AT_ONCE):  # of about one length, to save on padding
             longest = int(lengths[group[-1]])
             vectors.append(self.words(self.embed(ids[group, :longest]), lengths[group]))
-        return self.sentences(_padded(torch.cat(vectors)[order.argsort()], counts), counts)
+        return self.sentences(padded(torch.cat(vectors)[order.argsort()], counts), counts)
 
     def attention(self, batch: Batch) -> list[tuple[float, list[float]]]:
         """For one text: each sentence's weight, and the weight within it of each of its units."""
@@ -73,7 +73,7 @@ class HierarchicalReader(nn.Module):
         starts, real = batch.values > 0, mask_of(batch.lengths, batch.ids.shape[1])
         starts[:, 0] = True
         lengths = (starts[real].cumsum(0) - 1).bincount()
-        return _padded(batch.ids[real], lengths), lengths, starts.sum(1)
+        return padded(batch.ids[real], lengths), lengths, starts.sum(1)
 
 
 class BagReader(nn.Module):
@@ -102,8 +102,9 @@ class Scorer(nn.Module):
         return self.head(self.reader(batch))
 
 
-def _padded(flat: Tensor, lengths: Tensor) -> Tensor:
-    mask = mask_of(lengths, int(lengths.max()))
-    padded = flat.new_zeros(*mask.shape, *flat.shape[1:])
-    padded[mask] = flat
-    return padded
+def padded(flat: Tensor, lengths: Tensor) -> Tensor:
+    """Runs of these lengths, as rows."""
+    mask = mask_of(lengths, max(int(lengths.max()), 1))
+    rows = flat.new_zeros(*mask.shape, *flat.shape[1:])
+    rows[mask] = flat
+    return rows

@@ -17,7 +17,7 @@ class Adam:
         self._tables = {
             name: layer
             for name, layer in self._layers.items()
-            if isinstance(layer, Table) and not layer.frozen
+            if isinstance(layer, Table) and not (layer.frozen or layer.weight.requires_grad)
         }
         self._dense = {k: p for k, p in network.named_parameters() if p.requires_grad}
         self.layers = [name.rpartition(".")[0] for name in self._dense] + list(self._tables)
@@ -44,16 +44,8 @@ class Adam:
         steps = float(self._steps.add_(1))
         rate *= (1 - _MEMORY**steps) ** 0.5
 
-        means, squares = list(self._means.values()), [self._squares[k] for k in self._dense]
-        torch._foreach_lerp_(means, dense, 1 - _MOMENTUM)
-        torch._foreach_mul_(squares, _MEMORY)
-        torch._foreach_addcmul_(squares, dense, dense, 1 - _MEMORY)
-        scales = torch._foreach_sqrt(squares)
-        torch._foreach_add_(scales, _EPSILON)
-        torch._foreach_addcdiv_(weights, means, scales, -rate / (1 - _MOMENTUM**steps))
-        for weight in weights:
-            weight.grad = None
-
+        if weights:
+            self._update(weights, dense, rate / (1 - _MOMENTUM**steps))
         # Rows have no momentum, which for a rare row would only replay a stale gradient.
         for (name, table), (rows, gradient) in zip(self._tables.items(), used, strict=True):
             square = self._squares[name].index_select(0, rows).mul_(_MEMORY)
@@ -62,3 +54,14 @@ class Adam:
             change = gradient.div_(square.sqrt_().add_(_EPSILON))
             table.weight.index_add_(0, rows, change, alpha=-rate * table.pace)
         return sizes
+
+    def _update(self, weights: list[Tensor], gradients: list[Tensor], rate: float) -> None:
+        means, squares = list(self._means.values()), [self._squares[k] for k in self._dense]
+        torch._foreach_lerp_(means, gradients, 1 - _MOMENTUM)
+        torch._foreach_mul_(squares, _MEMORY)
+        torch._foreach_addcmul_(squares, gradients, gradients, 1 - _MEMORY)
+        scales = torch._foreach_sqrt(squares)
+        torch._foreach_add_(scales, _EPSILON)
+        torch._foreach_addcdiv_(weights, means, scales, -rate)
+        for weight in weights:
+            weight.grad = None

@@ -80,8 +80,11 @@ def device_of(network: nn.Module) -> torch.device:
     return next(network.parameters()).device
 
 
-def placed(batch: Batch, device: torch.device) -> Batch:
-    return Batch(*(None if part is None else torch.from_numpy(part).to(device) for part in batch))
+def placed(batch: Any, device: torch.device) -> Any:
+    """A named tuple of arrays, or of such tuples, as tensors."""
+    if isinstance(batch, tuple):
+        return type(batch)(*(placed(part, device) for part in batch))
+    return None if batch is None else torch.from_numpy(batch).to(device)
 
 
 def weights_of(network: nn.Module) -> Weights:

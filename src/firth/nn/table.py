@@ -11,9 +11,10 @@ class Table(nn.Module):
     PyTorch's sparse gradients would do the same, but more slowly, and not on every device.
     """
 
-    def __init__(self, rows: int, dim: int, spread: float = 0.05) -> None:
+    def __init__(self, rows: int, dim: int, spread: float = 0.05, *, dense: bool = False) -> None:
+        """A `dense` one is an ordinary parameter, which is quicker if most rows are always used."""
         super().__init__()
-        self.weight = nn.Parameter(torch.empty(rows, dim).uniform_(-spread, spread), False)
+        self.weight = nn.Parameter(torch.empty(rows, dim).uniform_(-spread, spread), dense)
         self.dim, self.frozen = dim, False
         self.pace = 1.0  # its share of the learning rate
         self._lent: list[tuple[Tensor, Tensor]] = []
@@ -28,7 +29,7 @@ class Table(nn.Module):
 
     def rows_for(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """Ids, and the matrix in which to look them up."""
-        if self.frozen or not torch.is_grad_enabled():
+        if self.frozen or self.weight.requires_grad or not torch.is_grad_enabled():
             return ids, self.weight
         distinct, places = ids.unique(return_inverse=True)
         rows = self.weight.index_select(0, distinct).requires_grad_()
