@@ -20,7 +20,7 @@ from firth.cli.common import (
 )
 from firth.cli.results import Batch, Cells, results
 from firth.cli.terminal import cell, joined, show, show_json, write
-from firth.core import limits, progress
+from firth.core import progress
 from firth.core.errors import counted, warn
 from firth.data import files
 from firth.data.columns import as_string
@@ -77,7 +77,6 @@ def predict(
             put(Batch(table, columns, found, _flat))
             count, guesses = count + len(table.rows), guesses + found["evidence"].count(False)
             advance(len(table.rows))
-            limits.release_memory()
     if guesses:
         warn(f"No evidence in {counted(guesses, 'text')}: empty, or with no known word.")
     if output and shared.json:

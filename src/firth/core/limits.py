@@ -1,10 +1,8 @@
 """The most that firth takes of what it must hold, and how much memory there is to hold it in."""
 
-import ctypes
 import math
 import os
 import re
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -85,13 +83,6 @@ def free_memory() -> float:
         if (text := _read(path).strip()).isdecimal():
             found.append(int(text) - _figures(path.with_name("memory.stat")).get(used, 0))
     return min(found)
-
-
-def release_memory() -> None:
-    """Hand freed pages back. Without this, glibc's heap creeps up over millions of rows."""
-    if sys.platform == "linux":
-        with suppress(AttributeError):  # musl has no such call
-            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _read(path: str | Path) -> str:
