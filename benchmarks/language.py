@@ -13,7 +13,11 @@ def memory():
             model = LanguageModel(units="characters", cell=cell, seed=seed, device=DEVICE)
             said = model.fit(lines).predict(["xyz", "pqr"], temperature=0, length=100)
             runs = [len(text) - len(text.lstrip("a")) for text in said]
-            row(cell, seed, *(f"{n} `a`, then {t[n:][:8]!r}" for n, t in zip(runs, said, strict=True)))
+            row(
+                cell,
+                seed,
+                *(f"{n} `a`, then {t[n:][:8]!r}" for n, t in zip(runs, said, strict=True)),
+            )
 
 
 def ptb():

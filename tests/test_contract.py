@@ -5,69 +5,55 @@ from functools import cache
 
 import numpy as np
 import pytest
-from toys import TOPICS, corpus, labelled
+from jobs import JOBS, output
 
 import firth
 from firth import catalog
 
-NAMES = list(catalog.MODELS)
-TEXTS = ["the cat and the dog", "a plum with a pear", "", "hammer, saw!", "未知 ξένος"]
-every_model = pytest.mark.parametrize("name", NAMES)
+every_model = pytest.mark.parametrize("name", list(catalog.MODELS))
+
+
+def job_of(name):
+    return JOBS[catalog.MODELS[name].job]
 
 
 def build(name, **options):
-    entry = catalog.MODELS[name]
-    if entry.job == catalog.CLASSIFIER:
-        return entry.load()(**options).fit(*labelled())
-    if entry.job != catalog.ENCODER:
-        options = {"dim": 12, "epochs": 20} | ({} if name == "glove" else {"sample": 0}) | options
-    return entry.load()(**options).fit(corpus())
+    cls, job = catalog.MODELS[name].load(), job_of(name)
+    known = cls().get_params()
+    quick = {key: value for key, value in job.options(name).items() if key in known}
+    return cls(**quick | options).fit(*job.training())
 
 
 trained = cache(lambda name: build(name, threads=1))
 
 
-def output(model, texts):
-    matrix = model.predict_proba(texts) if hasattr(model, "predict") else model.encode(texts)
-    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
-
-
 @every_model
 def test_learns_a_toy_task(name):
-    model, (texts, labels) = trained(name), labelled(60, seed=1)
-    if hasattr(model, "predict"):
-        assert model.score(texts, labels) >= 0.95
-        return
-    # Word vectors must place texts by topic even when they have no word in common.
-    left, right = ([" ".join(w[part]) for w in TOPICS.values()] for part in (slice(4), slice(4, 8)))
-    if catalog.MODELS[name].job != catalog.WORDS:
-        left, right = texts[:3], [" ".join(words) for words in TOPICS.values()]
-    left, right = output(model, left), output(model, right)
-    cosines = left @ (right / np.linalg.norm(right, axis=1, keepdims=True)).T
-    assert cosines.argmax(axis=1).tolist() == [0, 1, 2]
+    assert job_of(name).skill(trained(name)) >= 0.95
 
 
 @every_model
 def test_reloads_to_equal_output_and_equal_bytes(name, tmp_path):
-    model = trained(name)
+    model, inputs = trained(name), job_of(name).inputs
     model.save(tmp_path / "first")
-    loaded = firth.load(tmp_path / "first")
+    loaded = firth.load(tmp_path / "first").set_params(threads=1)
     assert type(loaded) is type(model)
     assert loaded.describe() == model.describe()
-    np.testing.assert_array_equal(output(loaded, TEXTS), output(model, TEXTS))
+    np.testing.assert_array_equal(output(loaded, inputs), output(model, inputs))
     loaded.save(tmp_path / "second")
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
 
 
 @every_model
 def test_batched_and_single_calls_agree(name):
-    singly = np.vstack([output(trained(name), [text]) for text in TEXTS])
-    np.testing.assert_allclose(output(trained(name), TEXTS), singly, atol=1e-5)
+    inputs = job_of(name).inputs
+    singly = np.vstack([output(trained(name), [one]) for one in inputs])
+    np.testing.assert_allclose(output(trained(name), inputs), singly, atol=1e-5)
 
 
 @every_model
 def test_takes_empty_text_and_no_text(name):
-    found = output(trained(name), ["", None, " \n"])
+    found = output(trained(name), job_of(name).empties)
     assert np.isfinite(found).all()
     assert (found == found[0]).all()
     assert output(trained(name), []).shape == (0, found.shape[1])
@@ -75,8 +61,9 @@ def test_takes_empty_text_and_no_text(name):
 
 @every_model
 def test_a_seed_gives_identical_bytes(name, tmp_path):
-    """On one thread for vectors, and at any thread count for classifiers."""
-    threads = 5 if catalog.MODELS[name].job == catalog.CLASSIFIER else 1
+    """Vectors and networks need the same number of threads; the rest do not."""
+    entry = catalog.MODELS[name]
+    threads = 1 if entry.extra or entry.job in (catalog.WORDS, catalog.DOCUMENTS) else 5
     trained(name).save(tmp_path / "first")
     build(name, threads=threads).save(tmp_path / "second")
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
@@ -84,17 +71,18 @@ def test_a_seed_gives_identical_bytes(name, tmp_path):
 
 @every_model
 def test_pickles_and_keeps_its_output_until_the_next_fit(name):
-    before = output(trained(name), TEXTS)
+    before = output(trained(name), job_of(name).inputs)
     model = pickle.loads(pickle.dumps(trained(name)))
     changes = {"dim": 64, "window": 9, "word_ngrams": 3, "lowercase": False, "k": 7, "buckets": 4}
+    changes |= {"hidden": 3, "hops": 1, "max_length": 2, "max_facts": 1, "segment": 50}
     model.set_params(**{key: value for key, value in changes.items() if key in model.get_params()})
-    np.testing.assert_array_equal(output(model, TEXTS), before)
+    np.testing.assert_array_equal(output(model, job_of(name).inputs), before)
 
 
 @every_model
 def test_is_public_and_says_so_when_untrained(name, tmp_path):
     model = getattr(firth, catalog.MODELS[name].class_name)()
     assert model.kind == name
-    for use in (lambda: output(model, ["a"]), lambda: model.save(tmp_path / "m")):
+    for use in (lambda: output(model, job_of(name).inputs), lambda: model.save(tmp_path / "m")):
         with pytest.raises(firth.FirthError, match="call fit first"):
             use()

@@ -74,11 +74,16 @@ def test_files_move_between_devices(device, tmp_path):
 def test_the_commands(run, open_page):
     Path("coins.txt").write_text("\r\n".join(coin_lines(300, 0)))
     options = "--epochs", 60, "--rate", 0.02, "--threads", 1
-    assert "5 different words" in run("train", "language-model", "coins.txt", "-o", "m", *options).stdout
+    assert (
+        "5 different words"
+        in run("train", "language-model", "coins.txt", "-o", "m", *options).stdout
+    )
     assert run("predict", "m", "--temperature", 0, stdin="heads\n").stdout == "heads then win\n"
     said = json.loads(run("predict", "--prompt", "tails", "--json", "--length", 1, "m").stdout)
     assert said == {"continuation": " then", "completed": "tails then"}
-    assert "temperature" in run("predict", "m", "--prompt", "a", "--temperature", -1, status=2).stderr
+    assert (
+        "temperature" in run("predict", "m", "--prompt", "a", "--temperature", -1, status=2).stderr
+    )
     figures = json.loads(run("evaluate", "m", "coins.txt", "--json", "--report", "r.html").stdout)
     assert f"{figures['perplexity']:.2f}" in open_page("r.html").inner_text("#figures")
     assert "needs a classifier" in run("explain", "m", "heads", status=2).stderr

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import safetensors.numpy
+from jobs import output
 from toys import corpus, labelled
 
 import firth
@@ -12,6 +13,11 @@ from firth import catalog
 from firth.core import modelfile
 
 FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def expectations(folder):
+    files = (json.loads(path.read_text()) for path in folder.glob("expected*.json"))
+    return {name: expected for file in files for name, expected in file.items()}
 
 
 def forged(path, kind, state):
@@ -33,12 +39,13 @@ def arrays_in(state):
 )
 def test_files_from_every_release_give_what_they_gave(path):
     """Never write these fixtures again: a new format gets a new folder."""
-    expected = json.loads((path.parent / "expected.json").read_text())[path.stem]
+    expected = expectations(path.parent)[path.stem]
     model, inputs = firth.load(path, verify=True), expected["inputs"]
     if "labels" in expected:
         assert list(model.predict(inputs)) == expected["labels"]
-    found = model.predict_proba(inputs) if "labels" in expected else model.encode(inputs)
-    found = found.toarray() if hasattr(found, "toarray") else found
+    if "outputs" not in expected:  # tags or text
+        return
+    found = output(model, inputs)
     np.testing.assert_allclose(found, expected["outputs"], atol=1e-3)
 
 

@@ -60,7 +60,7 @@ def noisy(rows=300):
         (firth.RNNClassifier, {"cell": "simple", "pooling": "mean"}),
         (firth.RNNClassifier, {"cell": "gru", "bidirectional": False, "pooling": "last"}),
         (firth.HANClassifier, {"char_ngrams": 3, "hidden": 16}),
- (firth.AttentionClassifier, {"layers": 2}),
+        (firth.AttentionClassifier, {"layers": 2}),
     ],
 )
 def test_each_variant_learns_reloads_and_ignores_padding(cls, options, tmp_path):
@@ -136,7 +136,9 @@ def test_a_resumed_run_ends_as_an_unbroken_one(device, tmp_path):
         resumed = firth.AttentionClassifier(**options).fit(*data, checkpoint=path, resume=True)
     unbroken = firth.AttentionClassifier(**options).fit(*data)
     np.testing.assert_allclose(
-        resumed.predict_proba(data[0]), unbroken.predict_proba(data[0]), atol=1e-4 * (device != "cpu")
+        resumed.predict_proba(data[0]),
+        unbroken.predict_proba(data[0]),
+        atol=1e-4 * (device != "cpu"),
     )
 
 
@@ -149,7 +151,9 @@ def test_files_move_between_devices(cls, device, tmp_path):
         model.save(tmp_path / "m")
         moved = firth.load(tmp_path / "m").set_params(device=target)
         assert moved.score(texts, labels) >= 0.95
-        np.testing.assert_allclose(moved.predict_proba(texts), model.predict_proba(texts), atol=1e-4)
+        np.testing.assert_allclose(
+            moved.predict_proba(texts), model.predict_proba(texts), atol=1e-4
+        )
         assert moved.explain(texts[0]).label == labels[0]
 
 
@@ -276,7 +280,10 @@ def test_without_pytorch_the_rest_works_and_these_say_what_to_install(tmp_path):
     search = firth_without("train", "classifier", "data.csv", "-o", "m", "--budget", "1000")
     assert search.returncode == 0
     assert "[neural]" in search.stderr
-    for ended in firth_without("train", "cnn", "data.csv", "-o", "m"), firth_without("inspect", saved):
+    for ended in (
+        firth_without("train", "cnn", "data.csv", "-o", "m"),
+        firth_without("inspect", saved),
+    ):
         assert ended.returncode == 2
         assert 'pip install ".[neural]"' in ended.stderr
 
@@ -298,7 +305,7 @@ def test_a_larger_budget_tries_networks_and_keeps_one_only_if_it_helps(monkeypat
     assert firth.load(tmp_path / "m").score(*ordered(200, seed=1)) > 0.95
 
 
-def Quick(**options):  # noqa: N802
+def Quick(**options):
     return firth.RNNClassifier(**SMALL | options)
 
 

@@ -25,6 +25,9 @@ SECTIONS = {
     "Vectors": (catalog.WORDS, catalog.DOCUMENTS),
     "The bag encoder": (catalog.ENCODER,),
     "Classifiers": (catalog.CLASSIFIER,),
+    "Language models": (catalog.LANGUAGE,),
+    "Question answering": (catalog.ANSWERING,),
+    "Tagging": (catalog.TAGGING,),
 }
 
 

@@ -20,7 +20,11 @@ def test_each_known_ngram_has_one_id_and_none_spans_two_texts(characters):
 
         def ngrams(texts, n=n):
             rows = map(split, texts)
-            return [tuple(r[i - n + 1 : i + 1]) if i >= n - 1 else () for r in rows for i in range(len(r))]
+            return [
+                tuple(r[i - n + 1 : i + 1]) if i >= n - 1 else ()
+                for r in rows
+                for i in range(len(r))
+            ]
 
         counts = Counter(ngrams(texts))
         for ngram, id_ in zip(ngrams(others), found.ids[:, n - 1].tolist(), strict=True):
@@ -46,5 +50,5 @@ def test_batches_hold_each_row_once_and_waste_little_on_padding():
 
 
 def test_sentences():
-    parts = ['Dr. Who met J. Firth, e.g. at 3.14. ', '"Why?" ', "No\nreason\n\n", "好。", "End."]
+    parts = ["Dr. Who met J. Firth, e.g. at 3.14. ", '"Why?" ', "No\nreason\n\n", "好。", "End."]
     assert sentence_starts("".join(parts)) == [len("".join(parts[:i])) for i in range(5)]

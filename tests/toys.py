@@ -31,3 +31,36 @@ def multilabelled(rows=150, seed=0):
 def write_table(path, texts, labels):
     rows = "".join(f"{text},{label}\n" for text, label in zip(texts, labels, strict=True))
     path.write_text(f"text,label\n{rows}", encoding="utf-8")
+
+
+def tagged(rows=200, seed=0):
+    """Sentences with made-up names, which only their spelling and neighbours give away."""
+    rng, sentences, tags = random.Random(seed), [], []
+
+    def name(ending=""):
+        return "".join(rng.choices("bdgklmaeiou", k=4)).capitalize() + ending
+
+    for _ in range(rows):
+        person = [(name(), "B-PERSON"), (name("son"), "I-PERSON")]
+        place = [("Port", "B-PLACE"), (name(), "I-PLACE")]
+        start = rng.choice(
+            [[("Then", "O"), *person, ("sailed", "O")], [("Rain", "O"), ("fell", "O")]]
+        )
+        pairs = [*start, (rng.choice(["to", "on"]), "O"), *place, (".", "O")]
+        sentences.append([word for word, _ in pairs])
+        tags.append([tag for _, tag in pairs])
+    return sentences, tags
+
+
+def stories(rows=400, seed=0, length=4):
+    """People move about. The answer is where one of them went last."""
+    rng, found = random.Random(seed), []
+    for _ in range(rows):
+        people = rng.choices(["Ann", "Bo", "Cy"], k=length)
+        places = rng.choices(["barn", "mill", "pier"], k=length)
+        asked = rng.choice(people)
+        last = max(i for i, person in enumerate(people) if person == asked)
+        facts = [f"{a} went to the {b}." for a, b in zip(people, places, strict=True)]
+        question = {"question": f"Where is {asked}?", "answer": places[last], "support": [last + 1]}
+        found.append({"facts": facts} | question)
+    return found

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from firth.embed.word2vec import CBOW, SkipGram, Subword
     from firth.encode.bag import Bag
     from firth.generate.language import LanguageModel
+    from firth.qa.models import MemoryNetwork, RecurrentReader
+    from firth.tag.tagger import Tagger
     from firth.vectors.vectors import Vectors
 
 __all__ = [
@@ -47,10 +49,13 @@ __all__ = [
     "LinearClassifier",
     "MLPClassifier",
     "MemoryBasedClassifier",
+    "MemoryNetwork",
     "Perceptron",
     "RNNClassifier",
+    "RecurrentReader",
     "SkipGram",
     "Subword",
+    "Tagger",
     "Vectors",
     "load",
     "read_vectors",

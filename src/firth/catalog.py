@@ -25,7 +25,7 @@ class Entry:
 
 WORDS, DOCUMENTS, ENCODER, CLASSIFIER = "word vectors", "document vectors", "encoder", "classifier"
 
-LANGUAGE = "language model"
+LANGUAGE, ANSWERING, TAGGING = "language model", "question answering", "tagging"
 
 
 def _neural(module: str, class_name: str, summary: str, job: str = CLASSIFIER) -> Entry:
@@ -64,6 +64,13 @@ MODELS = {
     "memory-based": Entry(
         "classify.memory", "MemoryBasedClassifier", CLASSIFIER, "Nearest neighbours, as in TiMBL."
     ),
+    "recurrent-reader": _neural(
+        "qa.models", "RecurrentReader", "Reads a story and a question in order.", ANSWERING
+    ),
+    "memory-network": _neural(
+        "qa.models", "MemoryNetwork", "Attends to the facts of a story, hop by hop.", ANSWERING
+    ),
+    "tagger": Entry("tag.tagger", "Tagger", TAGGING, "Parts of speech, entities or other tags."),
     "language-model": _neural(
         "generate.language", "LanguageModel", "Predicts the next word or character.", LANGUAGE
     ),

@@ -16,18 +16,18 @@ import numpy as np
 from firth.classify.base import Scored
 from firth.classify.blending import Blender
 from firth.classify.contenders import contenders
-from firth.classify.neural import NeuralClassifier
-from firth.core.modelfile import require
 from firth.classify.fasttext import FastTextClassifier
 from firth.classify.featured import Blend, FeatureClassifier
 from firth.classify.features import Features
 from firth.classify.linear import LinearClassifier, Perceptron, ratios_are_reliable
 from firth.classify.neighbours import NeighbourScorer, usual_k
+from firth.classify.neural import NeuralClassifier
 from firth.classify.scorers import LinearScorer, Scorer
 from firth.classify.svm import MOST_ROWS, SVM
 from firth.classify.task import FOLDS, Task
 from firth.core import progress
 from firth.core.errors import has_extra, warn
+from firth.core.modelfile import require
 from firth.core.options import option
 from firth.encode.rows import Rows
 

@@ -52,6 +52,7 @@ class Classifier(Model):
 
     _biased: ClassVar[bool] = True  # whether calibration may shift the classes, not just scale
     _takes_symbols: ClassVar[bool] = False  # whether a row may be columns of symbols, not text
+    _prefers_symbols: ClassVar[bool] = False  # whether a table is read so without --features
 
     def fit(
         self, texts: Any, labels: Any, *, sample_weight: Any = None, groups: Any = None
@@ -82,7 +83,7 @@ class Classifier(Model):
         prints = audit.fingerprints(texts)
         findings = audit.audit_data(texts, prints, targets, self._labels)
         together = prints if groups is None else _group_ids(_column(groups, "group", rows, keep))
-        folds = assign_folds(targets, together, self.seed)
+        folds = assign_folds(targets, together, self.seed, self._parts(len(texts)))
         task = Task(targets, form != "single", weights, folds, self.seed, self.threads)
         task = task.first_folds(self._folds(task))
 
@@ -229,6 +230,10 @@ class Classifier(Model):
     def _check_options(self) -> None:
         super()._check_options()
         parse_class_weight(self.class_weight)
+
+    def _parts(self, rows: int) -> int:
+        """How many folds the rows are dealt into."""
+        return FOLDS
 
     def _folds(self, task: Task) -> int:
         """How many folds to hold out in turn. Each costs a training, and calibration needs few."""

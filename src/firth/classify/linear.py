@@ -1,13 +1,22 @@
 """Linear classifiers: a support vector machine or logistic regression, and the perceptron."""
 
+from dataclasses import replace
+from typing import Any, ClassVar
+
 import numpy as np
 
+from firth.classify.base import Scored
+from firth.classify.explanation import Explanation
 from firth.classify.featured import Blend, FeatureClassifier
 from firth.classify.features import Features
 from firth.classify.scorers import LinearScorer
 from firth.classify.solver import LANES, Loss, fit_margins, fit_perceptron
+from firth.classify.symbols import as_symbols, conjoined, width_of
 from firth.classify.task import FOLDS, Task
+from firth.core.errors import FirthError
+from firth.core.modelfile import State
 from firth.core.options import option
+from firth.data.texts import as_rows, as_texts
 from firth.encode.rows import Rows
 
 _USUAL_C = {"squared-hinge": 1.0, "hinge": 1.0, "logistic": 10.0}
@@ -33,11 +42,44 @@ class LinearClassifier(FeatureClassifier):
         "Scale features by how they favour a class; if not set, unless classes are many and small.",
     )
 
-    def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, object]]:
-        held_out, resolved = super()._learn(texts, task)
-        return held_out, resolved | dict(
-            zip(("c", "naive_bayes"), self._choices(task), strict=True)
-        )
+    _takes_symbols: ClassVar = True
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | ({"symbolic_columns": self._columns} if self._columns else {})
+
+    def _accept(self, texts: Any, *, training: bool) -> list[Any]:
+        rows = as_rows(texts, "texts or rows")
+        if training:  # a frame of one column holds texts
+            self._columns = width if (width := width_of(rows)) > 1 else 0
+        return as_symbols(rows, self._columns) if self._columns else as_texts(rows)
+
+    def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+        c, naive_bayes = self._choices(task)
+        if not self._columns:
+            held_out, resolved = super()._learn(texts, task)
+            return held_out, resolved | {"c": c, "naive_bayes": naive_bayes}
+        if self.encoder is not None:
+            raise FirthError("--encoder is for text, not for columns of symbols. Leave it out.")
+        words: dict[str, Any] = {"word_ngrams": 1, "char_ngrams": 0, "lowercase": False}
+        plain = LinearClassifier(**self.get_params() | words)
+        plain._columns = 0
+        held_out, resolved = plain._learn(list(map(conjoined, texts)), task)
+        self._features, self._blend = plain._features, plain._blend
+        return held_out, resolved | words
+
+    def _score(self, texts: list[Any]) -> Scored:
+        return super()._score([conjoined(row) if isinstance(row, tuple) else row for row in texts])
+
+    def _explain(self, text: Any, column: int, verdict: Explanation) -> Explanation:
+        text = conjoined(text) if self._columns else text
+        return super()._explain(text, column, replace(verdict, text=text))
+
+    def _state(self) -> State:
+        return super()._state() | {"columns": self._columns}
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._columns = int(state.get("columns", 0))
 
     def _folds(self, task: Task) -> int:
         # The solver's spare lanes are free, and more held-out rows give a surer score.

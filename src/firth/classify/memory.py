@@ -11,12 +11,12 @@ from firth.classify.base import Classifier, Scored
 from firth.classify.explanation import Explanation, Neighbour
 from firth.classify.features import Features
 from firth.classify.neighbours import ONE, NeighbourScorer, class_counts, usual_k
+from firth.classify.symbols import as_symbols, width_of
 from firth.classify.task import NEVER, Task
-from firth.core.errors import FirthError, counted, quote
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
-from firth.data.texts import as_rows, as_texts, is_missing
+from firth.data.texts import as_rows, as_texts
 from firth.encode.bag import Bag
 from firth.encode.rows import Rows
 
@@ -37,6 +37,7 @@ class MemoryBasedClassifier(Classifier):
 
     _biased: ClassVar = False  # the vote decides, not calibration
     _takes_symbols: ClassVar = True
+    _prefers_symbols: ClassVar = True
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"symbolic_columns": self._columns}
@@ -44,21 +45,8 @@ class MemoryBasedClassifier(Classifier):
     def _accept(self, texts: Any, *, training: bool) -> list[Any]:
         rows = as_rows(texts, "texts or rows")
         if training:
-            first = rows[0] if rows else ""
-            symbolic = isinstance(first, list | tuple | np.ndarray)
-            # A frame of one column is a column of texts.
-            self._columns = (
-                len(first) if symbolic and (len(first) > 1 or " " not in str(first[0])) else 0
-            )
-        if not self._columns:
-            return as_texts(rows)
-        for i, row in enumerate(rows):
-            if not isinstance(row, list | tuple | np.ndarray) or len(row) != self._columns:
-                raise FirthError(
-                    f"The model takes rows of {counted(self._columns, 'symbol')}, but row "
-                    f"{i + 1:,} is {quote(row)}."
-                )
-        return [tuple("" if is_missing(cell) else str(cell) for cell in row) for row in rows]
+            self._columns = width_of(rows)
+        return as_symbols(rows, self._columns) if self._columns else as_texts(rows)
 
     def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
         self._features: Features | None = None

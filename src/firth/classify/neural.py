@@ -2,7 +2,6 @@
 
 import os
 from abc import abstractmethod
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,6 @@ from firth import nn
 from firth.classify.base import Classifier, Scored
 from firth.classify.calibration import calibration_rows, fit_mixture
 from firth.classify.task import NEVER, Task
-from firth.core import progress
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, warn
 from firth.core.modelfile import State
@@ -21,6 +19,7 @@ from firth.text.sequences import Sequences
 from firth.text.tokenizer import Tokenizer
 from firth.text.units import Units
 
+_MANY_ROWS = 4000  # of which a tenth is enough to hold out
 _LEAST_JUDGED = 20  # held-out rows; with fewer, stopping early would be by luck
 
 
@@ -86,6 +85,9 @@ class NeuralClassifier(Classifier, EmbeddedModel):
             raise FirthError("--word-ngrams and --char-ngrams are both 0. Raise one of them.")
         if self.vectors is not None and self.char_ngrams:
             raise FirthError("--vectors are for words. Leave out --char-ngrams.")
+
+    def _parts(self, rows: int) -> int:
+        return 10 if rows > _MANY_ROWS else super()._parts(rows)
 
     def _folds(self, task: Task) -> int:
         return 1

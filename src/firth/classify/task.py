@@ -57,7 +57,9 @@ class Fitted(NamedTuple):
     held_out: np.ndarray  # each row's scores from a training that did not see it
 
 
-def assign_folds(targets: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
+def assign_folds(
+    targets: np.ndarray, groups: np.ndarray, seed: int, parts: int = FOLDS
+) -> np.ndarray:
     """Deal groups of rows into folds, each class's in turn, so that every fold has its share."""
     group_of = np.unique(groups, return_inverse=True)[1]
     if group_of.max() == 0:
@@ -69,5 +71,5 @@ def assign_folds(targets: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarr
     strata[group_of] = rarest
     shuffle = np.random.default_rng(seed).permutation(len(sizes))
     folds = np.empty(len(sizes), np.int64)
-    folds[np.lexsort((shuffle, -sizes, strata))] = np.arange(len(sizes)) % FOLDS
+    folds[np.lexsort((shuffle, -sizes, strata))] = np.arange(len(sizes)) % parts
     return folds[group_of]

@@ -23,6 +23,8 @@ from firth.data.dataset import Layout
 
 Decorator = Callable[[Any], Any]
 
+OTHER_JOBS = "Other kinds of model have flags of their own: give FILE along with --help."
+
 _SHARED = [
     click.option(
         "--seed",

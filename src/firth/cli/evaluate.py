@@ -6,6 +6,7 @@ import click
 
 from firth.classify.base import Classifier
 from firth.cli.common import (
+    OTHER_JOBS,
     Shared,
     check_output,
     layout_flags,
@@ -19,7 +20,7 @@ from firth.core.errors import FirthError
 from firth.data.dataset import read_dataset
 
 
-@click.command()
+@click.command(epilog=OTHER_JOBS)
 @click.argument("file")
 @click.argument("data", nargs=-1, required=True)
 @click.option("--report", metavar="X.html", help="Also write a classifier's figures as a page.")
@@ -43,7 +44,7 @@ def evaluate(
         figures = model.evaluate(
             table.texts, table.labels, min_probability=min_probability, report=report, places=places
         )
-        (show_json if shared.json else _show_classifier)(figures)
+        (show_json if shared.json else show_figures)(figures)
         return
     if not hasattr(model, "evaluate"):
         raise wrong_kind(file, model, "a classifier or vectors")
@@ -56,7 +57,7 @@ def evaluate(
         _show_vectors(results)
 
 
-def _show_classifier(figures: dict[str, Any]) -> None:
+def show_figures(figures: dict[str, Any]) -> None:
     low, high = map(percent, figures["interval"])
     several = "micro_f1" in figures
     lines = [

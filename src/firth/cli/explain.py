@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from firth.classify.base import Classifier
-from firth.classify.explanation import Explanation
+from firth.classify.explanation import Explanation, Sentence
 from firth.cli.common import (
+    OTHER_JOBS,
     Shared,
     check_output,
     top_flag,
@@ -19,7 +20,7 @@ from firth.core.errors import FirthError
 from firth.data import files
 
 
-@click.command()
+@click.command(epilog=OTHER_JOBS)
 @click.argument("file")
 @click.argument("text", nargs=-1)
 @click.option("--label", help="Explain this label, not the likeliest.")
@@ -59,6 +60,10 @@ def explain(
             name: [item._asdict() for item in getattr(explanation, name)]
             for name in ("words", "neighbours")
         }
+        lists["attention"] = [
+            sentence._asdict() | {"words": [word._asdict() for word in sentence.words]}
+            for sentence in explanation.attention
+        ]
         show_json(vars(explanation) | lists)
     else:
         _show_explanation(explanation, top_k)
@@ -98,12 +103,24 @@ def _show_explanation(explanation: Explanation, k: int) -> None:
             (word, f"{weight:+.2f}") for word, weight in explanation.strongest(k)
         ]
         show_table(["word", "log-odds"], rows, "<>")
+    if explanation.attention:
+        show("")
+        rows = [
+            (f"{sentence.weight:.0%}", ", ".join(_most_attended(sentence)), clipped(sentence.text))
+            for sentence in explanation.attention
+        ]
+        show_table(["attention", "within it", "sentence"], rows, ">")
     if explanation.neighbours:
         rows = [
             (f"{n.distance:.4f}", joined(n.label), clipped(n.text)) for n in explanation.neighbours
         ]
         show(*[""] * bool(explanation.strongest()))
         show_table(["distance", "label", "neighbour"], rows, ">")
+
+
+def _most_attended(sentence: Sentence) -> list[str]:
+    words = sorted(sentence.words, key=lambda word: -word.weight)[:3]
+    return [f"{word.text} {word.weight:.0%}" for word in words]
 
 
 def _marked(text: str, strength: float) -> str:

@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from firth.cli.common import Shared, check_output, layout_flags, take_layout, with_shared_flags
-from firth.cli.results import Batch, results
+from firth.cli.results import Batch, report_saved, results
 from firth.cli.summary import kept_line
 from firth.cli.terminal import cell, show, show_json, show_table, write
 from firth.cli.training import CHECKPOINT_FLAGS, Request, Training, checkpointing
 from firth.core import progress
-from firth.core.errors import FirthError, counted
+from firth.core.errors import FirthError
 from firth.data import files
 from firth.data.dataset import texts_of
 from firth.data.texts import Files, read_rows
@@ -93,10 +93,7 @@ def predict(
             answers = continued(texts_of(table, columns))
             put(Batch(table, columns, answers, lambda found: {"completed": found["completed"]}))
             count += len(table.rows)
-    if output and shared.json:
-        show_json({"output": output, "rows": count})
-    elif output:
-        show(f"Saved {output}: {counted(count, 'row')}.")
+    report_saved(output, count, shared.json)
 
 
 @click.command()

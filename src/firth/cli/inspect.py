@@ -13,8 +13,9 @@ from firth.classify.audit import plain_form, shown
 from firth.cli.common import Shared, layout_flags, take_layout, with_shared_flags
 from firth.cli.summary import held_out_line, show_search
 from firth.cli.terminal import clipped, joined, show, show_json, show_table
+from firth.core import modelfile
 from firth.core.errors import FirthError, warn
-from firth.data import files, tables
+from firth.data import conll, files, stories, tables
 from firth.data.dataset import Layout, from_tables
 from firth.data.decoding import Text
 from firth.data.sniffing import is_named_table
@@ -80,6 +81,8 @@ def _show_layers(layers: list[dict[str, Any]]) -> None:
 
 def _facts(path: str, layout: Layout) -> dict[str, Any]:
     piped = path == files.STDIN or Path(path).is_fifo()
+    if not piped and (facts := _sequences(path, layout)):
+        return facts
     if not Path(path).is_dir() and (piped or layout.states_table or is_named_table(path)):
         return _table(path, layout)  # a pipe can be read only once, so it is not tried as vectors
     if not tables.holds_documents(path):
@@ -88,6 +91,44 @@ def _facts(path: str, layout: Layout) -> dict[str, Any]:
             return {"kind": "vectors" if loaded.kind == "vectors" else "model"} | loaded.describe()
     is_table = tables.holds_table(path, replace(layout, symbolic=None).dialect)
     return _table(path, layout) if is_table else _corpus(path, layout)
+
+
+def _sequences(path: str, layout: Layout) -> dict[str, Any] | None:
+    """Of stories or of tagged sentences; None for any other file."""
+    if not files.head(path) or modelfile.is_model_file(files.head(path)) or layout.separator:
+        return None
+    with suppress(files.NotTextError), files.opened(path) as file:
+        text = file.text(layout.encoding, quiet=True)
+        if stories.is_stories(text.start):
+            return _stories(stories.stories_in(text))
+        if conll.has_words(text) or (not is_named_table(path) and conll.is_columns(text)):
+            return _sentences(conll.tagged_in(text, layout))
+    return None
+
+
+def _stories(found: list[stories.Story]) -> dict[str, Any]:
+    return {
+        "kind": "stories",
+        "stories": len({story.facts if story.source is None else story.source for story in found}),
+        "questions": len(found),
+        "with_support": sum(bool(story.support) for story in found),
+        "most_facts": max(len(story.facts) for story in found),
+        "labels": dict(Counter(story.answer for story in found if story.answer).most_common()),
+    }
+
+
+def _sentences(found: list[conll.Sentence]) -> dict[str, Any]:
+    tags = Counter(tag for sentence in found for tag in sentence.tags)
+    columns = found[0].form.columns if found[0].form else {"format": "JSON Lines"}
+    return {
+        "kind": "sentences",
+        "format": columns.pop("format"),
+        "columns": columns,
+        "sentences": len(found),
+        "tokens": tags.total(),
+        "first": " ".join(map("{}/{}".format, found[0].words[:20], found[0].tags)),
+        "labels": dict(tags.most_common()),
+    }
 
 
 def _table(path: str, layout: Layout) -> dict[str, Any]:

@@ -11,7 +11,11 @@ from types import ModuleType
 from firth import catalog
 from firth.core import modelfile
 
-_MODULES = {catalog.LANGUAGE: "generate"}
+_MODULES = {
+    catalog.ANSWERING: "answering",
+    catalog.LANGUAGE: "generate",
+    catalog.TAGGING: "tagging",
+}
 
 
 def module_of(job: str) -> ModuleType | None:

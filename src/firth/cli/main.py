@@ -18,14 +18,14 @@ COMMANDS = {
     "demo": ("demo", "Learn vectors and a classifier from text that is on this machine."),
     "models": ("train", "List the models."),
     "train": ("train", "Train a model on your data."),
-    "predict": ("predict", "Label texts."),
-    "evaluate": ("evaluate", "Score a classifier or vectors."),
+    "predict": ("predict", "Label texts; or with other models, tag, answer or continue them."),
+    "evaluate": ("evaluate", "Score a model or vectors."),
     "explain": ("explain", "Show the words behind a decision, or each class's top features."),
     "encode": ("encode", "Turn texts into vectors."),
     "similar": ("vectors", "Find the nearest words or documents, or solve an analogy."),
     "plot": ("vectors", "Draw a map of a vector space."),
     "align": ("vectors", "Rotate one vector space onto another, and list the words that moved."),
-    "convert": ("vectors", "Convert vectors between formats."),
+    "convert": ("vectors", "Convert vectors between formats, or examples to stories."),
     "inspect": ("inspect", "Show what a model, vector or data file holds, as it was read."),
 }
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE

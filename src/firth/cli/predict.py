@@ -10,6 +10,7 @@ import click
 from firth.classify.base import Classifier
 from firth.classify.evaluation import answers, confidence
 from firth.cli.common import (
+    OTHER_JOBS,
     Shared,
     check_output,
     layout_flags,
@@ -18,8 +19,8 @@ from firth.cli.common import (
     with_shared_flags,
     wrong_kind,
 )
-from firth.cli.results import Batch, Cells, results
-from firth.cli.terminal import cell, joined, show, show_json, write
+from firth.cli.results import Batch, Cells, report_saved, results
+from firth.cli.terminal import cell, joined, write
 from firth.core import progress
 from firth.core.errors import counted, warn
 from firth.data import files
@@ -43,7 +44,7 @@ def load_classifier(shared: Shared, path: str) -> Classifier:
     return model
 
 
-@click.command()
+@click.command(epilog=OTHER_JOBS)
 @click.argument("file")
 @click.argument("inputs", nargs=-1)
 @click.option("--output", "-o", metavar="FILE", help="Write a .csv, .tsv or .jsonl file.")
@@ -79,10 +80,7 @@ def predict(
             advance(len(table.rows))
     if guesses:
         warn(f"No evidence in {counted(guesses, 'text')}: empty, or with no known word.")
-    if output and shared.json:
-        show_json({"output": output, "rows": count})
-    elif output:
-        show(f"Saved {output}: {counted(count, 'row')}.")
+    report_saved(output, count, shared.json)
 
 
 def _predictions(model: Classifier, texts: list[Any], k: int | None, least: float) -> Cells:

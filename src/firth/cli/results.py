@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from firth.cli import terminal
-from firth.core.errors import FirthError
+from firth.core.errors import FirthError, counted
 from firth.core.output import replacing
 from firth.data.columns import Columns, as_string
 from firth.data.folders import FOLDER
@@ -79,6 +79,13 @@ def results(output: str | None, as_json: bool, piped: Write) -> Iterator[Write]:
             sheet.finish()
         else:
             yield lambda batch: file.writelines(f"{line}\n" for line in _json_lines(batch))
+
+
+def report_saved(output: str | None, rows: int, as_json: bool) -> None:
+    if output and as_json:
+        terminal.show_json({"output": output, "rows": rows})
+    elif output:
+        terminal.show(f"Saved {output}: {counted(rows, 'row')}.")
 
 
 def _open(path: Path, mode: Any) -> Any:

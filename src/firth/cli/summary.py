@@ -31,6 +31,13 @@ def show_search(search: dict[str, Any] | None) -> None:
 def held_out_line(held_out: dict[str, Any] | None) -> str:
     if held_out is None:
         return "No held-out score: too few rows or groups."
+    if "tokens" in held_out:
+        spans = f"span F1 {percent(held_out['f1'])}, " if "f1" in held_out else ""
+        return (
+            f"Held-out {spans}accuracy {percent(held_out['accuracy'])} on "
+            f"{counted(held_out['tokens'], 'word')}; {percent(held_out['unknown_accuracy'])} on "
+            "unknown ones."
+        )
     rows, baseline = counted(held_out["rows"], "row"), percent(held_out["baseline"])
     if "micro_f1" in held_out:
         scores = (

@@ -71,7 +71,7 @@ def checkpointing(request: Request) -> Iterator[dict[str, Any]]:
 def _fit_embedding(request: Request) -> Any:
     model, start = request.cls(**request.options), request.flags["start"]
     if start:
-        model = catalog.load(start)
+        model = catalog.load(start, verify=True)
         if not isinstance(model, request.cls):
             raise wrong_kind(start, model, f"a {request.cls.kind} model after --from")
         model.set_params(**request.options)
@@ -104,7 +104,7 @@ def _classifier_flags(cls: Any) -> list[Decorator]:
 
 def _fit_classifier(request: Request) -> Any:
     model = request.cls(**request.options)
-    layout = take_layout(request.flags, symbolic=None if model._takes_symbols else False)
+    layout = take_layout(request.flags, symbolic=None if model._prefers_symbols else False)
     table = read_dataset(request.data, layout, labels=True).labelled()
     found = ", ".join(f"{role}: {name}" for role, name in table.columns.items())
     progress.note(f"{counted(len(table.texts), 'row')} read ({found})")

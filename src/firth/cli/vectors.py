@@ -8,6 +8,8 @@ import numpy as np
 
 from firth import catalog
 from firth.cli.common import Shared, check_output, top_flag, with_shared_flags
+from firth.cli.results import report_saved
+from firth.cli.stories import story_flags, write_stories
 from firth.cli.terminal import clipped, show, show_json, show_table
 from firth.core.errors import FirthError, counted
 from firth.data import files
@@ -152,7 +154,7 @@ def align(
 @click.argument("output", metavar="OUT")
 @click.option(
     "--to",
-    type=click.Choice([*FORMATS, "firth"]),
+    type=click.Choice([*FORMATS, "firth", "babi"]),
     help="The format; by default from OUT: .firth, .bin, .vec or .txt.",
 )
 @click.option(
@@ -161,9 +163,18 @@ def align(
     default="32",
     help="8 takes a quarter of the space; firth format only.",
 )
+@story_flags
 @with_shared_flags
-def convert(shared: Shared, source: str, output: str, to: str | None, bits: str) -> None:
-    """Write the vectors of any model or vector file in another format."""
+def convert(
+    shared: Shared, source: str, output: str, to: str | None, bits: str, **flags: Any
+) -> None:
+    """Write the vectors of any model or vector file in another format; or examples as stories."""
+    if to == "babi":
+        check_output(output, filter(None, [source, flags["lexicon"]]))
+        report_saved(output, write_stories(source, output, flags), shared.json)
+        return
+    if given := [name for name, value in flags.items() if value not in (None, False, ())]:
+        raise FirthError(f"--{given[0]} is for --to babi. Give that too, or leave it out.")
     to = to or _FORMAT_OF_SUFFIX.get(files.suffix(output))
     if to is None:
         raise FirthError(

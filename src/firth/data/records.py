@@ -26,7 +26,7 @@ def is_json(start: str, *, named: bool) -> bool:
 
 
 def tables(parts: Iterable[str], name: str) -> Iterator[Table]:
-    values = _Values(parts, name)
+    values = Values(parts, name)
     runs = (run for run in values if run)
     if not (first := next(runs, None)):
         raise empty(name)
@@ -51,7 +51,7 @@ def _skip(text: str, at: int) -> int:
     return gap.end() if gap else at
 
 
-class _Values:
+class Values:
     """Runs of the values in a text, or in its outermost array; numbered by line, or by place."""
 
     def __init__(self, parts: Iterable[str], name: str) -> None:

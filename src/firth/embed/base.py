@@ -12,6 +12,7 @@ import numpy as np
 
 from firth.core import limits, progress
 from firth.core.aligned import padded, padded_width
+from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted
 from firth.core.model import Encoder, Model
 from firth.core.modelfile import State, checked
@@ -19,7 +20,6 @@ from firth.core.options import option
 from firth.core.strings import Strings
 from firth.data.files import PathLike
 from firth.data.texts import as_files
-from firth.embed.checkpoint import Checkpoint
 from firth.text.corpus import Corpus, read_corpus
 from firth.text.phrases import find_phrases, join_phrases
 from firth.text.tokenizer import Tokenizer
@@ -190,9 +190,9 @@ class Embedding(Model, Encoder):
     def _run(self, corpus: Corpus, checkpoint: Checkpoint) -> None:
         assert self.epochs
         options = {name: value for name, value in self.get_params().items() if name != "threads"}
-        checkpoint.identify(self.kind, options, corpus, self._weights)
+        checkpoint.identify(self.kind, options, (corpus.words.data, corpus.ids, corpus.offsets))
         training, earlier = self._training(corpus), self.losses_
-        losses = checkpoint.restore()
+        losses = checkpoint.restore(self._adopt)
         for epoch in range(len(losses), self.epochs):
             name = f"epoch {epoch + 1}/{self.epochs}"
             with progress.task(name, training.work, training.unit) as advance:
@@ -207,10 +207,14 @@ class Embedding(Model, Encoder):
                     f"Lower --rate from {self.rate:g}."
                 )
             if epoch + 1 < self.epochs:
-                checkpoint.save(losses)
+                checkpoint.save(losses, lambda: self._weights)
             progress.note(f"{name}  loss {losses[-1]:.4f}")
         self.losses_ = earlier + losses
         self._finish()
+
+    def _adopt(self, weights: dict[str, np.ndarray]) -> None:
+        for name, matrix in self._weights.items():
+            matrix[:] = checked(weights[name], np.float32, *matrix.shape)
 
     def _start(self, name: str, matrix: np.ndarray, random: np.random.Generator) -> None:
         """Fill a matrix of zeros with its values before training."""

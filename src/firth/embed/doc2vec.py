@@ -10,6 +10,7 @@ import numpy as np
 
 from firth.core import progress
 from firth.core.aligned import padded, padded_width
+from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.core.modelfile import State, require
 from firth.core.options import option
@@ -19,7 +20,6 @@ from firth.data.files import PathLike
 from firth.data.texts import as_files, as_rows, as_text, as_texts, read_inputs
 from firth.embed import engine
 from firth.embed.base import Shapes
-from firth.embed.checkpoint import Checkpoint
 from firth.embed.engine import Loop
 from firth.embed.word2vec import Predictive
 from firth.text.corpus import Corpus

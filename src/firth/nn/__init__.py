@@ -14,9 +14,11 @@ if TYPE_CHECKING:
         labelling,
         language,
         loop,
+        memory,
         networks,
         runtime,
         table,
+        tagging,
     )
 
 

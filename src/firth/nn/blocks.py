@@ -15,7 +15,6 @@ from torch.nn import functional
 
 from firth.nn.table import Table
 
-_FORGET = 0.2
 _CELLS = {"simple": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 
 
@@ -45,9 +44,8 @@ class Embed(nn.Module):
     ) -> None:
         super().__init__()
         self.table, self.dropout, self.width = Table(units, dim, spread), Dropout(dropout / 2), dim
-        self._forgotten = (
-            forget * dropout * _FORGET
-        )  # whole units, so that an unknown one is nothing new
+        # Whole units are dropped too, so that an unknown one is nothing new.
+        self._forgotten = forget * dropout / 5
 
     def forward(self, ids: Tensor) -> Tensor:
         known = ids > 0

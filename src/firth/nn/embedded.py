@@ -16,7 +16,7 @@ from firth.text.units import Units
 from firth.vectors.vectors import Vectors
 
 _USUAL_DIM = 100
-_SCALE, _PACE = 0.3, 1.0
+_SCALE = 0.2  # one deviation for any file of vectors, so that one learning rate suits them all
 # So many of the vectors' commonest words are kept even if no training text has them.
 _GIVEN_WORDS = 50_000
 
@@ -76,9 +76,7 @@ class EmbeddedModel(NeuralModel):
             raise FirthError("--vectors has none of the texts' words. Check the file's language.")
         (warn if covered < 0.5 else progress.note)(f"--vectors cover {covered:.0%} of the words.")
         table = self._table(network)
-        # One scale for any file, so that the same learning rate suits them all.
-        found = found * np.float32(_SCALE / found[known].std())
-        table.pace = _PACE
+        found = found * np.float32(_SCALE / (found[known].std() or 1))
         table.start_from(1 + np.flatnonzero(known), found[known], frozen=self.freeze)
         return [found]
 

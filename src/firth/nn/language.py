@@ -16,7 +16,7 @@ from firth.nn.table import Table
 from firth.text.sequences import Sequences, shuffled_batches, sorted_batches
 
 _SCORES_AT_ONCE = 1 << 22
-_SPREAD, _GAIN = 1.0, 6.0
+_GAIN = 6.0  # rows small enough to start with even scores would be too faint as inputs
 
 
 class Predictor(nn.Module):
@@ -26,7 +26,7 @@ class Predictor(nn.Module):
         self, units: int, dim: int, hidden: int, cell: str, layers: int, dropout: float, memory: int
     ) -> None:
         super().__init__()
-        self.table = Table(units, dim + 1, _SPREAD / math.sqrt(dim))
+        self.table = Table(units, dim + 1, 1 / math.sqrt(dim))
         sizes = [dim] + [hidden] * (layers - 1)
         self.cells = nn.ModuleList(recurrent_layer(cell, size, hidden, memory) for size in sizes)
         self.projection = nn.Identity() if hidden == dim else nn.Linear(hidden, dim)

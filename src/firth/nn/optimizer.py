@@ -52,7 +52,7 @@ class Adam:
             square.addcmul_(gradient, gradient, value=1 - _MEMORY)
             self._squares[name].index_copy_(0, rows, square)
             change = gradient.div_(square.sqrt_().add_(_EPSILON))
-            table.weight.index_add_(0, rows, change, alpha=-rate * table.pace)
+            table.weight.index_add_(0, rows, change, alpha=-rate)
         return sizes
 
     def _update(self, weights: list[Tensor], gradients: list[Tensor], rate: float) -> None:

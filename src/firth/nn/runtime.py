@@ -12,7 +12,6 @@ from torch import nn
 from firth.core.errors import FirthError
 from firth.core.modelfile import checked, require
 from firth.core.parallel import thread_count
-from firth.text.sequences import Batch
 
 Weights = dict[str, np.ndarray]
 

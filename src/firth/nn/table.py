@@ -16,7 +16,6 @@ class Table(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(torch.empty(rows, dim).uniform_(-spread, spread), dense)
         self.dim, self.frozen = dim, False
-        self.pace = 1.0  # its share of the learning rate
         self._lent: list[tuple[Tensor, Tensor]] = []
 
     def start_from(self, rows: np.ndarray, vectors: np.ndarray, *, frozen: bool) -> None:

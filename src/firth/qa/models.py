@@ -1,0 +1,132 @@
+"""`recurrent-reader` and `memory-network`."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from firth import nn
+from firth.classify.neural import lesson_of
+from firth.classify.task import Task
+from firth.core import progress
+from firth.core.errors import FirthError
+from firth.core.options import option
+from firth.data.stories import Story
+from firth.nn.model import Cell
+from firth.qa.base import Answerer
+from firth.qa.memories import Memories
+
+_WORDS_A_FACT = 8  # for the ages that a block of words can tell apart
+
+
+class RecurrentReader(Answerer):
+    """The story and the question, each through a recurrent network, and then joined."""
+
+    kind = "recurrent-reader"
+
+    cell: Cell = option("lstm", "The recurrent cell.")
+    dim: int = option(32, "Length of each embedding.", least=1, most=4096)
+    hidden: int = option(64, "Size of the state.", least=1, most=4096)
+    dropout: float = option(0.1, "Share of features dropped in training.", least=0, most=0.9)
+
+    def _build(self) -> Any:
+        sizes = len(self._lexicon), len(self._labels.values), self.dim, self.hidden
+        return nn.memory.RecurrentReader(*sizes, self.cell, self.dropout)
+
+    def _teach(self, stories: Memories, task: Task, rows: np.ndarray) -> dict[str, Any]:
+        lesson = lesson_of(stories, task, task.targets, self.batch_size)
+        resolved = self._pace(lesson.steps, epochs=20, least_steps=2000, patient=0.25)
+        model = self._with(**resolved)
+        with model._training() as network:
+            data = self._identity(stories, task)
+            self._keep(network, model._train(network, lesson, self._checkpoint, data))
+        return resolved
+
+
+class MemoryNetwork(Answerer):
+    """An end-to-end memory network (Sukhbaatar et al. 2015), which shows the facts that it used."""
+
+    kind = "memory-network"
+
+    memory: Literal["sentences", "block"] = option(
+        "sentences", "A memory for each fact; or the story as one block, with one for each word."
+    )
+    hops: int = option(3, "Times that the memory is consulted.", least=1, most=50)
+    dim: int = option(20, "Length of each embedding.", least=1, most=4096)
+    tying: Literal["adjacent", "layer-wise"] = option(
+        "adjacent", "Each hop's values are the next one's keys; or all hops share their tables."
+    )
+    positions: Literal["learned", "fixed", "none"] = option(
+        "learned", "How a word's place in its sentence counts: fixed is the paper's encoding."
+    )
+    temporal: bool = option(True, "Let a memory's age count.")
+    linear_start: bool = option(True, "Begin with no softmax in the attention.")
+    empty_memories: float = option(
+        0.1, "Share of facts that training follows with an empty memory.", least=0, most=1
+    )
+    restarts: int | None = option(
+        None,
+        "Networks trained, of which held-out data picks one; if not set, 10, or 4 for much data.",
+        least=1,
+        most=1000,
+    )
+    supervised: bool = option(False, "In training, steer each hop to a marked supporting fact.")
+    rate: float = option(0.01, "Learning rate at the start.", above=0)
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"restart_accuracies": self._restarts}
+
+    def _build(self, restarts: int = 1) -> Any:
+        ages = self.max_facts * (_WORDS_A_FACT if self.memory == "block" else 1)
+        shape = nn.memory.Shape(
+            len(self._lexicon), len(self._labels.values), self.dim, self.hops,
+            self.tying == "adjacent", self.positions, ages * self.temporal, self.empty_memories,
+        )  # fmt: skip
+        return nn.memory.MemoryNetwork(shape, restarts)
+
+    def _memories(self, stories: list[Story]) -> Memories:
+        by_word = self.memory == "block"
+        return Memories.of(stories, self._lexicon, by_word=by_word, most=self.max_facts)
+
+    def _teach(self, stories: Memories, task: Task, rows: np.ndarray) -> dict[str, Any]:
+        if self.supervised and not np.any(stories.stories.values):
+            raise FirthError("No question has supporting facts, which --supervised needs.")
+        lesson = nn.memory.Answering(
+            stories, task.targets.argmax(axis=1), task.weights, rows, np.flatnonzero(task.held),
+            self.batch_size, self.supervised,
+        )  # fmt: skip
+        resolved = self._pace(lesson.steps, epochs=_EPOCHS, least_steps=_STEPS, patient=0.5)
+        restarts = resolved["restarts"] = self.restarts or (10 if len(rows) <= 5000 else 4)
+        model = self._with(**resolved)
+        with model._training(restarts) as network:
+            if self.linear_start and not self.supervised:  # which has no need of it
+                progress.note("linear start")
+                schedule = replace(model._schedule(), rate=self.rate / 2)
+                schedule = replace(schedule, epochs=-(-schedule.epochs // _LINEAR))
+                network.linear = True
+                with progress.listening(None):
+                    nn.loop.train(network, replace(lesson, held=rows[:0]), schedule)
+                network.linear = False
+            history = model._train(network, lesson, self._checkpoint, self._identity(stories, task))
+            losses, accuracies = lesson.by_restart(network)
+            self._restarts = accuracies.round(4).astype(float).round(4).tolist()
+            self._keep(network.only(int(losses.argmin())), history)
+        return resolved
+
+    def _attention(self, story: Story) -> list[list[float]]:
+        memories = self._memories([story])
+        facts = memories.facts.ids[:, 0]
+        with self._scoring() as network:
+            batch = nn.runtime.placed(memories.padded(np.arange(1)), nn.runtime.device_of(network))
+            hops = [logs[0, 0, : len(facts)].exp().tolist() for logs in network.read(batch)[1]]
+        return [np.bincount(facts, shares, len(story.facts)).tolist() for shares in hops]
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"restarts": self._restarts}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self._restarts = state["restarts"]
+
+
+_EPOCHS, _STEPS, _LINEAR = 15, 1500, 3

@@ -1,0 +1,118 @@
+"""What the linear tagger knows of each word: its spelling, and the words around it.
+
+Features are 64-bit keys, worked out for all the distinct words at once. They are part of the file
+format: a saved tagger finds its weights by them.
+"""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from firth.core.strings import offsets_of
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_REACH = 2
+_SHAPES = {"Lu": "A", "Lt": "A", "Ll": "a", "Lm": "x", "Lo": "x", "Mn": "x", "Mc": "x", "Nd": "0"}
+
+
+def _template(text: str) -> list[tuple[str, int]]:
+    return [(name, int(place)) for name, place in (part.split("@") for part in text.split())]
+
+
+TEMPLATES = [
+    _template(text)
+    for text in [
+        "bias@0", "word@0", "lower@0", "shape@0", "length@0 shape@0",
+        "prefix1@0", "prefix2@0", "prefix3@0", "prefix4@0",
+        "suffix1@0", "suffix2@0", "suffix3@0", "suffix4@0", "suffix5@0",
+        "lower@-2", "lower@-1", "lower@1", "lower@2",
+        "shape@-2", "shape@-1", "shape@1", "shape@2",
+        "suffix2@-1", "suffix2@1", "suffix3@-1", "suffix3@1",
+        "lower@-1 lower@0", "lower@0 lower@1", "lower@-2 lower@-1", "lower@1 lower@2",
+        "lower@-1 shape@0", "shape@0 lower@1", "lower@-1 suffix2@0", "suffix2@0 lower@1",
+        "lower@0 suffix2@1", "shape@-1 shape@0 shape@1",
+    ]
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Words:
+    """Sentences, with each distinct word numbered."""
+
+    distinct: list[str]  # composed
+    ids: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sequence[str]]) -> Self:
+        flat = list(chain.from_iterable(sentences))
+        numbers = {word: i for i, word in enumerate(dict.fromkeys(flat))}
+        ids = np.fromiter(map(numbers.__getitem__, flat), np.int64, len(flat))
+        distinct = [w if w.isascii() else unicodedata.normalize("NFC", w) for w in numbers]
+        return cls(distinct, ids, offsets_of([len(sentence) for sentence in sentences]))
+
+    def around(self, place: int) -> np.ndarray:
+        """For each token, the id of the word so far from it; past either end, two further ids."""
+        lengths = np.diff(self.offsets)
+        sources = np.arange(len(self.ids)) + place
+        before = sources < np.repeat(self.offsets[:-1], lengths)
+        after = sources >= np.repeat(self.offsets[1:], lengths)
+        inside = self.ids.take(sources, mode="clip")
+        return np.where(before | after, len(self.distinct) + after, inside)
+
+
+def feature_keys(words: Words) -> Iterator[np.ndarray]:
+    """For each template in turn, every token's key."""
+    edges = np.array([1, 2], np.uint64)
+    traits = {name: np.append(keys, edges) for name, keys in _traits(words.distinct).items()}
+    ids = {place: words.around(place) for place in range(-_REACH, _REACH + 1)}
+    for number, template in enumerate(TEMPLATES):
+        (name, place), *others = template
+        keys = _mixed(np.uint64(number + 1), traits[name]).take(ids[place])
+        for name, place in others:
+            keys = _mixed(keys, traits[name].take(ids[place]))
+        yield keys
+
+
+def _mixed(keys: np.ndarray | np.uint64, more: np.ndarray) -> np.ndarray:
+    keys = ((more * _ODD) ^ keys) * _ODD
+    return keys ^ (keys >> np.uint64(29))
+
+
+def _traits(words: list[str]) -> dict[str, np.ndarray]:
+    """A key for each word, by name of trait. No word is empty."""
+    offsets = offsets_of([len(word) for word in words])
+    starts, ends, lengths = offsets[:-1], offsets[1:], np.diff(offsets)
+    codes = np.frombuffer("".join(words).encode("utf-32-le", "surrogatepass"), "<u4")
+    present = np.flatnonzero(np.bincount(codes))
+    tables = np.zeros((2, present.max(initial=0) + 1), np.uint64)
+    for code in present.tolist():
+        letter = chr(code)
+        shape = _SHAPES.get(unicodedata.category(letter), letter)
+        tables[:, code] = ord("0" if shape == "0" else letter.lower()[0]), ord(shape)
+    lower, shapes = tables[:, codes]
+
+    def whole(letters: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        places = np.cumsum(counted, dtype=np.uint64)
+        places -= np.repeat(places[starts], lengths)
+        return np.add.reduceat(_mixed(places << np.uint64(32), letters) * counted, starts)
+
+    every, changes = np.ones(len(codes), bool), shapes != np.roll(shapes, 1)
+    changes[starts] = True
+    traits = {
+        "bias": np.zeros(len(words), np.uint64),
+        "word": whole(codes.astype(np.uint64), every),
+        "lower": whole(lower, every),
+        "shape": whole(shapes, changes),  # as in Aa for Madrid, and 0.0 for 3.14
+        "length": np.minimum(lengths, 8).astype(np.uint64),
+    }
+    prefix = suffix = traits["bias"]
+    for n in range(1, 6):
+        prefix = _mixed(prefix, lower.take(starts + n - 1, mode="clip") * (lengths >= n))
+        suffix = _mixed(suffix, lower.take(ends - n, mode="clip") * (lengths >= n))
+        traits |= {f"prefix{n}": prefix, f"suffix{n}": suffix}
+    return traits

@@ -1,0 +1,322 @@
+"""`tagger`: parts of speech, entities, or any other tags, a word at a time."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from firth import kernels
+from firth.core.aligned import padded
+from firth.core.checkpoint import Checkpoint
+from firth.core.errors import FirthError, counted, listing, quote, warn
+from firth.core.model import Model
+from firth.core.modelfile import State
+from firth.core.options import option
+from firth.core.parallel import in_threads
+from firth.core.strings import Strings, offsets_of
+from firth.data.conll import read_tagged
+from firth.data.texts import Files, as_files, as_rows, is_missing
+from firth.metrics.spans import spans_of
+from firth.tag import crf
+from firth.tag.bilstm import BiLSTM
+from firth.tag.evaluation import figures_of
+from firth.tag.features import Words
+from firth.tag.splitting import sentences_of
+from firth.tag.tagset import TagSet
+from firth.vectors.vectors import Vectors
+
+_CHUNK = 1024  # sentences that one thread tags at a time
+_HELD_OUT_SHARE, _MOST_HELD_OUT, _LEAST_TO_HOLD_OUT = 0.1, 1000, 50  # sentences
+_RATE, _DROPOUT = 0.2, 0.2
+_STEPS = 2_000_000  # words to train on, within 8 to 20 epochs
+_NETWORK_OPTIONS = ("dim", "hidden", "freeze", "patience", "batch_size")
+
+
+class Entity(NamedTuple):
+    text: str
+    start: int  # character offsets in the text as given
+    end: int
+    label: str
+
+
+class Tagged(NamedTuple):
+    words: list[str]
+    tags: list[str]
+    offsets: list[tuple[int, int]]  # of each word; for given words, as if joined by spaces
+    entities: list[Entity]  # if the tags mark spans
+
+
+class Tagger(Model):
+    """Tags each word, for parts of speech or entities. Its IOB sequences are always valid."""
+
+    kind = "tagger"
+
+    method: Literal["crf", "bilstm"] = option(
+        "crf", "A linear-chain model; or a character-aware BiLSTM, which needs the neural extra."
+    )
+    vectors: Vectors | None = option(None, "Word vectors to use as well.", saved=False)
+    epochs: int | None = option(None, "Passes over the data; if not set, sized to it.", least=1)
+    rate: float | None = option(None, "Learning rate; if not set, the method's own.", above=0)
+    dropout: float | None = option(
+        None,
+        "Share of features dropped in training; if not set, the method's own.",
+        least=0,
+        most=0.9,
+    )
+    dim: int | None = option(None, "For bilstm: length of each embedding.", least=1, most=4096)
+    hidden: int | None = option(None, "For bilstm: size of the state.", least=1, most=4096)
+    freeze: bool | None = option(None, "For bilstm: keep --vectors as they are.")
+    patience: int | None = option(None, "For bilstm: epochs to go on without progress.", least=1)
+    batch_size: int | None = option(None, "For bilstm: sentences in a step.", least=1)
+    device: str = option("auto", "For bilstm: auto, cpu, cuda or mps.", saved=False)
+
+    def fit(
+        self,
+        sentences: Any,
+        tags: Any = None,
+        *,
+        checkpoint: str | os.PathLike[str] | None = None,
+        resume: bool = False,
+    ) -> Self:
+        """Train on a CoNLL file, or on lists of words and lists of their tags.
+
+        For bilstm, `checkpoint` is a file that holds the state after each epoch.
+        """
+        self._begin_fit()
+        if resume and self.method == "crf":
+            raise FirthError("Only --method bilstm keeps a checkpoint. Train without --resume.")
+        sentences, tags = _tagged(sentences, tags)
+        self._tagset = TagSet.of(tags)
+        if len(self._tagset.states) < 2:
+            raise FirthError(f"Every word has the tag {quote(tags[0][0])}. Check --label.")
+        words, gold = Words.of(sentences), self._tagset.encode(tags)
+        if len(self._tagset.states) > max(200, len(words.distinct) / 2):
+            raise FirthError(
+                f"There are {len(self._tagset.states):,} different tags, such as "
+                f"{listing(tags[0][:3])}. Those look like words; check --label."
+            )
+        self._lexicon, held = Strings.of(dict.fromkeys(words.distinct)), _held(sentences, self.seed)
+        if self.method == "crf":
+            found, resolved = self._learn_crf(words, gold, held)
+        else:
+            self._scorer: Any = self._bilstm()
+            scores = self._scorer.learn(
+                words, gold, self._tagset, held, Checkpoint(checkpoint, resume)
+            )
+            found = scores, self._scorer.transitions
+            resolved = {
+                name: self._scorer._trained[name]
+                for name in ("epochs", "rate", "dropout", *_NETWORK_OPTIONS)
+            }
+        self.held_out_ = self._held_out(sentences, tags, held, *found) if held.any() else None
+        self._facts: dict[str, Any] = {
+            "sentences": len(sentences),
+            "tokens": len(gold),
+            "columns": {},
+        }
+        return self._end_fit(**resolved)
+
+    def predict(self, sentences: Any) -> list[list[str]]:
+        """The tags of each list of words. A string is split into words first; `tag` gives those."""
+        rows = as_rows(sentences, "sentences")
+        if any(isinstance(row, str) or is_missing(row) for row in rows):
+            return [tagged.tags for tagged in self.tag(rows)]
+        return self._tags([_words(row, i) for i, row in enumerate(rows)])
+
+    def tag(self, texts: Any) -> list[Tagged]:
+        """For each text, or list of words: its words, their tags and offsets, and any entities."""
+        self._require_fitted()
+        parts = [self._split(row, i) for i, row in enumerate(as_rows(texts, "texts"))]
+        words = [[text[a:b] for a, b in offsets] for text, split in parts for offsets in split]
+        found, results = iter(self._tags(words)), []
+        for text, split in parts:
+            rows, entities = list(islice(found, len(split))), []
+            for tags, offsets in zip(rows, split, strict=True) if self._tagset.scheme else ():
+                bounds = [(offsets[a][0], offsets[b - 1][1], kind) for kind, a, b in spans_of(tags)]
+                entities += [Entity(text[a:b], a, b, kind) for a, b, kind in bounds]
+            offsets = list(chain(*split))
+            results.append(
+                Tagged([text[a:b] for a, b in offsets], [*chain(*rows)], offsets, entities)
+            )
+        return results
+
+    def score(self, sentences: Any, tags: Any = None) -> float:
+        """The share of words that get their tag."""
+        return self.evaluate(sentences, tags)["accuracy"]
+
+    def evaluate(
+        self, sentences: Any, tags: Any = None, *, report: str | os.PathLike[str] | None = None
+    ) -> dict[str, Any]:
+        """Accuracy on known and unknown words, and for tags that mark spans, conlleval's F1."""
+        self._require_fitted()
+        if files := as_files(sentences):
+            sentences = Files(files.paths, replace(files.layout, remembered=self._facts["columns"]))
+        sentences, tags = _tagged(sentences, tags)
+        found, scheme = self._tags(sentences), self._tagset.scheme
+        own = {tag[1:] if scheme else tag for tag in self._tagset.tags}
+        if new := sorted(t for t in {*chain(*tags)} if (t[1:] if scheme else t) not in own):
+            warn(f"The model has never seen {listing(new)}; such words count as mistakes.")
+        figures = figures_of(sentences, tags, found, self._lexicon, spans=bool(scheme))
+        if report is not None:
+            from firth.report.pages import write_page
+
+            write_page(report, "tagging.html", f=figures, history=self.describe().get("history"))
+        return figures
+
+    def describe(self) -> dict[str, Any]:
+        facts = super().describe() | self._facts | {"tags": self._tagset.tags}
+        facts |= {"scheme": self._tagset.scheme, "held_out": self.held_out_}
+        if isinstance(self._scorer, BiLSTM):
+            return facts | self._scorer._network_facts()
+        return facts | {"features": len(self._scorer.weights)}
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if self.method == "bilstm":
+            self._bilstm()
+            return
+        given = [name for name in _NETWORK_OPTIONS if getattr(self, name) is not None]
+        if given := given + ["device"] * (self.device not in ("auto", "cpu")):
+            flag = self._options()[given[0]].flag
+            raise FirthError(f"{flag} is for --method bilstm. Give that too, or leave it out.")
+
+    def _bilstm(self) -> BiLSTM:
+        given = self.get_params().items()
+        return BiLSTM(**{k: v for k, v in given if v is not None and k != "method"})
+
+    def _learn_crf(self, words: Words, gold: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+        """The held-out sentences are scored, and then join the rest for the last epochs."""
+        epochs = self.epochs or int(np.clip(_STEPS / len(gold), 8, 20))
+        rate, dropout = self.rate or _RATE, _DROPOUT if self.dropout is None else self.dropout
+        training = crf.Training(words, gold, self._tagset, self.vectors, self.seed)
+        alone, everything = -(-epochs // 2), np.arange(len(held))
+        for epoch in range(max(epochs, alone + 1) if held.any() else epochs):
+            sentences = everything[~held] if epoch < alone else everything
+            pace = rate * min(1, 2 * (1 - epoch / max(epochs, alone + 1)))
+            training.epoch(sentences, pace, dropout, f"epoch {epoch + 1}/{epochs}")
+            if epoch == alone - 1:
+                scores, transitions = training.scores(np.repeat(held, np.diff(words.offsets)))
+                found = scores, transitions.copy()
+        self._scorer = training.result()
+        return found, {"epochs": epochs, "rate": rate, "dropout": dropout}
+
+    def _held_out(
+        self, sentences: Any, tags: Any, held: np.ndarray, scores: np.ndarray, transitions: Any
+    ) -> dict[str, Any]:
+        words, truth = ([rows[i] for i in np.flatnonzero(held)] for rows in (sentences, tags))
+        found = self._decoded(scores, offsets_of([len(row) for row in words]), transitions)
+        known = set(Words.of([sentences[i] for i in np.flatnonzero(~held)]).distinct)
+        figures = figures_of(words, truth, found, known, spans=bool(self._tagset.scheme))
+        return {
+            name: value
+            for name, value in figures.items()
+            if name not in ("classes", "confusions", "entities")
+        }
+
+    def _split(self, row: Any, index: int) -> tuple[str, list[list[tuple[int, int]]]]:
+        """A text, and the offsets of each of its sentences' words."""
+        if isinstance(row, str) or is_missing(row):
+            text = row if isinstance(row, str) else ""
+            return text, sentences_of(text, self._lexicon)
+        words = _words(row, index)
+        starts = offsets_of([len(word) + 1 for word in words]).tolist()
+        return " ".join(words), [[(a, a + len(w)) for a, w in zip(starts, words, strict=False)]]
+
+    def _tags(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
+        self._require_fitted()
+        scorer = self._scorer
+        if isinstance(scorer, BiLSTM):
+            scorer = scorer._as_trained()._with(device=self.device, threads=self.threads)
+
+        def tag(start: int) -> list[list[str]]:
+            words = Words.of(sentences[start : start + _CHUNK])
+            if not len(words.ids):
+                return [[] for _ in words.offsets[1:]]
+            return self._decoded(scorer.scores(words), words.offsets, scorer.transitions)
+
+        return [*chain(*in_threads(tag, range(0, len(sentences), _CHUNK), self.threads))]
+
+    def _decoded(
+        self, scores: np.ndarray, offsets: np.ndarray, transitions: Any
+    ) -> list[list[str]]:
+        transitions = np.where(self._tagset.allowed > 0, transitions, np.float32(-np.inf))
+        back, best = (
+            padded(np.diff(offsets).max(), scores.shape[1]),
+            np.empty(len(scores), np.int32),
+        )
+        kernels.chain.viterbi(scores, offsets, transitions, back, best)
+        return self._tagset.decode(best, offsets)
+
+    def _state(self) -> State:
+        scorer = self._scorer
+        return {
+            "tagset": {"states": self._tagset.states, "scheme": self._tagset.scheme},
+            "lexicon": self._lexicon.state(),
+            "held_out": self.held_out_,
+            "facts": self._facts,
+            "scorer": scorer._pack() if isinstance(scorer, BiLSTM) else scorer.state(),
+        }
+
+    def _restore(self, state: State) -> None:
+        self._tagset, self._lexicon = (
+            TagSet.restore(state["tagset"]),
+            Strings.restore(state["lexicon"]),
+        )
+        self.held_out_, self._facts = state["held_out"], state["facts"]
+        states = len(self._tagset.states)
+        if self.method == "crf":
+            self._scorer = crf.CRF.restore(state["scorer"], states)
+            self.vectors = self._scorer.embedded and self._scorer.embedded.vectors
+        else:
+            self._scorer = BiLSTM._unpack(state["scorer"] | {"states": states})
+
+
+def _words(row: Any, index: int) -> list[str]:
+    words = row if type(row) is list else as_rows(row, "words")
+    try:
+        sound = "".join(words) is not None and all(words)
+    except TypeError:
+        sound = False
+    if not sound:
+        raise FirthError(f"Sentence {index} is {quote(words)}. Give a list of words, none empty.")
+    return words
+
+
+def _tagged(sentences: Any, tags: Any) -> tuple[list[list[str]], list[list[str]]]:
+    """From files, or from Python values; without any sentence that has no words."""
+    if tags is None:
+        if not (files := as_files(sentences)):
+            raise FirthError("Give the sentences' tags too, or else the path of a CoNLL file.")
+        found = read_tagged(files)
+        return [s.words for s in found if s.words], [s.tags for s in found if s.words]
+    sentences = [_words(row, i) for i, row in enumerate(as_rows(sentences, "sentences"))]
+    tags = [list(map(str, as_rows(row, "tags"))) for row in as_rows(tags, "lists of tags")]
+    if len(sentences) != len(tags):
+        raise FirthError(
+            f"There are {counted(len(sentences), 'sentence')}, but tags for {len(tags):,}."
+        )
+    for i, (words, row) in enumerate(zip(sentences, tags, strict=True)):
+        if len(words) != len(row) or not all(row):
+            raise FirthError(
+                f"Sentence {i} has {counted(len(words), 'word')}, and the tags {quote(row)}. Give "
+                "a tag for each word."
+            )
+    if not any(sentences):
+        raise FirthError("There are no words. Give some sentences and their tags.")
+    return [row for row in sentences if row], [row for row in tags if row]
+
+
+def _held(sentences: list[list[str]], seed: int) -> np.ndarray:
+    """Runs of sentences, since neighbours share their names; and none that is also trained on."""
+    count = len(sentences)
+    if count < _LEAST_TO_HOLD_OUT:
+        return np.zeros(count, bool)
+    runs = np.arange(count) // max(1, min(25, count // 100))
+    wanted = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / count) * (runs[-1] + 1)
+    held = np.isin(runs, np.random.default_rng(seed).permutation(runs[-1] + 1)[: round(wanted)])
+    trained = {tuple(sentences[i]) for i in np.flatnonzero(~held)}
+    held[held] = [tuple(sentences[i]) not in trained for i in np.flatnonzero(held)]
+    return held

@@ -1,0 +1,84 @@
+"""For each job: a toy task, and a model's output on it as a matrix."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from toys import TOPICS, corpus, labelled, stories, tagged
+
+from firth import catalog
+
+TEXTS = ["the cat and the dog", "a plum with a pear", "", "hammer, saw!", "未知 ξένος"]
+QUICK_NETWORK = {"epochs": 8, "rate": 0.01, "device": "cpu"}
+
+
+@dataclass(frozen=True)
+class Job:
+    training: Callable  # the arguments of `fit`
+    skill: Callable  # from 0 to 1
+    options: Callable = lambda name: QUICK_NETWORK if catalog.MODELS[name].extra else {}
+    inputs: Sequence = tuple(TEXTS)
+    empties: Sequence = ("", None, " \n")
+
+
+def output(model, inputs):
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(inputs)
+    if hasattr(model, "predict"):  # tags or text
+        return np.array([zlib.crc32(repr(x).encode()) for x in model.predict(inputs)])[:, None]
+    matrix = model.encode(inputs)
+    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
+
+
+def placing(left, right):
+    """The skill of putting each of some texts nearest to the other text of its topic."""
+
+    def skill(model):
+        found, wanted = output(model, left), output(model, right)
+        cosines = found @ (wanted / np.linalg.norm(wanted, axis=1, keepdims=True)).T
+        return np.mean(cosines.argmax(axis=1) == np.arange(len(left)))
+
+    return skill
+
+
+def topics(part=slice(None)):
+    return [" ".join(words[part]) for words in TOPICS.values()]
+
+
+def vector_options(name):
+    return {"dim": 12, "epochs": 20} | ({} if name == "glove" else {"sample": 0})
+
+
+def reciting(model):
+    said = model.predict([words[0] for words in TOPICS.values()], temperature=0)
+    return np.mean([a == f" {b}" for a, b in zip(said, topics(slice(1, None)), strict=True)])
+
+
+by_topic = placing(labelled(3, seed=1)[0], topics())
+JOBS = {
+    # Word vectors must place texts by topic even when they have no word in common.
+    catalog.WORDS: Job(
+        lambda: [corpus()], placing(topics(slice(4)), topics(slice(4, 8))), vector_options
+    ),
+    catalog.DOCUMENTS: Job(lambda: [corpus()], by_topic, vector_options),
+    catalog.ENCODER: Job(lambda: [corpus()], by_topic),
+    catalog.CLASSIFIER: Job(labelled, lambda model: model.score(*labelled(60, seed=1))),
+    catalog.LANGUAGE: Job(
+        lambda: [topics() * 5],
+        reciting,
+        lambda name: QUICK_NETWORK | {"epochs": 60, "dim": 16, "hidden": 16, "running": False},
+    ),
+    catalog.TAGGING: Job(
+        tagged,
+        lambda model: model.score(*tagged(60, seed=1)),
+        inputs=[*TEXTS, "Then Zed Quoson sailed to Port Mib."],
+    ),
+    catalog.ANSWERING: Job(
+        lambda: [stories(300, length=1)],
+        lambda model: model.score(stories(60, seed=1, length=1)),
+        lambda name: QUICK_NETWORK | {"restarts": 2},
+        inputs=[*stories(2), *stories(2, length=1), {"facts": [], "question": "未知?"}],
+        empties=[{"facts": [], "question": ""}, {"facts": "", "question": " \n"}],
+    ),
+}
