@@ -13,25 +13,33 @@ from pathlib import Path
 import numpy as np
 
 import firth
+from firth import catalog
 from firth.data.dataset import Layout, read_dataset
 from firth.data.texts import Files, read_inputs, running_text
 
 ROOT = Path(__file__).resolve().parent.parent
 MODELS = sorted((ROOT / "tests" / "fixtures").glob("format-*/*.firth"))
 TEXTS = ["the cat and a plum", "", "saw ξ 猫"]
+PAIRS, STORIES = [(TEXTS[0], TEXTS[2])], [(TEXTS, "Where is Ann?"), ([], "")]
+INPUTS = {"language-model": TEXTS, "tagger": TEXTS, "attribution": TEXTS}
+INPUTS |= {"verification": PAIRS, "siamese": PAIRS}
+INPUTS |= {"memory-network": STORIES, "recurrent-reader": STORIES}
 ODD_VALUES = [None, True, -1, 0, 1, 2, 7, 99, 2**31, 2**70, 0.5, float("nan"), "", "x", [], {}, [0]]
 
 
 def use(path):
     loaded = firth.load(path)
     facts = loaded.describe()
-    if hasattr(loaded, "predict"):
+    if loaded.kind in INPUTS:
+        loaded.predict(INPUTS[loaded.kind])
+    elif hasattr(loaded, "predict"):
         width = facts.get("symbolic_columns")
         loaded.predict([["a"] * min(width, 99)] if width else TEXTS, min_probability=0.1)
     elif hasattr(loaded, "encode"):
         loaded.encode(TEXTS)
-    if len(vectors := loaded if loaded.kind == "vectors" else getattr(loaded, "vectors", ())):
-        vectors.similar(vectors.keys[0])
+    with contextlib.suppress(firth.FirthError):  # which not every model has
+        vectors = catalog.vectors_of(loaded, path)
+        vectors.neighbours(vectors.keys[:1])
 
 
 def read(path):

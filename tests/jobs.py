@@ -68,6 +68,7 @@ JOBS = {
         lambda: [topics() * 5],
         reciting,
         lambda name: QUICK_NETWORK | {"epochs": 60, "dim": 16, "hidden": 16, "running": False},
+        empties=["", None],  # white space is a prompt
     ),
     catalog.TAGGING: Job(
         tagged,

@@ -114,7 +114,7 @@ def vectors_of(loaded: Any, path: str | os.PathLike[str]) -> "Vectors":
     vectors = (
         loaded.embeddings_ if hasattr(loaded, "embeddings_") else getattr(loaded, "vectors", loaded)
     )
-    if vectors.kind != "vectors":
+    if getattr(vectors, "kind", None) != "vectors":
         raise FirthError(
             f"{path} holds a {loaded.kind} model, which has no vectors. To make some, run "
             "`firth train skipgram`."

@@ -86,7 +86,13 @@ def tagged_in(text: Text, layout: Layout) -> list[Sentence]:
         raise FirthError(f"{bare.place} has words but no tags. Give each word's tag after it.")
     if all(tag == "_" for sentence in sentences for tag in sentence.tags):
         raise FirthError(f"Every tag in {text.name} is _. Name the column of tags with --label.")
-    if len(sentences) == 1 and len(sentences[0].words) > 1000:
+    first = [word for sentence in sentences[:100] for word in sentence.words]
+    if 2 * sum(" " in word for word in first) > len(first):
+        raise FirthError(
+            f"{text.name} has texts such as {quote(first[-1])} where single words belong. Give a "
+            "word and its tag on each line; or to label whole texts, train a classifier."
+        )
+    if len(sentences) == 1 and len(sentences[0].words) > 200:
         warn(f"{text.name} is one long sentence. Put an empty line after each.")
     return sentences
 
@@ -162,6 +168,8 @@ def sentences_in(text: Text, form: Form) -> Iterator[Sentence]:
             sentence = Sentence(form)
         elif (line[0] == "#" or re.match(r"\d+[-.]", line)) if conllu else _is_aside(line):
             sentence.lines.append(line)
+        elif number == 1 and _is_header(cells):
+            sentence.lines.append(line)
         elif (
             len(cells) != form.width
             or not cells[form.word].strip()
@@ -207,6 +215,12 @@ def _first(record: dict[str, Any], keys: Any) -> Any:
 
 def _is_aside(line: str) -> bool:
     return line.lstrip().startswith(_BOUNDARY) or bool(_COMMENT.match(line))
+
+
+def _is_header(cells: list[str]) -> bool:
+    names = {cell.lower() for cell in cells}
+    words, tags = {*_WORD_KEYS, "word", "token", "form"}, {*_TAG_KEYS, "tag", "label", "ner", "pos"}
+    return bool(names & words and names & tags)
 
 
 def _cells(line: str, separator: str) -> list[str]:

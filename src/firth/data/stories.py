@@ -16,7 +16,7 @@ from firth.data.decoding import Text
 from firth.data.numbered import lines_of, objects_of
 from firth.data.texts import as_files, as_rows
 
-_NUMBERED = re.compile(r"\s*(\d{1,9})[ \t]+(\S.*)")
+_NUMBERED = re.compile(r"\s*(\d{1,9})\s+(\S.*)")
 # After a question's mark, where the tabs have become spaces: its answer and any line numbers.
 _SPACED = re.compile(r"(.*[?？])\s+(\S.*?)((?:\s+\d+)*)\s*")
 _FACT_KEYS = ("facts", "story", "context")
@@ -113,11 +113,13 @@ def as_story(item: Any, place: str) -> Story:
         raise FirthError(f"{place}: the facts are {quote(facts)}. Give a list of sentences.")
     facts, support = tuple(facts), item.get("support")
     support = support if isinstance(support, list | tuple) else [support] * (support is not None)
-    if odd := [n for n in support if type(n) is not int or not 1 <= n <= len(facts)]:
+    numbers = {str(index + 1): index for index in range(len(facts))}
+    support = [str(number).removesuffix(".0") for number in support]
+    if odd := [number for number in support if number not in numbers]:
         raise FirthError(
             f"{place}: its support has {listing(odd)}. Number its {len(facts)} facts from 1."
         )
-    indices = tuple(n - 1 for n in support)
+    indices = tuple(numbers[number] for number in support)
     answer = as_answer(item.get("answer"))
     return Story(facts, item["question"], answer, indices, place, item.get("id"))
 

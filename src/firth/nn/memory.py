@@ -17,7 +17,7 @@ from firth.nn.table import Table
 from firth.text.sequences import shuffled_batches, sorted_batches
 
 _SPREAD = 0.17  # of a uniform start, whose deviation is then the paper's 0.1
-_NIL = 0.0
+_RARE = 2.0  # a word seen so many times is left out of half its steps
 _PLACES = 16  # of a sentence, that may have weights of their own
 
 
@@ -103,7 +103,7 @@ class MemoryNetwork(nn.Module):
             matches = state @ keys.mT
             scores = matches.gather(2, picks).unflatten(2, (len(parts), -1)).sum(2)
             # One more memory, of nothing, lets a hop tell that no fact matches.
-            rivals = functional.pad(scores.masked_fill(~mask, -math.inf), (0, 1), value=_NIL)
+            rivals = functional.pad(scores.masked_fill(~mask, -math.inf), (0, 1))
             attention.append(rivals.log_softmax(2)[..., :-1])
             shares = scores * mask if self.linear else attention[-1].exp()
             totals = torch.zeros_like(matches).scatter_add(2, picks, shares.tile(len(parts)))
@@ -181,7 +181,11 @@ class Answering:
             torch.from_numpy(a).to(device) for a in (self.answers, self.weights.astype(np.float32))
         )
         for rows in shuffled_batches(self.stories.lengths, self.rows, self.batch_size, random):
-            scores, attention, ranks = network.read(placed(self.stories.padded(rows), device))
+            batch = self.stories.padded(rows)
+            words = batch.sentences.ids
+            # A rare word is often left out, or its few stories would be learned by heart.
+            words[random.random(words.shape) * (_RARE + self.stories.counts[words]) < _RARE] = 0
+            scores, attention, ranks = network.read(placed(batch, device))
             losses = _surprise(scores, answers[rows])
             if self.supervised:
                 losses = losses + _misdirection(attention, ranks)

@@ -16,7 +16,7 @@ from firth.core import limits, progress
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, quote, require_extra
 from firth.core.model import Model
-from firth.core.modelfile import State
+from firth.core.modelfile import State, require
 from firth.core.options import option
 
 Cell = Literal["simple", "lstm", "gru"]
@@ -139,4 +139,5 @@ class NeuralModel(Model):
     def _restore_network(self, state: State) -> None:
         """Once all that `_build` needs has been restored."""
         self._weights, self.history_ = state["weights"], state["history"]
+        require(any(epoch["kept"] for epoch in self.history_), "no epoch was kept")
         self._network("cpu")

@@ -27,7 +27,7 @@ class Answer:
     probability: float
     question: str
     facts: list[str]
-    attention: list[list[float]]  # for each hop, each fact's share; none for a recurrent reader
+    attention: list[list[float]]  # for each hop, each fact's share; the rest is on no fact
     influence: list[float]  # how far the answer's probability falls without each fact
     unknown: list[str]  # words that the model has never seen
 

@@ -107,6 +107,13 @@ class Memories:
     def lengths(self) -> np.ndarray:
         return self.stories.lengths
 
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How often each word occurs, by id."""
+        used = np.concatenate([self.stories.ids[:, 0], self.questions])
+        times = np.bincount(used, minlength=len(self.sentences))
+        return np.bincount(self.sentences.ids[:, 0], np.repeat(times, self.sentences.lengths), 1)
+
     def padded(self, rows: np.ndarray) -> StoryBatch:
         memories, questions = self.stories.padded(rows), self.questions[rows]
         used = np.unique(np.concatenate([[0], memories.ids.ravel(), questions]))

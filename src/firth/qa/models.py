@@ -95,21 +95,21 @@ class MemoryNetwork(Answerer):
             stories, task.targets.argmax(axis=1), task.weights, rows, np.flatnonzero(task.held),
             self.batch_size, self.supervised,
         )  # fmt: skip
-        resolved = self._pace(lesson.steps, epochs=_EPOCHS, least_steps=_STEPS, patient=0.5)
+        resolved = self._pace(lesson.steps, epochs=12, least_steps=1500, patient=0.5)
         restarts = resolved["restarts"] = self.restarts or (10 if len(rows) <= 5000 else 4)
         model = self._with(**resolved)
         with model._training(restarts) as network:
             if self.linear_start and not self.supervised:  # which has no need of it
                 progress.note("linear start")
                 schedule = replace(model._schedule(), rate=self.rate / 2)
-                schedule = replace(schedule, epochs=-(-schedule.epochs // _LINEAR))
+                schedule = replace(schedule, epochs=-(-schedule.epochs // 3))
                 network.linear = True
                 with progress.listening(None):
                     nn.loop.train(network, replace(lesson, held=rows[:0]), schedule)
                 network.linear = False
             history = model._train(network, lesson, self._checkpoint, self._identity(stories, task))
             losses, accuracies = lesson.by_restart(network)
-            self._restarts = accuracies.round(4).astype(float).round(4).tolist()
+            self._restarts = accuracies.astype(float).round(4).tolist()
             self._keep(network.only(int(losses.argmin())), history)
         return resolved
 
@@ -127,6 +127,3 @@ class MemoryNetwork(Answerer):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self._restarts = state["restarts"]
-
-
-_EPOCHS, _STEPS, _LINEAR = 15, 1500, 3

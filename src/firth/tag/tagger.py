@@ -265,7 +265,7 @@ class Tagger(Model):
             TagSet.restore(state["tagset"]),
             Strings.restore(state["lexicon"]),
         )
-        self.held_out_, self._facts = state["held_out"], state["facts"]
+        self.held_out_, self._facts = state["held_out"], dict(state["facts"])
         states = len(self._tagset.states)
         if self.method == "crf":
             self._scorer = crf.CRF.restore(state["scorer"], states)
