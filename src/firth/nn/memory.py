@@ -18,6 +18,7 @@ from firth.text.sequences import shuffled_batches, sorted_batches
 
 _SPREAD = 0.17  # of a uniform start, whose deviation is then the paper's 0.1
 _RARE = 2.0  # a word seen so many times is left out of half its steps
+_COMMON = 30  # and one seen so many times, never
 _PLACES = 16  # of a sentence, that may have weights of their own
 
 
@@ -184,7 +185,8 @@ class Answering:
             batch = self.stories.padded(rows)
             words = batch.sentences.ids
             # A rare word is often left out, or its few stories would be learned by heart.
-            words[random.random(words.shape) * (_RARE + self.stories.counts[words]) < _RARE] = 0
+            counts = self.stories.counts[words]
+            words[(counts < _COMMON) & (random.random(words.shape) * (_RARE + counts) < _RARE)] = 0
             scores, attention, ranks = network.read(placed(batch, device))
             losses = _surprise(scores, answers[rows])
             if self.supervised:
