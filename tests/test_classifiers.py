@@ -326,3 +326,17 @@ def test_linear_on_real_data(shared, name, least):
     figures = Linear().fit(train.texts, train.labels).evaluate(test.texts, test.labels)
     assert figures["accuracy"] >= least
     assert figures["calibration_error"] <= 0.05
+
+
+def test_linear_learns_conjunctions_of_symbols_and_their_coarse_forms(tmp_path):
+    rows = [[a, b, "="] for a in ("+", "-") for b in ("17", "3.5", "Oslo", "Lima")] * 5
+    labels = [(a == "+") == b[0].isdigit() for a, b, _ in rows]  # which no single symbol tells
+    firth.LinearClassifier().fit(rows, labels).save(tmp_path / "m")
+    model, new = (
+        firth.load(tmp_path / "m"),
+        [["+", "99", "="], ["+", "Bern", "="], ["-", "99", "="]],
+    )
+    assert model.predict(new).tolist() == [True, False, False]
+    assert model.explain(new[0]).strongest(1)[0][0].startswith("1__2b__2_0")
+    with pytest.raises(firth.FirthError, match="rows of 3 symbols"):
+        model.predict(["a text"])

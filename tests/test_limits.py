@@ -6,6 +6,7 @@ import signal
 import struct
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -71,11 +72,16 @@ def test_a_header_or_a_stray_cell_allocates_nothing_under_a_memory_cap(tmp_path)
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = "text"
     book.save(tmp_path / "far.xlsx")
+    with zipfile.ZipFile(tmp_path / "far.ods", "w") as archive:
+        rows = '<table:table><table:table-row table:number-rows-repeated="1000000">'
+        cells = '<table:table-cell table:number-columns-repeated="999" office:value-type="float"/>'
+        archive.writestr("content.xml", rows + cells)
     (tmp_path / "rows.bin").write_bytes(b"1000000000 3\ncat " + struct.pack("<3f", 1, 2, 3))
     (tmp_path / "wide.vec").write_text("1 1000000000\ncat 1 2\n")
     (tmp_path / "deep.json").write_text('{"text": ' + "[" * 10**6)
     for name, message in [
         ("far.xlsx", "limit is 50,000,000"),
+        ("far.ods", "spans 999,000,000 cells"),
         ("rows.bin", "promises 1,000,000,000 vectors"),
         ("wide.vec", "limit is 100,000"),
         ("deep.json", "limit of 100 levels"),

@@ -166,9 +166,9 @@ def sentences_in(text: Text, form: Form) -> Iterator[Sentence]:
             sentence.lines.append(line)
             yield sentence
             sentence = Sentence(form)
-        elif (line[0] == "#" or re.match(r"\d+[-.]", line)) if conllu else _is_aside(line):
-            sentence.lines.append(line)
-        elif number == 1 and _is_header(cells):
+        elif ((line[0] == "#" or re.match(r"\d+[-.]", line)) if conllu else _is_aside(line)) or (
+            number == 1 and _is_header(cells)
+        ):
             sentence.lines.append(line)
         elif (
             len(cells) != form.width

@@ -18,6 +18,7 @@ from firth.data.grid import Dialect, Table, arranged, empty
 _RUN_ROWS = 8192
 _BYTES_PER_CELL = 32  # in calamine, which lays a sheet out in full, empty cells and all
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d{1,9})"[^>]*(?<!/)>')
+_ODS_PART = re.compile(rb"<table:(?:covered-)?table(|-row|-cell)([\s/][^>]*|)>")
 
 
 def workbook(file: Opened, dialect: Dialect) -> Iterator[Table]:
@@ -81,6 +82,8 @@ def _check_size(file: Opened) -> None:
                 f"{limits.size_of(limits.WORKBOOK_BYTES)}. Save it as CSV."
             )
         cells = max((_extent(archive, p) for p in parts if "sheets/" in p.filename), default=0)
+        if "content.xml" in archive.namelist():
+            cells = _ods_extent(archive)
     if cells > limits.CELLS:
         raise FirthError(
             f"{file.name} has a sheet that spans {cells:,} cells, and the limit is "
@@ -100,6 +103,29 @@ def _extent(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> int:
                 columns.add(column[:7])
             rest = block[-200:]
     return rows * max(sum((x - 64) * 26**i for i, x in enumerate(c[::-1])) for c in columns)
+
+
+def _ods_extent(archive: zipfile.ZipFile) -> int:
+    """The same for the widest-spanning sheet, whose cells have repeat counts and no addresses."""
+    most = row = column = rows = columns = 0
+    with archive.open("content.xml") as xml:
+        rest = b""
+        while block := xml.read(BLOCK_BYTES):
+            text, _, rest = (rest + block).rpartition(b">")
+            for kind, attributes in _ODS_PART.findall(text + b">"):
+                repeated = re.search(rb'-repeated="(\d{1,12})"', attributes)
+                count = int(repeated[1]) if repeated else 1
+                if not kind:
+                    row = rows = columns = 0
+                elif kind == b"-row":
+                    row, column = row + count, 0
+                else:
+                    column += count
+                    if b"value-type" in attributes:
+                        rows, columns = row, max(columns, column)
+                most = max(most, rows * columns)
+            rest = rest[-BLOCK_BYTES:]
+    return most
 
 
 def _choose_sheet(book: Any, name: str, dialect: Dialect) -> str:

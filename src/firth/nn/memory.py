@@ -17,7 +17,7 @@ from firth.nn.table import Table
 from firth.text.sequences import shuffled_batches, sorted_batches
 
 _SPREAD = 0.17  # of a uniform start, whose deviation is then the paper's 0.1
-_RARE = 2.0  # a word seen so many times is left out of half its steps
+_RARE = 8  # a word seen so many times is left out of half its steps
 _COMMON = 30  # and one seen so many times, never
 _PLACES = 16  # of a sentence, that may have weights of their own
 
