@@ -175,10 +175,9 @@ class AutoClassifier(FeatureClassifier):
             blend.append((1.0, LinearScorer.of(np.sum(parts, axis=0))))
         return blend, np.sum([share * scores[name] for name, share in shares.items()], axis=0)
 
-    def _logits(self, texts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    def _caution(self, texts: list[Any]) -> None:
         for _, network in self._networks[:1]:
-            network._report_cut(texts)
-        return super()._logits(texts)
+            network._caution(texts)
 
     def _score(self, texts: list[str]) -> Scored:
         scored = super()._score(texts)

@@ -112,7 +112,7 @@ class Classifier(Model):
         """
         model = self._as_trained()
         if not (min_probability or self._labels.multilabel):  # the usual case needs no softmax
-            logits, _ = model._logits(model._accept(texts, training=False))
+            logits, _ = model._logits(model._asked(texts))
             return self._labels.array[logits.argmax(axis=1)]
         chances, chosen, evidence = self._judge(texts)
         answered = answers(confidence(chances, chosen), evidence, _share(min_probability))
@@ -227,6 +227,13 @@ class Classifier(Model):
     def _accept(self, texts: Any, *, training: bool) -> list[Any]:
         return as_texts(texts)
 
+    def _asked(self, texts: Any) -> list[Any]:
+        self._caution(accepted := self._accept(texts, training=False))
+        return accepted
+
+    def _caution(self, texts: list[Any]) -> None:
+        """Warn of whatever the model will pass over in texts that a user asks about."""
+
     def _check_options(self) -> None:
         super()._check_options()
         parse_class_weight(self.class_weight)
@@ -269,7 +276,7 @@ class Classifier(Model):
 
     def _judge(self, texts: Any) -> Judged:
         model = self._as_trained()
-        logits, evidence = model._logits(model._accept(texts, training=False))
+        logits, evidence = model._logits(model._asked(texts))
         chances = model._chances(logits)
         return Judged(chances, self._calibration.choose(chances), evidence)
 

@@ -161,13 +161,8 @@ class NeuralClassifier(Classifier, EmbeddedModel):
             self._keep(network, history)
         return scores, resolved
 
-    def _logits(self, texts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    def _caution(self, texts: list[Any]) -> None:
         self._report_cut(texts)
-        return super()._logits(texts)
-
-    def _log_odds(self, texts: list[Any]) -> np.ndarray:
-        # These texts are made up to explain one, about which there has been a warning already.
-        return Classifier._log_odds(self._with(_report_cut=len), texts)
 
     def _score(self, texts: list[str]) -> Scored:
         inputs = self._within_limit(texts)

@@ -160,15 +160,14 @@ def form_of(text: Text, layout: Layout) -> Form:
 def sentences_in(text: Text, form: Form) -> Iterator[Sentence]:
     """Every line is in some sentence's `lines`, so one may have no words."""
     sentence, conllu = Sentence(form), form.name == "CoNLL-U"
+    aside: Any = re.compile(r"#|\d+[-.]").match if conllu else _is_aside
     for number, line in lines_of(text):
         cells = line.split("\t") if conllu else _cells(line, form.separator)
         if not line.strip(" \t" + form.separator) or line.lstrip().startswith(_BOUNDARY):
             sentence.lines.append(line)
             yield sentence
             sentence = Sentence(form)
-        elif ((line[0] == "#" or re.match(r"\d+[-.]", line)) if conllu else _is_aside(line)) or (
-            number == 1 and _is_header(cells)
-        ):
+        elif aside(line) or (number == 1 and _is_header(cells)):
             sentence.lines.append(line)
         elif (
             len(cells) != form.width

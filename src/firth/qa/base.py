@@ -107,7 +107,7 @@ class Answerer(Classifier, NeuralModel):
         facts, read = list(story.facts), range(len(story.facts))[-model.max_facts :]
         without = [Story((*facts[:i], *facts[i + 1 :]), story.question) for i in read]
         model._report_cut([story])
-        chances = model._chances(Classifier._logits(model, [story, *without])[0])
+        chances = model._chances(model._logits([story, *without])[0])
         best = int(chances[0].argmax())
         unread = [0.0] * (len(facts) - len(read))
         return Answer(
@@ -172,10 +172,9 @@ class Answerer(Classifier, NeuralModel):
         asked = stories.sentences.any(stories.sentences.ids[:, 0] > 0)[stories.questions]
         return Scored(self._scores(stories), asked, np.zeros(len(texts), bool))
 
-    def _logits(self, texts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    def _caution(self, texts: list[Any]) -> None:
         self._report_cut(texts)
         self._point_out(self._lexicon.unknown(dict.fromkeys(s for story in texts for s in story)))
-        return super()._logits(texts)
 
     def _point_out(self, unknown: list[str]) -> None:
         if unknown:
