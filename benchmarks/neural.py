@@ -5,9 +5,9 @@ are already trained.
 """
 
 import os
-import statistics
 import time
 import warnings
+from statistics import mean
 
 from harness import DEVICE, chosen, corpus, header, read_split, row
 from plain_loop import plain_loop
@@ -26,16 +26,20 @@ def trained(model, name, seed=0, **options):
     return fitted, 100 * fitted.score(*read_split(name, "test")), seconds
 
 
-def mean_of_seeds(model, name, seeds=SEEDS, **options):
-    _, scores, seconds = zip(*(trained(model, name, s, **options) for s in seeds), strict=True)
-    return f"{statistics.mean(scores):.1f}", ", ".join(f"{s:.1f}" for s in scores), seconds
-
-
 def accuracy(cases, seeds=SEEDS):
-    header("Model", "Set", "Accuracy", "Each seed", "Seconds a run")
+    header("Model", "Set", "Accuracy", "Each seed", "Calibration error", "Seconds a run")
     for model, name in cases:
-        *scores, seconds = mean_of_seeds(model, name, seeds)
-        row(f"`{model}`", name, *scores, f"{statistics.mean(seconds):.0f}")
+        models, scores, seconds = zip(*(trained(model, name, s) for s in seeds), strict=True)
+        errors = [m.evaluate(*read_split(name, "test"))["calibration_error"] for m in models]
+        each = ", ".join(f"{score:.1f}" for score in scores)
+        row(
+            f"`{model}`",
+            name,
+            f"{mean(scores):.1f}",
+            each,
+            f"{mean(errors):.3f}",
+            f"{mean(seconds):.0f}",
+        )
 
 
 def short():
@@ -53,7 +57,8 @@ def embeddings():
     header("Set", "Learned", "Frozen", "Fine-tuned")
     for name in ("yelp", "mr"):
         ways = {}, {"vectors": vectors, "freeze": True}, {"vectors": vectors}
-        row(name, *(mean_of_seeds("cnn", name, **options)[0] for options in ways))
+        scores = [mean(trained("cnn", name, s, **options)[1] for s in SEEDS) for options in ways]
+        row(name, *(f"{score:.1f}" for score in scores))
 
 
 def depth():
@@ -64,7 +69,7 @@ def depth():
         models, scores, _ = zip(*(trained("mlp", "subj", s, **options) for s in SEEDS), strict=True)
         sizes = models[0].history_[0]["gradients"]
         layers = [f"{sizes[f'head.hidden.{i}']:.1g}" for i in range(10)]
-        row(activation, f"{statistics.mean(scores):.1f}", *layers)
+        row(activation, f"{mean(scores):.1f}", *layers)
 
 
 def speed(epochs=3):
