@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from firth.authorship.attribution import Attribution
+    from firth.authorship.siamese import Siamese
+    from firth.authorship.verification import Verification
     from firth.catalog import load, read_vectors
     from firth.classify.auto import AutoClassifier
     from firth.classify.fasttext import FastTextClassifier
@@ -36,6 +39,7 @@ __all__ = [
     "CBOW",
     "SVM",
     "AttentionClassifier",
+    "Attribution",
     "AutoClassifier",
     "Bag",
     "CNNClassifier",
@@ -53,10 +57,12 @@ __all__ = [
     "Perceptron",
     "RNNClassifier",
     "RecurrentReader",
+    "Siamese",
     "SkipGram",
     "Subword",
     "Tagger",
     "Vectors",
+    "Verification",
     "load",
     "read_vectors",
 ]

@@ -24,6 +24,7 @@ class Entry:
 
 
 WORDS, DOCUMENTS, ENCODER, CLASSIFIER = "word vectors", "document vectors", "encoder", "classifier"
+ATTRIBUTION, VERIFICATION = "attribution", "verification"
 
 LANGUAGE, ANSWERING, TAGGING = "language model", "question answering", "tagging"
 
@@ -63,6 +64,15 @@ MODELS = {
     ),
     "memory-based": Entry(
         "classify.memory", "MemoryBasedClassifier", CLASSIFIER, "Nearest neighbours, as in TiMBL."
+    ),
+    "attribution": Entry(
+        "authorship.attribution", "Attribution", ATTRIBUTION, "Which known author wrote a text."
+    ),
+    "verification": Entry(
+        "authorship.verification", "Verification", VERIFICATION, "Whether one author wrote both."
+    ),
+    "siamese": Entry(
+        "authorship.siamese", "Siamese", VERIFICATION, "One network encodes both texts.", "neural"
     ),
     "recurrent-reader": _neural(
         "qa.models", "RecurrentReader", "Reads a story and a question in order.", ANSWERING

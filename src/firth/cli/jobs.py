@@ -13,8 +13,10 @@ from firth.core import modelfile
 
 _MODULES = {
     catalog.ANSWERING: "answering",
+    catalog.ATTRIBUTION: "attribution",
     catalog.LANGUAGE: "generate",
     catalog.TAGGING: "tagging",
+    catalog.VERIFICATION: "verification",
 }
 
 

@@ -21,6 +21,8 @@ COMMANDS = {
     "predict": ("predict", "Label texts; or with other models, tag, answer or continue them."),
     "evaluate": ("evaluate", "Score a model or vectors."),
     "explain": ("explain", "Show the words behind a decision, or each class's top features."),
+    "attribute": ("attribution", "Say which of the known authors wrote a text."),
+    "verify": ("verification", "Say whether a known author wrote a text."),
     "encode": ("encode", "Turn texts into vectors."),
     "similar": ("vectors", "Find the nearest words or documents, or solve an analogy."),
     "plot": ("vectors", "Draw a map of a vector space."),
