@@ -1,0 +1,1 @@
+"""Who wrote a text, and whether one author wrote two."""

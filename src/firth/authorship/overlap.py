@@ -1,0 +1,58 @@
+"""Passages that a text shares word for word with known documents."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from firth.authorship.views import plain
+from firth.text.keytable import hash_spans
+from firth.text.tokenizer import Tokenizer
+
+LEAST_WORDS = 8
+_WORDS = Tokenizer(punctuation=False)
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Match(NamedTuple):
+    document: int
+    first: int  # the number of words before it in the text
+    words: int
+
+
+def _shingles(text: str) -> np.ndarray:
+    """A hash of each run of `LEAST_WORDS` words, whatever their case and punctuation."""
+    words = hash_spans(*_WORDS.split([plain(text)], normalized=True)[:3])
+    hashes = np.zeros(max(0, len(words) - LEAST_WORDS + 1), np.uint64)
+    for at in range(LEAST_WORDS):
+        hashes = hashes * _MIX + words[at : at + len(hashes)]
+    return hashes
+
+
+class Overlap:
+    def __init__(self, documents: Sequence[str]) -> None:
+        shingles = [_shingles(text) for text in documents]
+        hashes = np.concatenate(shingles)
+        order = np.argsort(hashes)
+        self._hashes = hashes[order]
+        self._owners = np.repeat(np.arange(len(shingles)), list(map(len, shingles)))[order]
+
+    def matches(self, text: str) -> list[Match]:
+        """Longest first. A passage that several documents hold is listed for each."""
+        hashes = _shingles(text)
+        lows, highs = (np.searchsorted(self._hashes, hashes, side) for side in ("left", "right"))
+        counts = highs - lows
+        found = np.arange(counts.sum()) + np.repeat(lows - (np.cumsum(counts) - counts), counts)
+        # One number for a document and a place, in which a passage is a run of successors.
+        room = len(hashes) + 1
+        keys = np.unique(self._owners[found] * room + np.repeat(np.arange(len(hashes)), counts))
+        starts = np.flatnonzero(np.diff(keys, prepend=-2) > 1)
+        lengths = np.diff(starts, append=len(keys)) + LEAST_WORDS - 1
+        runs = zip(keys[starts].tolist(), lengths.tolist(), strict=True)
+        return sorted((Match(*divmod(key, room), n) for key, n in runs), key=lambda m: -m.words)
+
+
+def source_of(matches: Sequence[Match], words: int) -> int | None:
+    """The document that holds more than half of a text, if one does."""
+    held = np.bincount([m.document for m in matches] or [0], [m.words for m in matches] or [0])
+    return int(held.argmax()) if 2 * held.max() > words else None

@@ -1,0 +1,109 @@
+"""From several methods' scores to log-odds that are right for a text of its length.
+
+Held-out trials are run at a ladder of lengths. They show where each method's scores for each
+author centre and how widely they spread, which removes the advantage of having more text; how
+much each method deserves to count; and how sure their blend can be at each length.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from firth.classify.calibration import fit_mixture
+from firth.core.modelfile import State, checked, require
+
+_CAUTION = 10  # documents' worth of belief that the methods are equally good
+_TRIALS_A_DOCUMENT = 3  # further ones repeat the same topic, and add little
+
+
+class Trials(NamedTuple):
+    """Held-out texts of about one length."""
+
+    scores: np.ndarray  # methods by trials by authors; or by one score, for a yes or a no
+    truth: np.ndarray  # each trial's author, or 1 for yes
+    weights: np.ndarray  # which make the authors, or yes and no, count equally
+    trusted: np.ndarray  # whether a trial can show how sure to be
+    words: float
+    documents: int
+
+
+@dataclass(frozen=True)
+class Scale:
+    lengths: np.ndarray  # of the rungs, in words, rising
+    centres: np.ndarray  # rungs by methods by authors
+    spreads: np.ndarray  # methods by authors
+    shares: np.ndarray  # of each method, summing to one
+    slopes: np.ndarray  # of the log-odds, at each rung
+
+    @classmethod
+    def fit(cls, ladder: Sequence[Trials], main: int) -> Self:
+        """The methods are weighed at the `main` rung."""
+        centres = np.array([np.average(t.scores, 1, t.weights) for t in ladder], float)
+        offsets = [t.scores - centre[:, None] for t, centre in zip(ladder, centres, strict=True)]
+        spreads = np.sqrt(np.average(offsets[main] ** 2, 1, ladder[main].weights))
+        spreads = np.where(spreads > 1e-6, spreads, 1)
+        votes = [offset / spreads[:, None] for offset in offsets]
+        shares = _shares(votes[main], ladder[main])
+        slopes = [
+            _mixture([np.tensordot(shares, vote, 1)], trials, 1)[0]
+            for vote, trials in zip(votes, ladder, strict=True)
+        ]
+        lengths = np.array([trials.words for trials in ladder], float)
+        return cls(lengths, centres, spreads, shares, np.array(slopes))
+
+    def votes(self, scores: np.ndarray, words: np.ndarray) -> np.ndarray:
+        """Each method's scores in standard units: methods by texts by authors."""
+        centres = np.einsum("rt,rma->mta", self._between(words), self.centres)
+        return (scores - centres) / self.spreads[:, None]
+
+    def logits(self, scores: np.ndarray, words: np.ndarray) -> np.ndarray:
+        # Below the lowest rung, evidence dwindles with the text. Above the highest, it may grow,
+        # but that was not measured.
+        slopes = self.slopes @ self._between(words) * np.minimum(words / self.lengths[0], 1)
+        return np.tensordot(self.shares, self.votes(scores, words), 1) * slopes[:, None]
+
+    def rung(self, words: int) -> int:
+        """The one nearest to a length."""
+        return int(self._between(np.array([words])).argmax())
+
+    def _between(self, words: np.ndarray) -> np.ndarray:
+        """Rungs by texts: the weights that interpolate on the logarithm of length."""
+        at, rungs = np.log(np.maximum(words, 1)), np.log(self.lengths)
+        return np.array([np.interp(at, rungs, row) for row in np.eye(len(rungs))])
+
+    @classmethod
+    def restore(cls, state: State, methods: int, authors: int) -> Self:
+        lengths = checked(state["lengths"], np.float64, None)
+        spreads = checked(state["spreads"], np.float64, methods, authors)
+        require(len(lengths) and lengths.min() > 0 and spreads.min() > 0, "a scale is not positive")
+        centres = checked(state["centres"], np.float64, len(lengths), methods, authors)
+        shares = checked(state["shares"], np.float64, methods)
+        return cls(lengths, centres, spreads, shares, checked(state["slopes"], np.float64, len(lengths)))
+
+
+def balanced(truth: np.ndarray, documents: np.ndarray) -> np.ndarray:
+    """Weights under which every author counts the same, and so does each of their documents."""
+    pairs, inverse, sizes = np.unique(
+        np.stack([truth, documents]), axis=1, return_inverse=True, return_counts=True
+    )
+    weights = 1 / (sizes * np.bincount(pairs[0])[pairs[0]])[inverse.ravel()]
+    return weights / weights.mean()
+
+
+def _mixture(votes: Sequence[np.ndarray], trials: Trials, caution: float) -> np.ndarray:
+    weights = trials.weights * trials.trusted
+    worth = min(trials.trusted.sum(), _TRIALS_A_DOCUMENT * trials.documents) / caution
+    targets = trials.truth[:, None] == np.arange(max(2, votes[0].shape[1]))
+    weights = weights * worth / weights.sum()
+    return fit_mixture(list(votes), targets, weights, False, biased=False).shares
+
+
+def _shares(votes: np.ndarray, trials: Trials) -> np.ndarray:
+    """The best blend, once the methods that would count against their own choice are dropped."""
+    kept, shares = list(range(len(votes))), np.zeros(len(votes))
+    while (found := _mixture(list(votes[kept]), trials, _CAUTION)).min() <= 0:
+        del kept[found.argmin()]
+    shares[kept] = found / found.sum()
+    return shares

@@ -1,0 +1,118 @@
+"""Verification problems, as PAN lays them out: a folder for each, or lines of `pairs.jsonl`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from firth.core.errors import FirthError, counted, listing, quote, warn
+from firth.data import files, tables
+from firth.data.files import PathLike
+from firth.data.manuscripts import Document, read_document
+from firth.data.texts import Files
+
+_ANSWERS = {"y": True, "true": True, "1": True, "n": False, "false": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Problem:
+    id: str
+    known: tuple[Document, ...]
+    questioned: Document
+    same: bool | None = None
+
+
+def holds_problems(path: PathLike) -> bool:
+    if Path(path).is_dir():
+        return bool(_unknowns(Path(path))) or (Path(path) / "pairs.jsonl").is_file()
+    if path == files.STDIN or files.suffix(path) not in (".jsonl", ".json"):
+        return path == files.STDIN
+    return re.search(r'"pair"\s*:', files.start_of(path) or files.read_text(path)) is not None
+
+
+def read_problems(source: Files, *, truth: bool = False) -> list[Problem]:
+    """With `truth`, the answers are read too: from a file among the paths, or beside the data."""
+    encoding = source.layout.encoding
+    keys = [p for p in source.paths if Path(p).is_file() and "truth" in Path(p).name.lower()]
+    problems: list[Problem] = []
+    for path in (p for p in source.paths if p not in keys):
+        if Path(path).is_dir() and (Path(path) / "pairs.jsonl").is_file():
+            path = Path(path) / "pairs.jsonl"
+        found = list(_folders(Path(path), encoding) if Path(path).is_dir() else _pairs(path, encoding))
+        problems += _answered(found, keys or [_truth_beside(path)], encoding) if truth else found
+    if not problems:
+        raise FirthError(f"{source} holds no problems. Give PAN14 folders or a pairs.jsonl.")
+    return problems
+
+
+def _unknowns(folder: Path) -> list[Path]:
+    return sorted(folder.glob("unknown.*")) or sorted(folder.glob("*/unknown.*"))
+
+
+def _folders(folder: Path, encoding: str | None) -> Iterator[Problem]:
+    unknowns = _unknowns(folder)
+    homes = {unknown.parent for unknown in unknowns}
+    if lacking := sorted({known.parent for known in folder.glob("*/known*.*")} - homes):
+        raise FirthError(f"{lacking[0]} has no unknown.txt. Add the questioned text.")
+    for unknown in unknowns:
+        known = [read_document(path, encoding) for path in sorted(unknown.parent.glob("known*.*"))]
+        if not known:
+            raise FirthError(f"{unknown.parent} has no known01.txt. Add the author's texts.")
+        yield Problem(unknown.parent.resolve().name, tuple(known), read_document(unknown, encoding))
+
+
+def _records(path: PathLike, field: str, encoding: str | None) -> Iterator[tuple[str, str, Any]]:
+    """The place, the id and one field of each line of a JSON Lines file."""
+    table, seen = tables.read_table(path, tables.Dialect(encoding)), set()
+    if not {"id", field} <= set(table.header or ()):
+        raise FirthError(
+            f'{table.name} is not in the PAN format, where each line has "id" and "{field}". '
+            "To compare two documents, run `firth verify KNOWN QUESTIONED`."
+        )
+    for number, row in zip(table.numbers, table.rows, strict=True):
+        record = dict(zip(table.header or (), row, strict=True))
+        place, name = f"{table.name}, line {number:,}", str(record["id"])
+        if record["id"] is None or name in seen:
+            raise FirthError(f"{place}: the id {quote(record['id'])} is missing or repeated. Mend it.")
+        seen.add(name)
+        yield place, name, record[field]
+
+
+def _pairs(path: PathLike, encoding: str | None) -> Iterator[Problem]:
+    for place, name, pair in _records(path, "pair", encoding):
+        if not isinstance(pair, list) or [type(text) for text in pair] != [str, str]:
+            raise FirthError(f'{place}: "pair" is {quote(pair)}. Give a list of two texts.')
+        known, questioned = (Document.of(f"{name}, text {i + 1}", pair[i]) for i in range(2))
+        yield Problem(name, (known,), questioned)
+
+
+def _truth_beside(path: PathLike) -> Path:
+    path = Path(path)
+    places = [path / "truth.txt", path.parent / "truth.txt"]
+    if not path.is_dir():
+        places = [path.with_name("truth.jsonl"), path.with_name(f"{path.stem}-truth.jsonl")]
+    for place in places:
+        if place.is_file():
+            return place
+    raise FirthError(f"There is no {places[0]}, so the answers are not known. Add it.")
+
+
+def _truth(path: PathLike, encoding: str | None) -> Iterator[tuple[str, bool]]:
+    rows: Any = _records(path, "same", encoding)
+    if files.suffix(path) == ".txt":
+        lines = enumerate(map(str.split, files.split_lines(files.read_text(path, encoding))), 1)
+        rows = ((f"{path}, line {n:,}", " ".join(row[:-1]), row[-1]) for n, row in lines if row)
+    for place, name, answer in rows:
+        if str(answer).lower() not in _ANSWERS:
+            raise FirthError(f"{place}: the answer is {quote(answer)}. Write Y, N, true or false.")
+        yield name, _ANSWERS[str(answer).lower()]
+
+
+def _answered(problems: list[Problem], keys: list[Any], encoding: str | None) -> list[Problem]:
+    answers = dict(item for key in keys for item in _truth(key, encoding))
+    if missing := [problem.id for problem in problems if problem.id not in answers]:
+        raise FirthError(f"{keys[0]} has no answer for {listing(missing)}. Add one for each.")
+    if len(problems) > 1 and (unused := len(answers) - len(problems)) > 0:
+        warn(f"{keys[0]} also answers {counted(unused, 'problem')} that the data does not hold.")
+    return [replace(problem, same=answers[problem.id]) for problem in problems]
