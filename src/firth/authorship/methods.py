@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class Method(ABC):
 
     def __init__(self, view: str, authors: int) -> None:
         self.view, self.authors = view, authors
+        self.options: dict[str, Any] = {}  # for a classifier, if the method has one
 
     def __str__(self) -> str:
         return f"{self.name} on {self.view}"

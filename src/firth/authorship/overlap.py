@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firth.authorship.views import plain
 from firth.text.keytable import hash_spans
 from firth.text.tokenizer import Tokenizer
 
@@ -22,7 +21,7 @@ class Match(NamedTuple):
 
 def _shingles(text: str) -> np.ndarray:
     """A hash of each run of `LEAST_WORDS` words, whatever their case and punctuation."""
-    words = hash_spans(*_WORDS.split([plain(text)], normalized=True)[:3])
+    words = hash_spans(*_WORDS.split([text], normalized=True)[:3])
     hashes = np.zeros(max(0, len(words) - LEAST_WORDS + 1), np.uint64)
     for at in range(LEAST_WORDS):
         hashes = hashes * _MIX + words[at : at + len(hashes)]
@@ -32,7 +31,7 @@ def _shingles(text: str) -> np.ndarray:
 class Overlap:
     def __init__(self, documents: Sequence[str]) -> None:
         shingles = [_shingles(text) for text in documents]
-        hashes = np.concatenate(shingles)
+        hashes = np.concatenate([np.zeros(0, np.uint64), *shingles])
         order = np.argsort(hashes)
         self._hashes = hashes[order]
         self._owners = np.repeat(np.arange(len(shingles)), list(map(len, shingles)))[order]

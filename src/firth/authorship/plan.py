@@ -8,7 +8,7 @@ import numpy as np
 
 from firth.authorship.scale import Trials, balanced
 from firth.authorship.segments import Segment, Words, spread
-from firth.classify.task import FOLDS, Task
+from firth.classify.task import Task
 
 _MANY_DOCUMENTS, _FEW_FOLDS = 500, 3  # three folds of so many say as much as five
 _SHORT_TRIALS = 600  # at each length below a segment's
@@ -25,6 +25,9 @@ class Rung(NamedTuple):
     def sums(self, values: np.ndarray) -> np.ndarray:
         totals = np.cumsum(np.insert(values, 0, 0, axis=0), axis=0, dtype=float)
         return totals[self.ends] - totals[self.starts]
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        return (self.sums(values).T / (self.ends - self.starts)).T
 
 
 @dataclass(frozen=True)
@@ -61,8 +64,9 @@ class Plan:
             sources.append(_some_of_each(author_of, _SHORT_TRIALS))
             ladder.append(Rung(*(len(rows) + np.arange(len(sources[-1])) + [[0], [1]])))
             for i in sources[-1].tolist():
-                first, count = rows[i].first, rows[i].words
-                rows.append(texts[text_of[i]].between(first, first + min(length, count)))
+                count = min(length, rows[i].words)
+                first = rows[i].first + (rows[i].words - count) // 2  # openings are not typical
+                rows.append(texts[text_of[i]].between(first, first + count))
         main, source = len(ladder), np.concatenate(sources)
         ladder += _runs(work_of, words)
         whole = ~lone[author_of[source]]
@@ -73,10 +77,10 @@ class Plan:
         """How many are held out whole."""
         return len(np.unique(self.works[self.whole]))
 
-    def task(self, seed: int, threads: int | None) -> Task:
+    def task(self, most: int, seed: int, threads: int | None) -> Task:
         """Each fold takes a run of each author's works, since neighbours often share a topic."""
         own = [np.unique(self.works[self.authors == a]) for a in range(self.authors.max() + 1)]
-        count = _FEW_FOLDS if self.documents >= _MANY_DOCUMENTS else FOLDS
+        count = _FEW_FOLDS if self.documents >= _MANY_DOCUMENTS else most
         count = min(count, int(np.median(list(map(len, own)))))
         folds = np.empty(self.works.max() + 1, np.int64)
         for author, works in enumerate(own):
@@ -88,7 +92,7 @@ class Plan:
 
     def trials(self, rung: Rung, scores: np.ndarray) -> Trials:
         """From every row's held-out scores, which are methods by rows by authors."""
-        means = np.array([rung.sums(part) / (rung.ends - rung.starts)[:, None] for part in scores])
+        means = np.array([rung.means(part) for part in scores])
         truth, works, whole = (x[rung.starts] for x in (self.authors, self.works, self.whole))
         trusted = whole if whole.any() else ~whole
         words = float(np.median(rung.sums(np.array([row.words for row in self.rows]))))

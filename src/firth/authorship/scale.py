@@ -7,12 +7,13 @@ much each method deserves to count; and how sure their blend can be at each leng
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from firth.classify.calibration import fit_mixture
 from firth.core.modelfile import State, checked, require
+from firth.metrics.scores import wilson_interval
 
 _CAUTION = 10  # documents' worth of belief that the methods are equally good
 _TRIALS_A_DOCUMENT = 3  # further ones repeat the same topic, and add little
@@ -90,6 +91,19 @@ def balanced(truth: np.ndarray, documents: np.ndarray) -> np.ndarray:
     )
     weights = 1 / (sizes * np.bincount(pairs[0])[pairs[0]])[inverse.ravel()]
     return weights / weights.mean()
+
+
+def error_rate(trials: Trials, answers: np.ndarray) -> dict[str, Any]:
+    """The interval counts documents, since the trials from one are not independent."""
+    rate = float(np.average(answers != trials.truth, weights=trials.weights * trials.trusted))
+    mistakes: Any = rate * trials.documents
+    return {
+        "words": round(trials.words),
+        "trials": int(trials.trusted.sum()),
+        "documents": trials.documents,
+        "error_rate": rate,
+        "interval": wilson_interval(mistakes, trials.documents),
+    }
 
 
 def _mixture(votes: Sequence[np.ndarray], trials: Trials, caution: float) -> np.ndarray:

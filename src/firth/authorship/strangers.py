@@ -14,10 +14,9 @@ from firth.authorship.centroids import Centroids, Moments
 from firth.authorship.plan import Plan, Rung
 from firth.authorship.scale import Scale, Trials, balanced
 from firth.authorship.segments import spread
-from firth.authorship.views import Sample, Views
+from firth.authorship.views import Sample, Views, pooled
 from firth.classify.task import Task
 from firth.core.modelfile import State
-from firth.encode.rows import Rows
 from firth.vectors.search import unit
 
 FEATURES = {"frequent": 1000, "masked": 3000}
@@ -40,7 +39,7 @@ class Strangers:
         centroids, measures = {}, []
         for view, most in FEATURES.items():
             rows = sample.rates(view, most)
-            rates, found = _pooled(rows, every), np.empty((2, 2, len(words)))
+            rates, found = pooled(rows, *every), np.empty((2, 2, len(words)))
             for fold in np.unique(folds):
                 moments = Moments.of(rows, task.targets, task.weights * task.trains(fold))
                 held = folds == fold
@@ -59,7 +58,7 @@ class Strangers:
         """As `Scale` takes them, for texts that are runs of a sample's segments."""
         words, found = texts.sums(sample.words), []
         for view, centroids in self.centroids.items():
-            rates = _pooled(sample.rates(view, len(centroids.mean)), texts)
+            rates = pooled(sample.rates(view, len(centroids.mean)), *texts)
             found.append(_strangeness(centroids, rates, words, len(centroids.points) == 2))
         return np.concatenate(found)[..., None]
 
@@ -74,16 +73,6 @@ class Strangers:
             for view in FEATURES
         }
         return cls(centroids, Scale.restore(state["scale"], 2 * len(centroids), 1))
-
-
-def _pooled(rates: Rows, runs: Rung) -> np.ndarray:
-    """The mean of each run of rows."""
-    pooled = np.zeros((len(runs.starts), rates.width), np.float32)
-    for i, (start, end) in enumerate(zip(*runs, strict=True)):
-        entries = slice(rates.starts[start], rates.starts[end])
-        sums = np.bincount(rates.columns[entries], rates.values[entries], rates.width)
-        pooled[i] = sums / max(end - start, 1)
-    return pooled
 
 
 def _strangeness(

@@ -54,6 +54,16 @@ def chosen(given: str, allowed: Iterable[str], flag: str) -> list[str]:
     return names
 
 
+def pooled(rates: Rows, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The mean of each run of rows."""
+    means = np.zeros((len(starts), rates.width), np.float32)
+    for i, (start, end) in enumerate(zip(starts, ends, strict=True)):
+        entries = slice(rates.starts[start], rates.starts[end])
+        sums = np.bincount(rates.columns[entries], rates.values[entries], rates.width)
+        means[i] = sums / max(end - start, 1)
+    return means
+
+
 @dataclass(frozen=True)
 class Mask:
     """Hides all but the commonest words, so that what is left is grammar and not topic."""
@@ -138,6 +148,18 @@ class Views:
                 views.bags[name], sample._counts[name] = bag, Rows.stacked(rows)
                 advance(1)
         return views, sample
+
+    def familiar(self, sample: Sample) -> np.ndarray:
+        """The share of each segment's words that are frequent ones."""
+        rates = sample.rates("frequent", self.width("frequent"))
+        return rates.sums(rates.values * self._wordy.take(rates.columns))
+
+    @cached_property
+    def _wordy(self) -> np.ndarray:
+        return np.array([name[0].isalnum() for name in self.names("frequent")])
+
+    def names(self, view: str) -> list[str]:
+        return list(self.bags[view]._names)
 
     def width(self, view: str) -> int:
         return len(self.bags[view]._idf)

@@ -2,20 +2,25 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from firth.core.errors import FirthError, counted, listing, quote, warn
-from firth.data import files, tables
-from firth.data.dataset import Layout, read_dataset
-from firth.data.files import PathLike
-from firth.data.manuscripts import Document, is_manuscript, read_document
-from firth.data.texts import Files, is_declared_table
+from firth.data import files, sniffing
+from firth.data.columns import Layout
+from firth.data.dataset import read_dataset
+from firth.data.decoding import NotTextError
+from firth.data.files import File, PathLike
+from firth.data.manuscripts import Document, documents_in, read_document
+from firth.data.texts import Files
+
+Authors = dict[File, str | None]
 
 _PAN12 = re.compile(r"12(?P<problem>[A-Z])(?:train(?P<author>[A-Z])|test)\d+")
 _PAN12_ANSWER = re.compile(r"^file (\w+) = (\w+)", re.MULTILINE)
 _PAN12_TRAINING = {"B": "A", "D": "C", "J": "I"}  # an open problem borrows a closed one's
-_NOTES = re.compile(r"(readme|licen[cs]e|ground-truth)(\.\w+)?|~\$.*", re.IGNORECASE)
+_NOTES = re.compile(r"readme|licen[cs]e|ground-truth|~\$.*", re.IGNORECASE)  # and Word's locks
 _LAYOUTS = (
     "Give a folder for each author, files named Author_Title.txt, or a table with columns of "
     "text and author."
@@ -24,19 +29,17 @@ _LAYOUTS = (
 
 def read_documents(source: Files, problem: str | None = None) -> list[Document]:
     """A document for each file, whether named or in a folder, and for each row of a table."""
-    found = []
+    documents = []
     for path in source.paths:
-        if _is_table(path, source.layout):
-            found += _rows(path, source.layout, authors=False)
-        elif _is_collection(path):
-            members = _members(path)
-            tests = [p for p in members if problem and p.stem.startswith(f"12{problem}test")]
-            found += _read(dict.fromkeys(tests or members), source.layout)
-        else:
-            found.append(read_document(path, source.layout.encoding))
-    if not found:
+        if sniffing.is_named_table(path):
+            documents += _rows(path, source.layout, authors=False)
+            continue
+        with documents_in(path) as found:
+            tests = [f for f in found if problem and _stem(f).startswith(f"12{problem}test")]
+            documents += _read(dict.fromkeys(_without_notes(tests or found)), source.layout)
+    if not documents:
         raise FirthError(f"{source} holds no documents. Give txt, docx or PDF files.")
-    return found
+    return documents
 
 
 def read_authored(
@@ -47,42 +50,41 @@ def read_authored(
     Of a PAN12 `problem`, these are the training texts, or the `tests`. If `lenient`, a file that
     names no author is taken to have one of its own.
     """
-    found, named = [], []
-    for path in source.paths:
-        if _is_table(path, source.layout):
-            found += _rows(path, source.layout, authors=None if lenient else True)
-        elif _is_collection(path):
-            authors = _by_folder(path) or _by_name(_members(path), problem, tests, lenient)
-            found += _read(authors, source.layout)
-        else:
-            with files.opened(path):  # a missing file is a better complaint than its name
-                named.append(Path(path))
-    found += _read(_by_name(named, problem, tests, lenient), source.layout) if named else []
-    if not found:
+    documents, named, layout = [], [], source.layout
+    with ExitStack() as stack:
+        for path in source.paths:
+            if sniffing.is_named_table(path) or (layout.states_table and Path(path).is_file()):
+                documents += _rows(path, layout, authors=None if lenient else True)
+                continue
+            found = _without_notes(stack.enter_context(documents_in(path)))
+            if authors := _by_folder(found, path):
+                documents += _read(authors, layout)
+            elif len(source.paths) > 1 and Path(path).is_dir():  # each author's folder in turn
+                documents += _read(dict.fromkeys(found, Path(path).resolve().name), layout)
+            else:
+                named += found
+        documents += _read(_by_name(named, problem, tests, lenient), layout)
+    if not documents:
         raise FirthError(f"{source} holds no documents. {_LAYOUTS}")
-    return [replace(d, author=d.name) if lenient and d.author is None else d for d in found]
+    return [replace(d, author=d.name) if d.author is None else d for d in documents]
 
 
-def pan12_problem(paths: Sequence[PathLike]) -> str | None:
+def pan12_problem(names: Sequence[PathLike]) -> str | None:
     """The PAN12 problem that some files belong to, if their names agree on one."""
-    letters = {found["problem"] for p in paths if (found := _PAN12.fullmatch(Path(p).stem))}
+    letters = {found["problem"] for n in names if (found := _PAN12.fullmatch(Path(n).stem))}
     return letters.pop() if len(letters) == 1 else None
 
 
-def _is_table(path: PathLike, layout: Layout) -> bool:
-    if Path(path).is_dir() or is_manuscript(path):
-        return False
-    if files.suffix(path) == ".txt":  # flags about columns may be meant for another argument
-        return bool(layout.label) and tables.looks_like_table(files.start_of(path), layout.dialect)
-    return is_declared_table(path, layout)
+def _stem(file: File) -> str:
+    return Path(file.name).name.partition(".")[0]
 
 
-def _is_collection(path: PathLike) -> bool:
-    return not is_manuscript(path) and files.expand([path]) != [path]
+def _without_notes(found: list[File]) -> list[File]:
+    return [file for file in found if not (file.inside and _NOTES.fullmatch(_stem(file)))]
 
 
 def _rows(path: PathLike, layout: Layout, *, authors: bool | None) -> list[Document]:
-    layout = replace(layout, remembered={"label": "author"} | layout.remembered)
+    layout = replace(layout, remembered={"label": "author"}, label_separator="")
     table = read_dataset([path], layout, labels=authors)
     table = table.labelled() if authors else table
     documents = []
@@ -94,77 +96,78 @@ def _rows(path: PathLike, layout: Layout, *, authors: bool | None) -> list[Docum
     return documents
 
 
-def _members(folder: PathLike) -> list[Path]:
-    return [path for path in map(Path, files.expand([folder])) if not _NOTES.fullmatch(path.name)]
-
-
-def _by_folder(folder: PathLike) -> dict[Path, str | None]:
+def _by_folder(found: list[File], top: PathLike) -> Authors:
     """Each file's author, if they are in two or more folders; perhaps all inside another."""
-    parts = {path: path.relative_to(folder).parts for path in _members(folder)}
-    for depth in range(max(map(len, parts.values()), default=0)):
-        names = {path: own[depth] for path, own in parts.items() if len(own) > depth + 1}
-        if set(names.values()) == {"train", "test"}:
-            if any(_PAN12.fullmatch(path.stem) for path in names):
+    folders = {file: PurePosixPath(file.inside).parts[:-1] for file in found}
+    for depth in range(max(map(len, folders.values()), default=0)):
+        names: Authors = {file: own[depth] for file, own in folders.items() if len(own) > depth}
+        if len(distinct := set(names.values())) < 2:
+            continue
+        if len(distinct) == 2 and {re.sub(r"^.*(train|test)$", r"\1", str(n)) for n in distinct} == {
+            "train", "test",
+        }:  # fmt: skip
+            if any(_PAN12.fullmatch(_stem(file)) for file in names):
                 break
-            raise FirthError(f"{folder} holds train and test, not authors. Give one of the two.")
-        if len(set(names.values())) > 1:
-            _left_out([path for path in parts if path not in names], "in no author's folder")
-            return dict(names)
+            raise FirthError(f"{top} holds train and test, not authors. Give one of the two.")
+        _left_out([file for file in found if file not in names], "in no author's folder")
+        return names
     return {}
 
 
-def _by_name(
-    paths: list[Path], problem: str | None, tests: bool, lenient: bool
-) -> dict[Path, str | None]:
-    if any(_PAN12.fullmatch(path.stem) for path in paths):
-        return _pan12(paths, problem, tests)
-    names = {path: path.stem.partition("_")[0] for path in paths if path.stem.find("_") > 0}
-    if lenient and len(set(names.values())) < 2:  # essay_1, essay_2 and so on
-        return dict.fromkeys(paths)
-    if lenient:
-        return {path: names.get(path) for path in paths}
-    rest = [path for path in paths if path not in names]
+def _by_name(found: list[File], problem: str | None, tests: bool, lenient: bool) -> Authors:
+    if any(_PAN12.fullmatch(_stem(file)) for file in found):
+        return _pan12(found, problem, tests)
+    parts = {file: Path(file.name).name.partition("_") for file in found}
+    names: Authors = {file: author for file, (author, _, title) in parts.items() if author and title}
+    if lenient:  # essay_1 and essay_2 say nothing of their authors
+        return {file: names.get(file) if len(set(names.values())) > 1 else None for file in found}
+    rest = [file for file in found if file not in names]
     if len(rest) > len(names):
-        raise FirthError(f"Cannot tell who wrote {listing(map(str, rest), 3)}. {_LAYOUTS}")
+        raise FirthError(f"Cannot tell who wrote {_few(rest)}. {_LAYOUTS}")
     _left_out(rest, "not named like Author_Title.txt")
-    return dict(names)
+    return names
 
 
-def _pan12(paths: list[Path], problem: str | None, tests: bool) -> dict[Path, str | None]:
-    matches = {path: found for path in paths if (found := _PAN12.fullmatch(path.stem))}
-    wanted = {path: found for path, found in matches.items() if bool(found["author"]) != tests}
-    matches = wanted or matches
-    letters = sorted({found["problem"] for found in matches.values()})
+def _pan12(found: list[File], problem: str | None, tests: bool) -> Authors:
+    matches = {file: match for file in found if (match := _PAN12.fullmatch(_stem(file)))}
+    matches = {f: match for f, match in matches.items() if bool(match["author"]) != tests} or matches
+    letters = sorted({match["problem"] for match in matches.values()})
     if problem and problem not in letters:
         problem = _PAN12_TRAINING.get(problem, problem)
     if problem not in letters and (problem or len(letters) > 1):
         raise FirthError(
-            f"{paths[0].parent} holds the PAN12 problems {listing(letters, 26)}. Choose one with "
-            "--problem."
+            f"{Path(next(iter(matches)).name).parent} holds the PAN12 problems "
+            f"{listing(letters, 26)}. Choose one with --problem."
         )
-    chosen = {p: found for p, found in matches.items() if problem in (None, found["problem"])}
-    if all(found["author"] for found in chosen.values()):
-        return {path: found["author"] for path, found in chosen.items()}
-    truth = next(iter(chosen)).with_name("ground-truth.txt")
+    matches = {f: match for f, match in matches.items() if problem in (None, match["problem"])}
+    if all(match["author"] for match in matches.values()):
+        return {file: match["author"] for file, match in matches.items()}
+    truth = Path(next(iter(matches)).name).with_name("ground-truth.txt")
     answers = dict(_PAN12_ANSWER.findall(files.read_text(truth)))
-    if missing := [path.stem for path in chosen if path.stem not in answers]:
-        raise FirthError(f"{truth} gives no author for {listing(missing)}. Check --problem.")
-    return {path: answers[path.stem] for path in chosen}
+    if missing := [file for file in matches if _stem(file) not in answers]:
+        raise FirthError(f"{truth} gives no author for {_few(missing)}. Check --problem.")
+    return {file: answers[_stem(file)] for file in matches}
 
 
-def _read(authors: dict[Path, str | None], layout: Layout) -> list[Document]:
+def _read(authors: Authors, layout: Layout) -> list[Document]:
     documents, others = [], []
-    for path, author in authors.items():
+    for file, author in authors.items():
         try:
-            if files.suffix(path) in tables.SUFFIXES:
-                raise files.NotTextError
-            documents.append(replace(read_document(path, layout.encoding), author=author))
-        except files.NotTextError:
-            others.append(path)
+            if sniffing.is_named_table(file.name):
+                raise NotTextError(f"{file.name} is a table. Give it by itself.")
+            documents.append(replace(read_document(file, layout.encoding), author=author))
+        except NotTextError:
+            if not file.inside:
+                raise
+            others.append(file)
     _left_out(others, "not txt, docx or PDF")
     return documents
 
 
-def _left_out(paths: list[Path], reason: str) -> None:
-    if paths:
-        warn(f"Left out {counted(len(paths), 'file')} {reason}: {', '.join(map(str, paths[:5]))}.")
+def _left_out(found: list[File], reason: str) -> None:
+    if found:
+        warn(f"Left out {counted(len(found), 'file')} {reason}: {_few(found)}.")
+
+
+def _few(found: list[File]) -> str:
+    return ", ".join(f.name for f in found[:3]) + f" and {len(found) - 3:,} more" * (len(found) > 3)

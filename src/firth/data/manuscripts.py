@@ -6,7 +6,9 @@ import logging
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 from xml.etree import ElementTree
@@ -14,7 +16,7 @@ from xml.etree import ElementTree
 from firth.core.errors import FirthError, counted, listing, require_extra, warn
 from firth.core.strings import to_bytes
 from firth.data import files
-from firth.data.files import PathLike
+from firth.data.files import File, PathLike
 
 _MOST_XML_BYTES = 200 << 20
 _WORD_MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -39,36 +41,42 @@ class Document:
 
 
 def is_manuscript(path: PathLike) -> bool:
-    """Whether a file is in a word processor's format. Some are zips, but not of documents."""
+    """Whether a name is that of a word processor's file."""
     return files.suffix(path) in {".docx", ".pdf", *_OTHER_FORMATS}
 
 
-def read_document(path: PathLike, encoding: str | None = None) -> Document:
-    name = files.name_of(path)
-    if path == files.STDIN:
-        return Document.of(name, files.read_text(path, encoding))
-    if files.suffix(path) in _OTHER_FORMATS:
+@contextmanager
+def documents_in(path: PathLike) -> Iterator[list[File]]:
+    """As `files.contents`, for which a docx would be a zip."""
+    if is_manuscript(path) and not Path(path).is_dir():
+        yield [File(files.name_of(path), "", 0, partial(files.opened, path))]
+        return
+    with files.contents(path) as found:
+        yield found
+
+
+def read_document(file: File, encoding: str | None = None) -> Document:
+    name, suffix, on_disk = file.name, files.suffix(file.name), bool(files.head(file.name))
+    if suffix in _OTHER_FORMATS:
         raise FirthError(f"Cannot read {name}. Save it as docx or as plain text.")
-    with files.opened(path) as file:
-        content = file.stream.read()
-    if content.startswith(b"%PDF-"):
-        text = _pdf_text(content, name)
-    elif content.startswith(b"PK") and files.suffix(path) == ".docx":
-        text = _docx_text(content, name)
-    elif is_manuscript(path):
-        raise FirthError(
-            f"{name} is not what its name says, or is damaged or has a password. Save it again "
-            "as docx or as plain text."
-        )
+    if suffix == ".docx" and file.inside and files.archive_around(name):
+        raise FirthError(f"Cannot read {name} inside an archive. Unpack the archive first.")
+    if suffix == ".docx" and on_disk:
+        text = _docx_text(name)
     else:
-        text = "".join(files.decoded(io.BufferedReader(io.BytesIO(content)), name, encoding))
-    on_disk = Path(path).read_bytes() if Path(path).is_file() else content
-    return Document(name, text, hashlib.sha256(on_disk).hexdigest(), path=name)
+        with file.open() as opened:
+            if suffix == ".pdf" or opened.stream.peek(5).startswith(b"%PDF-"):
+                text = _pdf_text(opened.stream.read(), name)
+            else:
+                text = opened.text(encoding).whole()
+    if not on_disk:
+        return Document.of(name, text, path=name if file.inside else None)
+    return Document(name, text, hashlib.sha256(Path(name).read_bytes()).hexdigest(), path=name)
 
 
-def _docx_text(content: bytes, name: str) -> str:
+def _docx_text(name: str) -> str:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with zipfile.ZipFile(name) as archive:
             body = (n for n in archive.namelist() if re.fullmatch(r"word/document\d*\.xml", n))
             with archive.open(next(body, "word/document.xml")) as member:
                 xml = member.read(_MOST_XML_BYTES + 1)
@@ -77,7 +85,8 @@ def _docx_text(content: bytes, name: str) -> str:
         return "".join(_runs(ElementTree.fromstring(xml)))
     except Exception as error:  # zipfile, zlib and expat have a dozen between them
         raise FirthError(
-            f"Cannot read {name} as a Word file ({error}). Save it again, or as plain text."
+            f"Cannot read {name} as a Word file ({error}). Save it again with no password, or as "
+            "plain text."
         ) from None
 
 
@@ -97,7 +106,8 @@ def _pdf_text(content: bytes, name: str) -> str:
     import pypdf
 
     # pypdf logs every blemish that it mends, which Python would print if no one listened.
-    logging.getLogger("pypdf").addHandler(logging.NullHandler())
+    if not (log := logging.getLogger("pypdf")).handlers:
+        log.addHandler(logging.NullHandler())
     try:
         pages = [page.extract_text() for page in pypdf.PdfReader(io.BytesIO(content)).pages]
     except Exception as error:  # a damaged file can raise nearly anything

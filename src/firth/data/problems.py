@@ -1,18 +1,21 @@
 """Verification problems, as PAN lays them out: a folder for each, or lines of `pairs.jsonl`."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from firth.core.errors import FirthError, counted, listing, quote, warn
-from firth.data import files, tables
-from firth.data.files import PathLike
+from firth.data import files, sniffing, tables
+from firth.data.files import File, PathLike
+from firth.data.grid import Dialect
 from firth.data.manuscripts import Document, read_document
 from firth.data.texts import Files
 
-_ANSWERS = {"y": True, "true": True, "1": True, "n": False, "false": False, "0": False}
+ANSWERS = dict.fromkeys(["y", "true", "1", "1.0", "same"], True)
+ANSWERS |= dict.fromkeys(["n", "false", "0", "0.0", "different"], False)
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,10 @@ class Problem:
 
 def holds_problems(path: PathLike) -> bool:
     if Path(path).is_dir():
-        return bool(_unknowns(Path(path))) or (Path(path) / "pairs.jsonl").is_file()
-    if path == files.STDIN or files.suffix(path) not in (".jsonl", ".json"):
-        return path == files.STDIN
-    return re.search(r'"pair"\s*:', files.start_of(path) or files.read_text(path)) is not None
+        return any(any(Path(path).glob(p)) for p in ("pairs.jsonl", "unknown.*", "*/unknown.*"))
+    if files.suffix(path) not in sniffing.JSON_SUFFIXES:
+        return False
+    return "pair" in (next(tables.read_runs(path, Dialect())).header or ())
 
 
 def read_problems(source: Files, *, truth: bool = False) -> list[Problem]:
@@ -39,32 +42,35 @@ def read_problems(source: Files, *, truth: bool = False) -> list[Problem]:
     for path in (p for p in source.paths if p not in keys):
         if Path(path).is_dir() and (Path(path) / "pairs.jsonl").is_file():
             path = Path(path) / "pairs.jsonl"
-        found = list(_folders(Path(path), encoding) if Path(path).is_dir() else _pairs(path, encoding))
+        found = list((_folders if Path(path).is_dir() else _pairs)(path, encoding))
         problems += _answered(found, keys or [_truth_beside(path)], encoding) if truth else found
     if not problems:
         raise FirthError(f"{source} holds no problems. Give PAN14 folders or a pairs.jsonl.")
     return problems
 
 
-def _unknowns(folder: Path) -> list[Path]:
-    return sorted(folder.glob("unknown.*")) or sorted(folder.glob("*/unknown.*"))
-
-
-def _folders(folder: Path, encoding: str | None) -> Iterator[Problem]:
-    unknowns = _unknowns(folder)
-    homes = {unknown.parent for unknown in unknowns}
-    if lacking := sorted({known.parent for known in folder.glob("*/known*.*")} - homes):
-        raise FirthError(f"{lacking[0]} has no unknown.txt. Add the questioned text.")
-    for unknown in unknowns:
-        known = [read_document(path, encoding) for path in sorted(unknown.parent.glob("known*.*"))]
-        if not known:
-            raise FirthError(f"{unknown.parent} has no known01.txt. Add the author's texts.")
-        yield Problem(unknown.parent.resolve().name, tuple(known), read_document(unknown, encoding))
+def _folders(top: PathLike, encoding: str | None) -> Iterator[Problem]:
+    folders: dict[Path, dict[str, list[File]]] = defaultdict(lambda: {"known": [], "unknown": []})
+    with files.contents(top) as found:
+        for file in found:
+            for role in ("known", "unknown"):
+                if Path(file.name).name.lower().startswith(role):
+                    folders[Path(file.name).parent][role].append(file)
+        if len({folder.parent for folder in folders}) > 1:
+            raise FirthError(f"{top} holds several sets of problems. Give one, such as {min(folders).parent}.")
+        for folder, roles in folders.items():
+            if not roles["known"] or len(roles["unknown"]) != 1:
+                raise FirthError(
+                    f"{folder} is not a whole problem. It needs one unknown.txt, and at least "
+                    "known01.txt."
+                )
+            *known, unknown = (read_document(f, encoding) for f in chain(*roles.values()))
+            yield Problem(folder.resolve().name, tuple(known), unknown)
 
 
 def _records(path: PathLike, field: str, encoding: str | None) -> Iterator[tuple[str, str, Any]]:
     """The place, the id and one field of each line of a JSON Lines file."""
-    table, seen = tables.read_table(path, tables.Dialect(encoding)), set()
+    table, seen = tables.read_table(path, Dialect(encoding)), set()
     if not {"id", field} <= set(table.header or ()):
         raise FirthError(
             f'{table.name} is not in the PAN format, where each line has "id" and "{field}". '
@@ -104,9 +110,9 @@ def _truth(path: PathLike, encoding: str | None) -> Iterator[tuple[str, bool]]:
         lines = enumerate(map(str.split, files.split_lines(files.read_text(path, encoding))), 1)
         rows = ((f"{path}, line {n:,}", " ".join(row[:-1]), row[-1]) for n, row in lines if row)
     for place, name, answer in rows:
-        if str(answer).lower() not in _ANSWERS:
+        if str(answer).lower() not in ANSWERS:
             raise FirthError(f"{place}: the answer is {quote(answer)}. Write Y, N, true or false.")
-        yield name, _ANSWERS[str(answer).lower()]
+        yield name, ANSWERS[str(answer).lower()]
 
 
 def _answered(problems: list[Problem], keys: list[Any], encoding: str | None) -> list[Problem]:

@@ -1,0 +1,147 @@
+"""Gathering the evidence behind an attribution."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from firth.authorship import case
+from firth.authorship.case import QUESTIONED, Case, Record, chance
+from firth.authorship.concordance import Concordance
+from firth.authorship.documents import NONE, Doubts, words_of
+from firth.authorship.segments import Words, spread
+from firth.authorship.views import Sample
+from firth.core import progress
+from firth.data.manuscripts import Document
+
+if TYPE_CHECKING:
+    from firth.authorship.attribution import Attribution, Judged
+
+_AUTHORS_RATED, _AUTHORS_DRAWN, _LEAVES = 6, 10, 36
+_WORDS_OF_CONFIDENCE = {0.95: "very probably", 0.8: "probably"}
+
+
+def attribution_cases(
+    model: "Attribution", documents: Sequence[Document], judged: "Judged", doubts: Sequence[Doubts]
+) -> list[Case]:
+    inquiry, cases = _Inquiry(model._as_trained(), judged), []
+    with progress.task("evidence", len(documents), "texts") as advance, progress.listening(None):
+        for index, document in enumerate(documents):
+            cases.append(inquiry.case(index, document, doubts[index]))
+            advance(1)
+    return cases
+
+
+def verdict(model: "Attribution", judged: "Judged", index: int, doubts: Doubts) -> str:
+    """It grows no surer than the held-out trials of this length allow."""
+    if not judged.evidence[index]:
+        return "Nothing can be said: the text has no word that the known texts often use."
+    names, chances = [*map(str, model._labels.values), NONE], judged.chances[index]
+    first, second = np.argsort(-chances, kind="stable")[:2]
+    measured = model._measured_at(judged.words[index])
+    ceiling = 0 if doubts or measured is None else 1 - measured["error_rate"] / 2
+    sure = min(chances[first], ceiling)
+    adverb = next((words for least, words in _WORDS_OF_CONFIDENCE.items() if sure >= least), None)
+    if adverb is None:
+        return (
+            f"No firm answer. The likeliest is {names[first]} ({chance(chances[first])}), and "
+            f"then {names[second]} ({chance(chances[second])})."
+        )
+    if first == len(names) - 1:
+        return f"The text is {adverb} by none of the known authors ({chance(chances[first])})."
+    condition = "If one of the known authors wrote the text, it" * (len(chances) < len(names))
+    return f"{condition or 'The text'} is {adverb} by {names[first]} ({chance(chances[first])})."
+
+
+class _Inquiry:
+    """What several cases share is worked out once."""
+
+    def __init__(self, model: "Attribution", judged: "Judged") -> None:
+        self.model, self.judged, self.count = model, judged, len(model._labels.values)
+        self.open = judged.chances.shape[1] > self.count
+        self.names = [*map(str, model._labels.values), *[NONE] * self.open]
+        shelf = model._shelf
+        self.files = [
+            case.file_record(name, self.names[author], sha256)
+            for name, author, sha256 in zip(shelf.names, shelf.authors, shelf.hashes, strict=True)
+        ]
+        self._concordances: dict[int, Concordance] = {}
+        self._samples: dict[int, Sample] = {}
+
+    def case(self, index: int, document: Document, doubts: Doubts) -> Case:
+        model, text, chances = self.model, words_of(document), self.judged.chances[index]
+        ranked = np.argsort(-chances[: self.count], kind="stable").tolist()
+        known, measured = self.judged.evidence[index], model._measured_at(len(text))
+        sample = model._sample([text.cut(model.segment)])[0]
+        stretches = case.windows(text, model.segment) if known else []
+        rolling = model._judge([Words(stretch.text) for stretch in stretches], self.open).chances
+        return Case(
+            name=document.name,
+            words=len(text),
+            verdict=verdict(model, self.judged, index, doubts),
+            label=[*model._labels.values, None][chances.argmax()] if known else None,
+            probability=float(chances.max()),
+            probabilities=dict(zip(self.names, chances.tolist(), strict=True)),
+            warnings=[*doubts.values(), *model._warnings],
+            measured=measured,
+            methods=list(self._methods(index, ranked[0], measured)) if known else [],
+            features=self._features(text, sample, ranked) if known else [],
+            rolling=case.rolled(stretches, self.names, rolling),
+            tree=self._tree(document, sample, ranked[:_AUTHORS_DRAWN]) if known else None,
+            **case.passages(text, model._overlap.matches(text.text), self.files),
+            files=[case.file_record(document.name, QUESTIONED, document.sha256), *self.files],
+            settings={"model": model.kind, **model._trained, "open": self.open},
+        )
+
+    def _methods(self, index: int, best: int, measured: Record | None) -> Iterator[Record]:
+        for i, method in enumerate(self.model._methods):
+            choice = int(self.judged.votes[i, index].argmax())
+            yield {
+                "name": str(method),
+                "share": float(self.model._scale.shares[i]),
+                "choice": self.names[choice],
+                "agrees": choice == best,
+                "error_rate": measured and measured["methods"][i],
+            }
+
+    def _features(self, text: Words, sample: Sample, ranked: list[int]) -> list[Record]:
+        """Pulls toward the first author from the second, beside a text halfway between them."""
+        model, scale, pulls = self.model, self.model._scale, []
+        for method, share, spreads in zip(model._methods, scale.shares, scale.spreads, strict=True):
+            toward = np.zeros(self.count)
+            toward[ranked[:2]] = np.array([1, -1]) / spreads[ranked[:2]]
+            if share and (own := method.pulls(sample, toward)) is not None:
+                usual = np.mean([method.pulls(self._sample(a), toward) for a in ranked[:2]], axis=0)
+                weights = (own - usual) * share * scale.slopes[scale.rung(len(text))]
+                pulls.append((method.view, model._views.names(method.view), weights))
+        sources = [(self.names[a], self._concordance(a)) for a in ranked[:_AUTHORS_RATED]]
+        questioned = QUESTIONED, Concordance([text.text], model._views.mask)
+        return case.deciding_features(pulls, [questioned, *sources])
+
+    def _tree(self, document: Document, sample: Sample, authors: list[int]) -> Record | None:
+        model, most = self.model, _LEAVES // len(authors)
+        drawn = [own[i] for own in map(self._own, authors) for i in spread(len(own), most)]
+        samples = [sample, *(self._cut([i]) for i in drawn)]
+        width = model._views.width("frequent")
+        rates = [part.rates("frequent", width).to_dense().mean(axis=0) for part in samples]
+        leaves = [(self.files[i]["name"], self.files[i]["author"]) for i in drawn]
+        return case.tree([(document.name, QUESTIONED), *leaves], np.array(rates))
+
+    def _own(self, author: int) -> list[int]:
+        return np.flatnonzero(self.model._shelf.authors == author).tolist()
+
+    def _cut(self, documents: list[int]) -> Sample:
+        model = self.model
+        texts = (Words(model._texts[i]) for i in documents)
+        return model._sample([text.cut(model.segment, model.max_segments) for text in texts])[0]
+
+    def _sample(self, author: int) -> Sample:
+        if author not in self._samples:
+            self._samples[author] = self._cut(self._own(author))
+        return self._samples[author]
+
+    def _concordance(self, author: int) -> Concordance:
+        if author not in self._concordances:
+            texts = [self.model._texts[i] for i in self._own(author)]
+            self._concordances[author] = Concordance(texts, self.model._views.mask)
+        return self._concordances[author]

@@ -1,0 +1,50 @@
+"""Finding a feature in texts, to count it and to quote it."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from firth.authorship.segments import Words
+from firth.authorship.views import CASED, Mask
+from firth.text.corpus import read_corpus
+
+_CONTEXT_BYTES = 60
+
+
+class Concordance:
+    """A feature's `kind` is words, masked or characters."""
+
+    def __init__(self, texts: Sequence[str], mask: Mask) -> None:
+        self._texts, self._mask, self._corpus = texts, mask, read_corpus(iter(texts), CASED)
+        self._types = list(self._corpus.words)
+        self.words = max(1, sum(len(Words(text)) for text in texts))
+
+    @cached_property
+    def _masked_types(self) -> list[str]:
+        return list(map(self._mask.spell, self._types))
+
+    def find(self, feature: str, kind: str) -> np.ndarray:
+        """The place of each token at which it starts, or that holds its characters."""
+        ids = self._corpus.ids
+        if kind == "characters":
+            return np.flatnonzero(np.array([feature in f" {word} " for word in self._types])[ids])
+        types, tokens = self._masked_types if kind == "masked" else self._types, CASED(feature)
+        found = np.arange(len(ids) - len(tokens) + 1)
+        for step, token in enumerate(tokens):
+            found = found[np.array([word == token for word in types])[ids[found + step]]]
+        texts = (np.searchsorted(self._corpus.offsets, found + n, "right") for n in (0, len(tokens) - 1))
+        return found[np.equal(*texts)]
+
+    def line(self, place: int, feature: str, kind: str) -> dict[str, str]:
+        """What stands before, at and after one of those places."""
+        text = int(np.searchsorted(self._corpus.offsets, place, "right")) - 1
+        data, starts, ends, _ = CASED.split([self._texts[text]])
+        first = place - self._corpus.offsets[text]
+        start, end = starts[first], ends[first + (kind != "characters") * (len(CASED(feature)) - 1)]
+        cuts = max(0, start - _CONTEXT_BYTES), start, end, end + _CONTEXT_BYTES
+        return {
+            part: re.sub(r"\s+", " ", data[cuts[i] : cuts[i + 1]].tobytes().decode(errors="ignore"))
+            for i, part in enumerate(("before", "match", "after"))
+        }

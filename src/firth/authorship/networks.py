@@ -1,0 +1,68 @@
+"""The neural classifiers as methods of attribution."""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+
+from firth.authorship.methods import Method
+from firth.authorship.views import VIEWS, Sample, Views
+from firth.classify.mlp import MLPClassifier
+from firth.classify.networks import CNNClassifier
+from firth.classify.task import NEVER, Task
+from firth.core import progress
+from firth.core.errors import FirthWarning
+from firth.core.modelfile import State, require
+
+# What each view is to a network.
+UNITS: dict[str, dict[str, int]] = {
+    "frequent": {"word_ngrams": 1, "max_features": VIEWS["frequent"]["max_features"]},
+    "words": {"word_ngrams": 1},
+    "word-ngrams": {"word_ngrams": 2},
+    "char-ngrams": {"word_ngrams": 0, "char_ngrams": 4},
+    "masked": {"word_ngrams": 2},
+}
+
+
+class Network(Method):
+    usual_views = ("words",)
+    classifier: ClassVar[Any]
+    settings: ClassVar[dict[str, Any]] = {}
+
+    def fit(self, sample: Sample, task: Task, works: np.ndarray) -> np.ndarray:
+        texts, authors = np.array(sample.texts(self.view), object), task.targets.argmax(axis=1)
+        options = {"lowercase": False, "seed": task.seed, **UNITS[self.view], **self.settings}
+        held_out = np.zeros(task.targets.shape)
+        for turn, split in enumerate(reversed(task.splits), 1):  # the fit to every row stays
+            progress.note(f"{self}: training {turn} of {len(task.splits)}")
+            rows, self.model = task.trains(split), self.classifier(**options, **self.options)
+            with warnings.catch_warnings():  # they are about segments, which no user gave
+                warnings.simplefilter("ignore", FirthWarning)
+                self.model.fit(texts[rows], authors[rows], sample_weight=task.weights[rows])
+            if split != NEVER:
+                held_out[task.folds == split] = self._scores(list(texts[task.folds == split]))
+        return held_out
+
+    def scores(self, sample: Sample) -> np.ndarray:
+        self.model.set_params(**{name: self.options[name] for name in ("threads", "device")})
+        return self._scores(sample.texts(self.view))
+
+    def _scores(self, texts: list[str]) -> np.ndarray:
+        return self.model._as_trained()._logits(texts)[0]
+
+    def state(self) -> State:
+        return {"classifier": self.model}
+
+    def restore(self, state: State, views: Views) -> None:
+        self.model = state["classifier"]
+        fits = isinstance(self.model, self.classifier) and len(self.model.classes_) == self.authors
+        require(fits, "its network is not for its authors")
+
+
+class MLP(Network):
+    name, classifier = "mlp", MLPClassifier
+
+
+class CNN(Network):
+    name, classifier = "cnn", CNNClassifier
+    settings: ClassVar[dict[str, Any]] = {"max_length": 10**6}  # a segment is read whole

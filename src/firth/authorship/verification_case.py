@@ -1,0 +1,190 @@
+"""Gathering the evidence behind a verification, or what little there is with no calibration."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from firth.authorship import case
+from firth.authorship.case import QUESTIONED, Case, Record
+from firth.authorship.centroids import floored
+from firth.authorship.concordance import Concordance
+from firth.authorship.documents import Doubts, words_of
+from firth.authorship.overlap import Overlap
+from firth.authorship.pairs import Pair
+from firth.authorship.reference import FEATURES, SEGMENT
+from firth.authorship.segments import Words, spread
+from firth.authorship.verifier import DIFFERENT, SAME, UNSURE, Verdicts, Verifier, pair_of
+from firth.authorship.views import Views, plain, pooled
+from firth.data.problems import Problem
+
+KNOWN, OTHERS = "known author", "other authors"
+UNCALIBRATED = (
+    "There is nothing to calibrate on, so there is no probability. Give --impostors, a folder of "
+    "other authors' texts of the same kind, or --model."
+)
+
+_STRENGTHS = {1000: "strong", 100: "moderately strong", 10: "moderate", 1: "weak"}
+_LEAVES = 12  # of each side
+
+
+def verification_cases(
+    model: Verifier, problems: Sequence[Problem], verdicts: Verdicts, doubts: Sequence[Doubts]
+) -> list[Case]:
+    return [_case(model._as_trained(), p, verdicts, i, doubts[i]) for i, p in enumerate(problems)]
+
+
+def verdict(label: str, ratio: float) -> str:
+    if label == UNSURE:
+        return f"Cannot tell: the evidence favours neither answer enough (likelihood ratio {ratio:.2g})."
+    times = max(ratio, 1 / ratio)
+    strength = next(words for least, words in _STRENGTHS.items() if times >= least)
+    if label == SAME:
+        claim, other = "the same author", "the known author wrote the text than if another did"
+    else:
+        claim, other = "a different author", "another wrote the text than if the known author did"
+    return (
+        f"There is {strength} support for {claim}: the evidence is "
+        f"{times:,.{int(times < 10)}f} times likelier if {other}."
+    )
+
+
+def _case(model: Verifier, problem: Problem, verdicts: Verdicts, index: int, doubts: Doubts) -> Case:
+    pair, words, shelf = pair_of(problem), int(verdicts.words[index]), model._reference.shelf
+    same, ratio = float(verdicts.chances[index]), float(verdicts.ratios[index])
+    stretches = case.windows(pair.questioned, SEGMENT) if words else []
+    parts = [pair._replace(questioned=Words(stretch.text)) for stretch in stretches]
+    rolling = model._verdicts(model._all_scores(parts), np.array([p.words for p in parts])).chances
+    votes = model._scale.votes(verdicts.scores[:, [index], None], np.array([words]))[:, 0, 0]
+    measured = model._measured_at(words)
+    methods = [
+        {
+            "name": name,
+            "share": float(model._scale.shares[i]),
+            "choice": SAME if votes[i] > 0 else DIFFERENT,
+            "agrees": bool(votes[i] > 0) == (ratio > 1),
+            "error_rate": measured and measured["methods"][i],
+            "score": float(verdicts.scores[i, index]),
+        }
+        for i, name in enumerate(model._method_names)
+    ]
+    others = [case.file_record(n, OTHERS, h) for n, h in zip(shelf.names, shelf.hashes, strict=True)]
+    return Case(
+        verdict=verdict(verdicts.labels[index], ratio),
+        label=verdicts.labels[index],
+        probability=same,
+        probabilities={SAME: same, DIFFERENT: 1 - same},
+        warnings=[*doubts.values(), *model._warnings],
+        measured=measured,
+        methods=methods if words else [],
+        rolling=case.rolled(stretches, [SAME, DIFFERENT], np.column_stack([rolling, 1 - rolling])),
+        settings={"model": model.kind, **model._trained},
+        likelihood_ratio=ratio,
+        calibration=model._basis,
+        **(_likeness(model, problem, pair) if words else {"features": [], "tree": None}),
+        **_plain_facts(problem, pair, others),
+    )
+
+
+def _likeness(model: Verifier, problem: Problem, pair: Pair) -> Record:
+    """Each feature's part in the cosines of the two sides, and a tree with the nearest others."""
+    reference = model._reference
+    frame = reference.frame(reference.apart_from(pair.prints))
+    ((known, questioned),) = reference.profiles_of([pair])
+    point = frame.place(questioned)
+    terms = np.split(frame.unit(frame.place(known).mean(axis=0)) * point, frame.cuts)
+    pulls = [(v, reference.views.names(v), part) for v, part in zip(FEATURES, terms, strict=True)]
+    features = case.deciding_features(pulls, _sources(pair, reference.views))
+    usual = {
+        name: 1000 * rate
+        for view, rates in zip(FEATURES, np.split(reference.rates, frame.cuts), strict=True)
+        for name, rate in zip(reference.views.names(view), rates.tolist(), strict=False)
+    }
+    for feature in features:
+        feature["rates"].append([OTHERS, usual[feature["feature"]]])
+    cosines = frame.place(reference.profiles[frame.members]) @ point
+    nearest, drawn = frame.members[np.argsort(-cosines)[:_LEAVES]], spread(len(known), _LEAVES)
+    names = _known_names(problem)
+    leaves = [(problem.questioned.name, QUESTIONED), *((names[i], KNOWN) for i in drawn)]
+    leaves += [(reference.shelf.names[i], OTHERS) for i in nearest]
+    profiles = np.vstack([questioned, known[drawn], reference.profiles[nearest]])
+    return {"features": features, "tree": case.tree(leaves, profiles)}
+
+
+class BareDistance:
+    """Burrows' Delta between two sides, with only their own segments to say what is usual."""
+
+    def __init__(self, pair: Pair, seed: int) -> None:
+        texts = [*pair.known, pair.questioned]
+        cuts = [text.cut(min(SEGMENT, max(pair.words // 2, 10))) for text in texts]
+        segments, bounds = [s for cut in cuts for s in cut], np.cumsum([0, *map(len, cuts)])
+        self.views, sample = Views.fit(["frequent"], segments, len(segments), seed)
+        rates = sample.rates("frequent", FEATURES["frequent"])
+        deviation = floored(rates.to_dense().std(axis=0), 0.5)
+        self.points = pooled(rates, bounds[:-1], bounds[1:]) / deviation
+        self.gaps = np.abs(self.points[:-1].mean(axis=0) - self.points[-1]) / len(deviation)
+
+    def figures(self) -> Record:
+        """The distance; and the same from each known document to the rest, if there are several."""
+        known = self.points[:-1]
+        rest = (known.sum(axis=0) - known) / max(len(known) - 1, 1)
+        within = np.abs(known - rest).mean(axis=1).round(4).tolist() if len(known) > 1 else []
+        return {"distance": round(float(self.gaps.sum()), 4), "known_distances": within}
+
+
+def bare_verdict(figures: Record) -> str:
+    said = "Cannot tell, with nothing to calibrate on."
+    if figures["distance"] is not None:
+        said += f" Burrows' Delta from the known text is {figures['distance']:.2f}"
+        within = figures["known_distances"]
+        said += f"; among the known documents it is {min(within):.2f} to {max(within):.2f}." if within else "."
+    return said
+
+
+def bare_case(problem: Problem, pair: Pair, bare: BareDistance | None, said: str, doubts: Doubts) -> Case:
+    features, tree = [], None
+    if bare is not None:
+        pulls = [("frequent", bare.views.names("frequent"), -bare.gaps)]
+        features = case.deciding_features(pulls, _sources(pair, bare.views))
+        drawn, names = spread(len(pair.known), 3 * _LEAVES), _known_names(problem)
+        leaves = [*((names[i], KNOWN) for i in drawn), (problem.questioned.name, QUESTIONED)]
+        tree = case.tree(leaves, bare.points[[*drawn, -1]])
+    return Case(
+        verdict=said,
+        label=UNSURE,
+        probability=None,
+        probabilities={},
+        warnings=[UNCALIBRATED, *doubts.values()],
+        measured=None,
+        methods=[],
+        features=features,
+        rolling=[],
+        tree=tree,
+        settings={"model": "none"},
+        calibration="nothing",
+        **_plain_facts(problem, pair, []),
+    )
+
+
+def _known_names(problem: Problem) -> list[str]:
+    return [document.name for document in problem.known if len(words_of(document))]
+
+
+def _sources(pair: Pair, views: Views) -> list[tuple[str, Concordance]]:
+    sides = {QUESTIONED: [pair.questioned], KNOWN: pair.known}
+    return [(n, Concordance([t.text for t in texts], views.mask)) for n, texts in sides.items()]
+
+
+def _plain_facts(problem: Problem, pair: Pair, others: list[Record]) -> dict[str, Any]:
+    """What needs no model."""
+    text, questioned = pair.questioned, problem.questioned
+    known = [case.file_record(d.name, KNOWN, d.sha256) for d in problem.known]
+    matches = Overlap([plain(document.text) for document in problem.known]).matches(text.text)
+    own = {document.sha256 for document in problem.known}
+    files = [*known, *(record for record in others if record["sha256"] not in own)]
+    return {
+        "name": questioned.name,
+        "words": len(text),
+        "files": [case.file_record(questioned.name, QUESTIONED, questioned.sha256), *files],
+        **case.passages(text, matches, known),
+    }
