@@ -80,7 +80,9 @@ class Attribution(Model):
         100, "Train on at most so many segments of a document, evenly spread.", least=2
     )
     open: bool = option(False, "Allow that the author is none of the known ones.")
-    epochs: int | None = option(None, "Most passes for mlp and cnn; if not set, sized to the data.", least=1)
+    epochs: int | None = option(
+        None, "Most passes for mlp and cnn; if not set, sized to the data.", least=1
+    )
     device: str = option("auto", "auto, cpu, cuda or mps, for mlp and cnn.", saved=False)
 
     def fit(self, texts: Any, labels: Any = None, *, groups: Any = None) -> Self:
@@ -92,7 +94,9 @@ class Attribution(Model):
         vars(self).pop("_overlap", None)
         documents, known, works = usable(with_authors(texts, labels, groups))
         self._labels = Labels.of([[document.author] for document in documents], "single")
-        authors = self._labels.targets([[d.author] for d in documents]).argmax(axis=1) if known else works
+        authors = (
+            self._labels.targets([[d.author] for d in documents]).argmax(axis=1) if known else works
+        )
         self._warnings = _audit(self._labels, known, authors, works)
         self._shelf, self._texts = Shelf.of(documents, authors), Strings.of(t.text for t in known)
         if long := sum(round(len(text) / self.segment) > self.max_segments for text in known):
@@ -225,7 +229,9 @@ class Attribution(Model):
     @property
     def _method_names(self) -> list[str]:
         names = chosen(self.method, ["auto", *_METHODS, *_NEURAL], "--method")
-        return list(dict.fromkeys(n for name in names for n in (_METHODS if name == "auto" else [name])))
+        return list(
+            dict.fromkeys(n for name in names for n in (_METHODS if name == "auto" else [name]))
+        )
 
     @property
     def _is_neural(self) -> bool:
@@ -257,7 +263,9 @@ class Attribution(Model):
         """How the blend, each method and the test for strangers did at one length."""
         votes = self._scale.votes(trials.scores, np.full(len(trials.truth), trials.words))
         blend = np.tensordot(self._scale.shares, votes, 1)
-        odds = self._strangers.scale.logits(strange.scores, np.full(len(strange.truth), strange.words))
+        odds = self._strangers.scale.logits(
+            strange.scores, np.full(len(strange.truth), strange.words)
+        )
         return error_rate(trials, blend.argmax(axis=1)) | {
             "methods": [error_rate(trials, vote.argmax(axis=1))["error_rate"] for vote in votes],
             "open_error_rate": error_rate(strange, odds[:, 0] > 0)["error_rate"],
@@ -270,7 +278,9 @@ class Attribution(Model):
     def _overlap(self) -> Overlap:
         return Overlap(self._texts)
 
-    def _examine(self, documents: Sequence[Document], open: bool | None) -> tuple[Judged, list[Doubts]]:
+    def _examine(
+        self, documents: Sequence[Document], open: bool | None
+    ) -> tuple[Judged, list[Doubts]]:
         """Judge documents, and warn of what makes an answer doubtful."""
         model, texts = self._as_trained(), list(map(words_of, documents))
         judged, doubts = model._judge(texts, model.open if open is None else open), []
@@ -334,7 +344,10 @@ class Attribution(Model):
     def _restore(self, state: State) -> None:
         self._labels, self._views = Labels.restore(state["labels"]), Views.restore(state["views"])
         count = len(self._labels.values)
-        self._shelf, self._texts = Shelf.restore(state["shelf"], count), Strings.restore(state["texts"])
+        self._shelf, self._texts = (
+            Shelf.restore(state["shelf"], count),
+            Strings.restore(state["texts"]),
+        )
         self._methods = self._candidates()
         for method, saved in zip(self._methods, state["methods"], strict=True):
             require(saved["name"] == str(method), "its methods are not those of its options")
@@ -343,7 +356,10 @@ class Attribution(Model):
         self._strangers = Strangers.restore(state["strangers"], self._views, count)
         self._documents, self._usual = int(state["documents"]), float(state["usual"])
         self._measured, self._warnings = state["measured"], list(state["warnings"])
-        sizes = len(self._texts) == len(self._shelf), len(self._measured) in (0, len(self._scale.lengths))
+        sizes = (
+            len(self._texts) == len(self._shelf),
+            len(self._measured) in (0, len(self._scale.lengths)),
+        )
         require(all(sizes) and self._documents >= 0 and self._usual > 0, "its counts do not agree")
 
 
@@ -363,11 +379,15 @@ def _audit(labels: Labels, texts: list[Words], authors: np.ndarray, works: np.nd
         )
     words = np.bincount(authors, list(map(len, texts)))
     if words.min() < 2:
-        raise FirthError(f"There is only one word by {quote(labels.values[words.argmin()])}. Add more.")
+        raise FirthError(
+            f"There is only one word by {quote(labels.values[words.argmin()])}. Add more."
+        )
     lone = labels.listed(np.bincount(authors[np.unique(works, return_index=True)[1]]) == 1)
     if not lone:
         return []
-    cost = "no error rate can be measured" if len(lone) == count else "the error rate leaves them out"
+    cost = (
+        "no error rate can be measured" if len(lone) == count else "the error rate leaves them out"
+    )
     return [
         f"Only one document by {listing(lone)}. Their style cannot be told from that document's "
         f"topic, and {cost}. Add a second."

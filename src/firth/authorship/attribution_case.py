@@ -114,6 +114,12 @@ class _Inquiry:
                 usual = np.mean([method.pulls(self._sample(a), toward) for a in ranked[:2]], axis=0)
                 weights = (own - usual) * share * scale.slopes[scale.rung(len(text))]
                 pulls.append((method.view, model._views.names(method.view), weights))
+        if not pulls:  # only networks, which cannot say
+            known = model._strangers.centroids["frequent"]
+            rates = sample.rates("frequent", len(known.mean)).to_dense().mean(axis=0)
+            first, second = known.points[ranked[:2]]
+            weights = (known.z_scores(rates) - (first + second) / 2) * (first - second)
+            pulls.append(("frequent", model._views.names("frequent"), weights))
         sources = [(self.names[a], self._concordance(a)) for a in ranked[:_AUTHORS_RATED]]
         questioned = QUESTIONED, Concordance([text.text], model._views.mask)
         return case.deciding_features(pulls, [questioned, *sources])

@@ -34,7 +34,9 @@ class Concordance:
         found = np.arange(len(ids) - len(tokens) + 1)
         for step, token in enumerate(tokens):
             found = found[np.array([word == token for word in types])[ids[found + step]]]
-        texts = (np.searchsorted(self._corpus.offsets, found + n, "right") for n in (0, len(tokens) - 1))
+        texts = (
+            np.searchsorted(self._corpus.offsets, found + n, "right") for n in (0, len(tokens) - 1)
+        )
         return found[np.equal(*texts)]
 
     def line(self, place: int, feature: str, kind: str) -> dict[str, str]:

@@ -53,7 +53,9 @@ def with_authors(source: Any, labels: Any, groups: Any = None, **how: Any) -> li
             raise FirthError("Each text must have one author, not a list of them.")
         names = [None] * len(rows) if groups is None else as_rows(groups, "groups")
         if len(names) != len(rows):
-            raise FirthError(f"There are {counted(len(rows), 'text')} and {counted(len(names), 'group')}.")
+            raise FirthError(
+                f"There are {counted(len(rows), 'text')} and {counted(len(names), 'group')}."
+            )
         labelled = zip(documents, rows, names, strict=True)
         documents = [replace(d, author=row[0], group=group) for d, row, group in labelled if row]
     if not documents or any(document.author is None for document in documents):
@@ -87,7 +89,9 @@ def usable(documents: Sequence[Document]) -> tuple[list[Document], list[Words], 
         elif first != i:
             conflicts.append(f"{own.name} and {documents[first].name}")
     if copies:
-        warn(f"{counted(len(copies), 'known text')} repeated, such as {copies[0]}; they count once.")
+        warn(
+            f"{counted(len(copies), 'known text')} repeated, such as {copies[0]}; they count once."
+        )
     if conflicts:
         warn(f"The same text is given to two authors, as in {conflicts[0]}. Check who wrote it.")
     order = sorted(works, key=lambda i: (str(documents[i].author), works[i]))
@@ -147,4 +151,6 @@ class Shelf:
     def restore(cls, state: State, authors: int | None = None) -> Self:
         names, hashes = Strings.restore(state["names"]), Strings.restore(state["hashes"])
         require(len(names) == len(hashes) > 0, "its documents do not match their hashes")
-        return cls(names, hashes, checked_indices(state["authors"], authors or len(names), len(names)))
+        return cls(
+            names, hashes, checked_indices(state["authors"], authors or len(names), len(names))
+        )

@@ -53,7 +53,10 @@ class Pairing:
         """For each work, the rows of its author's other works."""
         _, authors, works = self.taught
         firsts = np.unique(works, return_index=True)[1]
-        return {int(works[i]): np.flatnonzero((authors == authors[i]) & (works != works[i])) for i in firsts}
+        return {
+            int(works[i]): np.flatnonzero((authors == authors[i]) & (works != works[i]))
+            for i in firsts
+        }
 
     @property
     def steps(self) -> int:
@@ -64,10 +67,14 @@ class Pairing:
         device, works = device_of(network), self.taught.works
         for left in np.array_split(random.permutation(len(works)), self.steps):
             choices = [self._partners[int(work)] for work in works[left]]
-            right = np.array([random.choice(c) if len(c) else row for c, row in zip(choices, left, strict=True)])
+            right = np.array(
+                [random.choice(c) if len(c) else row for c, row in zip(choices, left, strict=True)]
+            )
             rows = np.concatenate([left, right])
             views = zip(network.views, self.taught.views, strict=True)
-            vectors = torch.cat([encoder(placed(view.padded(rows), device)) for encoder, view in views], 1)
+            vectors = torch.cat(
+                [encoder(placed(view.padded(rows), device)) for encoder, view in views], 1
+            )
             yield _loss(*vectors.chunk(2), self.taught.kinds(left, right))
 
     def held_out(self, network: Any) -> dict[str, float]:

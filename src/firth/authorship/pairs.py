@@ -135,7 +135,10 @@ class Casebook:
         return np.bincount(self.authors[np.unique(self.works, return_index=True)[1]])
 
     def pair(self, trial: Trial) -> Pair:
-        known, prints = [self.texts[i] for i in trial.known], self.prints[[*trial.known, trial.questioned]]
+        known, prints = (
+            [self.texts[i] for i in trial.known],
+            self.prints[[*trial.known, trial.questioned]],
+        )
         return Pair(tuple(known), self.texts[trial.questioned], tuple(prints.tolist()))
 
     def only(self, kept: np.ndarray) -> Self:
@@ -147,7 +150,9 @@ class Casebook:
             if kept[[*known, questioned]].all()
         ]
         lists = {name: [getattr(self, name)[i] for i in indices] for name in ("documents", "texts")}
-        return replace(self, **lists, authors=self.authors[kept], works=self.works[kept], trials=trials)
+        return replace(
+            self, **lists, authors=self.authors[kept], works=self.works[kept], trials=trials
+        )
 
     def part(self, start: float, end: float) -> Self:
         """The same stretch of every document, as shares of its length."""
@@ -193,10 +198,16 @@ def as_problems(source: Any, answers: Any = None, *, truth: bool = False) -> lis
         problems = [_as_problem(row, i) for i, row in enumerate(as_rows(source, "pairs"))]
     if answers is not None:
         if len(answers := as_rows(answers, "labels")) != len(problems):
-            raise FirthError(f"There are {counted(len(problems), 'pair')} and {counted(len(answers), 'label')}.")
+            raise FirthError(
+                f"There are {counted(len(problems), 'pair')} and {counted(len(answers), 'label')}."
+            )
         if odd := [answer for answer in answers if str(answer).lower() not in ANSWERS]:
-            raise FirthError(f"A pair has the label {quote(odd[0])}. Give True for one author, False for two.")
-        problems = [replace(p, same=ANSWERS[str(a).lower()]) for p, a in zip(problems, answers, strict=True)]
+            raise FirthError(
+                f"A pair has the label {quote(odd[0])}. Give True for one author, False for two."
+            )
+        problems = [
+            replace(p, same=ANSWERS[str(a).lower()]) for p, a in zip(problems, answers, strict=True)
+        ]
     if truth and (not problems or any(problem.same is None for problem in problems)):
         raise FirthError("Give some pairs, and for each whether one author wrote both.")
     return problems

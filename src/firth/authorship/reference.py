@@ -78,7 +78,10 @@ class Reference:
     def familiar(self, pair: Pair) -> list[float]:
         """Each side's share of frequent words, over the usual share."""
         sides = [pair.known, [pair.questioned]]
-        whole = [Segment(" ".join(t.text for t in side), 0, max(sum(map(len, side)), 1)) for side in sides]
+        whole = [
+            Segment(" ".join(t.text for t in side), 0, max(sum(map(len, side)), 1))
+            for side in sides
+        ]
         return (self.views.familiar(Sample(whole, self.views)) / self.usual).tolist()
 
     def apart_from(self, prints: Sequence[int]) -> np.ndarray:
@@ -112,7 +115,9 @@ class Reference:
         sums = np.zeros((6, self.profiles.shape[1]))
         for own in self._by_author(documents):
             n, first, second = len(own), own.sum(axis=0), (own**2).sum(axis=0)
-            sums += np.broadcast_arrays(n, first, second, n - 1, first * (n - 1) / n, (first**2 - second) / n)
+            sums += np.broadcast_arrays(
+                n, first, second, n - 1, first * (n - 1) / n, (first**2 - second) / n
+            )
         return sums
 
     def _by_author(self, documents: np.ndarray) -> Iterator[np.ndarray]:

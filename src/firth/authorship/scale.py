@@ -81,7 +81,9 @@ class Scale:
         require(len(lengths) and lengths.min() > 0 and spreads.min() > 0, "a scale is not positive")
         centres = checked(state["centres"], np.float64, len(lengths), methods, authors)
         shares = checked(state["shares"], np.float64, methods)
-        return cls(lengths, centres, spreads, shares, checked(state["slopes"], np.float64, len(lengths)))
+        return cls(
+            lengths, centres, spreads, shares, checked(state["slopes"], np.float64, len(lengths))
+        )
 
 
 def balanced(truth: np.ndarray, documents: np.ndarray) -> np.ndarray:

@@ -68,7 +68,9 @@ class Siamese(Verifier, NeuralModel):
                 if self.network == "cnn"
                 else nn.blocks.Recurrent(self.dim, self.hidden, "lstm", 1, False)
             )
-            readers.append(nn.networks.Reader(embed, context, nn.blocks.Pool(context.width, "mean")))
+            readers.append(
+                nn.networks.Reader(embed, context, nn.blocks.Pool(context.width, "mean"))
+            )
         return pairing.Twin(readers, self.hidden)
 
     def _learn(self, book: Casebook) -> tuple[Casebook, dict[str, Any]]:
@@ -80,7 +82,9 @@ class Siamese(Verifier, NeuralModel):
         held, held_owners = self._segments(tested.texts, _SEGMENTS_A_DOCUMENT)
         lesson = pairing.Pairing(
             pairing.Segments(self._read(segments), taught.authors[owners], taught.works[owners]),
-            pairing.Segments(self._read(held), tested.authors[held_owners], tested.works[held_owners]),
+            pairing.Segments(
+                self._read(held), tested.authors[held_owners], tested.works[held_owners]
+            ),
             self.batch_size,
         )
         resolved = self._pace(lesson.steps, epochs=20, least_steps=400)
@@ -102,7 +106,9 @@ class Siamese(Verifier, NeuralModel):
         known = np.array([np.mean([means[id(text)] for text in pair.known], 0) for pair in pairs])
         return -np.abs(known - [means[id(pair.questioned)] for pair in pairs]).sum(axis=1)[None]
 
-    def _segments(self, texts: Sequence[Words], most: int | None = None) -> tuple[list[str], np.ndarray]:
+    def _segments(
+        self, texts: Sequence[Words], most: int | None = None
+    ) -> tuple[list[str], np.ndarray]:
         """And the text that each is from."""
         cuts = [text.cut(self.segment, most) for text in texts]
         owners = np.repeat(np.arange(len(cuts)), list(map(len, cuts)))
@@ -149,8 +155,12 @@ def _split(book: Casebook, seed: int) -> tuple[Casebook, Casebook]:
         held = np.isin(book.authors, random.permutation(able)[:count])
     elif len(able := np.flatnonzero(works >= 4)) >= 2:
         own = [random.permutation(np.unique(book.works[book.authors == a])) for a in able]
-        held = np.isin(book.works, np.concatenate([w[: max(2, round(_HELD_OUT * len(w)))] for w in own]))
+        held = np.isin(
+            book.works, np.concatenate([w[: max(2, round(_HELD_OUT * len(w)))] for w in own])
+        )
     else:
         return book.part(0, 1 - _HELD_OUT), replace(book.part(1 - _HELD_OUT, 1), whole=False)
     tested = book.only(held).with_trials(seed)
-    return book.only(~held), replace(tested, basis=f"{len(tested.texts):,} held out of {book.basis}")
+    return book.only(~held), replace(
+        tested, basis=f"{len(tested.texts):,} held out of {book.basis}"
+    )

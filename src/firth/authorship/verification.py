@@ -44,10 +44,14 @@ class Verification(Verifier):
             if last is None or (kept != last).any():
                 frame, last = reference.frame(kept), kept
                 others = frame.place(reference.profiles[frame.members])
-            points = np.array([frame.unit(frame.place(known).mean(axis=0)), frame.place(questioned)])
+            points = np.array(
+                [frame.unit(frame.place(known).mean(axis=0)), frame.place(questioned)]
+            )
             found = []
             if self.method != "impostors":
-                views = zip(np.split(points, frame.cuts, 1), np.split(others, frame.cuts, 1), strict=True)
+                views = zip(
+                    np.split(points, frame.cuts, 1), np.split(others, frame.cuts, 1), strict=True
+                )
                 found += [_standing(*view) for view in views]
             if self.method != "distance":
                 wins = [self._wins(*sides, others, halves) for sides in (points, points[::-1])]

@@ -14,7 +14,15 @@ from firth.authorship.overlap import Overlap
 from firth.authorship.pairs import Pair
 from firth.authorship.reference import FEATURES, SEGMENT
 from firth.authorship.segments import Words, spread
-from firth.authorship.verifier import DIFFERENT, SAME, UNSURE, Verdicts, Verifier, pair_of
+from firth.authorship.verifier import (
+    DIFFERENT,
+    SAME,
+    UNSURE,
+    Verdicts,
+    Verifier,
+    doubts_about_pair,
+    pair_of,
+)
 from firth.authorship.views import Views, plain, pooled
 from firth.data.problems import Problem
 
@@ -49,7 +57,9 @@ def verdict(label: str, ratio: float) -> str:
     )
 
 
-def _case(model: Verifier, problem: Problem, verdicts: Verdicts, index: int, doubts: Doubts) -> Case:
+def _case(
+    model: Verifier, problem: Problem, verdicts: Verdicts, index: int, doubts: Doubts
+) -> Case:
     pair, words, shelf = pair_of(problem), int(verdicts.words[index]), model._reference.shelf
     same, ratio = float(verdicts.chances[index]), float(verdicts.ratios[index])
     stretches = case.windows(pair.questioned, SEGMENT) if words else []
@@ -68,7 +78,9 @@ def _case(model: Verifier, problem: Problem, verdicts: Verdicts, index: int, dou
         }
         for i, name in enumerate(model._method_names)
     ]
-    others = [case.file_record(n, OTHERS, h) for n, h in zip(shelf.names, shelf.hashes, strict=True)]
+    others = [
+        case.file_record(n, OTHERS, h) for n, h in zip(shelf.names, shelf.hashes, strict=True)
+    ]
     return Case(
         verdict=verdict(verdicts.labels[index], ratio),
         label=verdicts.labels[index],
@@ -111,59 +123,55 @@ def _likeness(model: Verifier, problem: Problem, pair: Pair) -> Record:
     return {"features": features, "tree": case.tree(leaves, profiles)}
 
 
-class BareDistance:
+class Uncalibrated:
     """Burrows' Delta between two sides, with only their own segments to say what is usual."""
 
-    def __init__(self, pair: Pair, seed: int) -> None:
-        texts = [*pair.known, pair.questioned]
-        cuts = [text.cut(min(SEGMENT, max(pair.words // 2, 10))) for text in texts]
+    def __init__(self, problem: Problem, seed: int) -> None:
+        self._problem, self._pair = problem, pair_of(problem)
+        self.doubts = doubts_about_pair(problem, self._pair)
+        self.verdict, self.distance = "Cannot tell, with nothing to calibrate on.", None
+        if not self._pair.words:
+            return
+        size = min(SEGMENT, max(self._pair.words // 2, 10))
+        cuts = [text.cut(size) for text in (*self._pair.known, self._pair.questioned)]
         segments, bounds = [s for cut in cuts for s in cut], np.cumsum([0, *map(len, cuts)])
-        self.views, sample = Views.fit(["frequent"], segments, len(segments), seed)
+        self._views, sample = Views.fit(["frequent"], segments, len(segments), seed)
         rates = sample.rates("frequent", FEATURES["frequent"])
-        deviation = floored(rates.to_dense().std(axis=0), 0.5)
-        self.points = pooled(rates, bounds[:-1], bounds[1:]) / deviation
-        self.gaps = np.abs(self.points[:-1].mean(axis=0) - self.points[-1]) / len(deviation)
+        points = pooled(rates, bounds[:-1], bounds[1:]) / floored(rates.to_dense().std(axis=0), 0.5)
+        self._points, known = np.roll(points, 1, axis=0), points[:-1]
+        self._gaps = np.abs(known.mean(axis=0) - points[-1])
+        self.distance = float(self._gaps.mean())
+        self.verdict += f" Burrows' Delta from the known text is {self.distance:.2f}."
+        if len(known) > 1:
+            within = np.abs(known - (known.sum(axis=0) - known) / (len(known) - 1)).mean(axis=1)
+            self.verdict += (
+                f" From each known document to the rest, it is {within.min():.2f} to "
+                f"{within.max():.2f}; shorter texts lie further off."
+            )
 
-    def figures(self) -> Record:
-        """The distance; and the same from each known document to the rest, if there are several."""
-        known = self.points[:-1]
-        rest = (known.sum(axis=0) - known) / max(len(known) - 1, 1)
-        within = np.abs(known - rest).mean(axis=1).round(4).tolist() if len(known) > 1 else []
-        return {"distance": round(float(self.gaps.sum()), 4), "known_distances": within}
-
-
-def bare_verdict(figures: Record) -> str:
-    said = "Cannot tell, with nothing to calibrate on."
-    if figures["distance"] is not None:
-        said += f" Burrows' Delta from the known text is {figures['distance']:.2f}"
-        within = figures["known_distances"]
-        said += f"; among the known documents it is {min(within):.2f} to {max(within):.2f}." if within else "."
-    return said
-
-
-def bare_case(problem: Problem, pair: Pair, bare: BareDistance | None, said: str, doubts: Doubts) -> Case:
-    features, tree = [], None
-    if bare is not None:
-        pulls = [("frequent", bare.views.names("frequent"), -bare.gaps)]
-        features = case.deciding_features(pulls, _sources(pair, bare.views))
-        drawn, names = spread(len(pair.known), 3 * _LEAVES), _known_names(problem)
-        leaves = [*((names[i], KNOWN) for i in drawn), (problem.questioned.name, QUESTIONED)]
-        tree = case.tree(leaves, bare.points[[*drawn, -1]])
-    return Case(
-        verdict=said,
-        label=UNSURE,
-        probability=None,
-        probabilities={},
-        warnings=[UNCALIBRATED, *doubts.values()],
-        measured=None,
-        methods=[],
-        features=features,
-        rolling=[],
-        tree=tree,
-        settings={"model": "none"},
-        calibration="nothing",
-        **_plain_facts(problem, pair, []),
-    )
+    def case(self) -> Case:
+        problem, features, tree = self._problem, [], None
+        if self.distance is not None:
+            pulls = [("frequent", self._views.names("frequent"), -self._gaps)]
+            features = case.deciding_features(pulls, _sources(self._pair, self._views))
+            drawn, names = spread(len(self._pair.known), 3 * _LEAVES), _known_names(problem)
+            leaves = [(problem.questioned.name, QUESTIONED), *((names[i], KNOWN) for i in drawn)]
+            tree = case.tree(leaves, self._points[[0, *drawn + 1]])
+        return Case(
+            verdict=self.verdict,
+            label=UNSURE,
+            probability=None,
+            probabilities={},
+            warnings=[UNCALIBRATED, *self.doubts.values()],
+            measured=None,
+            methods=[],
+            features=features,
+            rolling=[],
+            tree=tree,
+            settings={"model": "none"},
+            calibration="nothing",
+            **_plain_facts(problem, self._pair, []),
+        )
 
 
 def _known_names(problem: Problem) -> list[str]:

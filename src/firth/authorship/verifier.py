@@ -21,7 +21,7 @@ from firth.core.options import option
 from firth.data.problems import Problem, holds_problems
 from firth.data.texts import as_files, as_rows
 from firth.metrics.scores import precision_recall_f1
-from firth.metrics.verification import NO_ANSWER, pan_scores
+from firth.metrics.verification import MEASURES, NO_ANSWER, pan_scores
 
 if TYPE_CHECKING:
     from firth.authorship.case import Case
@@ -108,7 +108,15 @@ class Verifier(Model):
 
             answers = zip(problems, verdicts.labels, verdicts.ratios.tolist(), strict=True)
             wrong = [(p.id, a, r) for p, a, r in answers if a == (DIFFERENT if p.same else SAME)]
-            write_page(report, "verification.html", model=self.kind, f=figures, wrong=wrong)
+            wrong.sort(key=lambda row: min(row[2], 1 / row[2]))
+            write_page(
+                report,
+                "verification.html",
+                model=self.kind,
+                f=figures,
+                measures=MEASURES,
+                wrong=wrong,
+            )
         return figures
 
     def explain(self, known: Any, questioned: Any) -> "Case":
@@ -154,7 +162,9 @@ class Verifier(Model):
             ladder.append(Trials(found, same.astype(int), weights, trusted, words, len(set(works))))
         self._scale = Scale.fit(ladder, len(ladder) - 1)
         # If none of n trials of a kind went wrong, the next still may, about one time in n + 1.
-        self._bounds = np.log(np.minimum(counts[::-1], np.inf if book.whole else _HALVES_RATIO - 1) + 1.0)
+        self._bounds = np.log(
+            np.minimum(counts[::-1], np.inf if book.whole else _HALVES_RATIO - 1) + 1.0
+        )
         self._measured, self.held_out_ = [], None
         for trials in ladder if book.whole else ():
             verdicts = self._verdicts(trials.scores[..., 0], np.full(len(same), trials.words))
@@ -191,7 +201,9 @@ class Verifier(Model):
         odds = self._scale.logits(scores[..., None], words)[:, 0]
         bounds = self._bounds[(odds > 0).astype(int)]
         odds, least = bounds * np.tanh(odds / bounds), np.log(self.min_ratio)
-        labels = [UNSURE if abs(x) <= least else SAME if x > 0 else DIFFERENT for x in odds.tolist()]
+        labels = [
+            UNSURE if abs(x) <= least else SAME if x > 0 else DIFFERENT for x in odds.tolist()
+        ]
         return Verdicts(np.exp(odds), labels, scores, words)
 
     def _examine(self, problems: Sequence[Problem]) -> tuple[Verdicts, list[Doubts]]:
@@ -200,7 +212,9 @@ class Verifier(Model):
         familiar = [self._reference.familiar(pair) for pair in pairs]
         doubts = list(map(doubts_about_pair, problems, pairs, familiar))
         warn_of(doubts)
-        words = np.array([pair.words * (min(f) > 0) for pair, f in zip(pairs, familiar, strict=True)], int)
+        words = np.array(
+            [pair.words * (min(f) > 0) for pair, f in zip(pairs, familiar, strict=True)], int
+        )
         return model._verdicts(model._all_scores(pairs), words), doubts
 
     def _state(self) -> State:
@@ -266,7 +280,10 @@ def _cautions(book: Casebook, authors: int) -> list[str]:
 
 
 def _figures(same: np.ndarray, values: np.ndarray) -> dict[str, Any]:
-    truth, said = np.column_stack([~same, same]), np.column_stack([values < NO_ANSWER, values > NO_ANSWER])
+    truth, said = (
+        np.column_stack([~same, same]),
+        np.column_stack([values < NO_ANSWER, values > NO_ANSWER]),
+    )
     return {
         "rows": len(same),
         **pan_scores(same, values),

@@ -23,7 +23,12 @@ VIEWS: dict[str, dict[str, Any]] = {
     "frequent": {"max_features": 1000},
     "words": {"max_features": 20_000},
     "word-ngrams": {"word_ngrams": 2, "max_features": 30_000},
-    "char-ngrams": {"word_ngrams": 0, "char_ngrams": 4, "min_char_ngram": 4, "max_features": 15_000},
+    "char-ngrams": {
+        "word_ngrams": 0,
+        "char_ngrams": 4,
+        "min_char_ngram": 4,
+        "max_features": 15_000,
+    },
     "masked": {"word_ngrams": 3, "max_features": 20_000},
 }
 CASED = Tokenizer(lowercase=False)

@@ -118,7 +118,9 @@ def _by_name(found: list[File], problem: str | None, tests: bool, lenient: bool)
     if any(_PAN12.fullmatch(_stem(file)) for file in found):
         return _pan12(found, problem, tests)
     parts = {file: Path(file.name).name.partition("_") for file in found}
-    names: Authors = {file: author for file, (author, _, title) in parts.items() if author and title}
+    names: Authors = {
+        file: author for file, (author, _, title) in parts.items() if author and title
+    }
     if lenient:  # essay_1 and essay_2 say nothing of their authors
         return {file: names.get(file) if len(set(names.values())) > 1 else None for file in found}
     rest = [file for file in found if file not in names]
@@ -130,7 +132,9 @@ def _by_name(found: list[File], problem: str | None, tests: bool, lenient: bool)
 
 def _pan12(found: list[File], problem: str | None, tests: bool) -> Authors:
     matches = {file: match for file in found if (match := _PAN12.fullmatch(_stem(file)))}
-    matches = {f: match for f, match in matches.items() if bool(match["author"]) != tests} or matches
+    matches = {
+        f: match for f, match in matches.items() if bool(match["author"]) != tests
+    } or matches
     letters = sorted({match["problem"] for match in matches.values()})
     if problem and problem not in letters:
         problem = _PAN12_TRAINING.get(problem, problem)

@@ -57,7 +57,9 @@ def _folders(top: PathLike, encoding: str | None) -> Iterator[Problem]:
                 if Path(file.name).name.lower().startswith(role):
                     folders[Path(file.name).parent][role].append(file)
         if len({folder.parent for folder in folders}) > 1:
-            raise FirthError(f"{top} holds several sets of problems. Give one, such as {min(folders).parent}.")
+            raise FirthError(
+                f"{top} holds several sets of problems. Give one, such as {min(folders).parent}."
+            )
         for folder, roles in folders.items():
             if not roles["known"] or len(roles["unknown"]) != 1:
                 raise FirthError(
@@ -80,7 +82,9 @@ def _records(path: PathLike, field: str, encoding: str | None) -> Iterator[tuple
         record = dict(zip(table.header or (), row, strict=True))
         place, name = f"{table.name}, line {number:,}", str(record["id"])
         if record["id"] is None or name in seen:
-            raise FirthError(f"{place}: the id {quote(record['id'])} is missing or repeated. Mend it.")
+            raise FirthError(
+                f"{place}: the id {quote(record['id'])} is missing or repeated. Mend it."
+            )
         seen.add(name)
         yield place, name, record[field]
 

@@ -5,6 +5,10 @@ import numpy as np
 from firth.metrics.scores import _ranks
 
 NO_ANSWER = 0.5
+MEASURES = {
+    "auc": "AUC", "c_at_1": "c@1", "f05u": "F0.5u", "f1": "F1", "brier": "Brier",
+    "overall": "mean of the five", "auc_c_at_1": "AUC x c@1",
+}  # fmt: skip
 
 
 def pan_scores(same: np.ndarray, values: np.ndarray) -> dict[str, float | None]:

@@ -1,0 +1,120 @@
+"""Attribution and verification with the default options, on one core."""
+
+import re
+import tarfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from harness import DATA, WORK, chosen, header, row
+from threadpoolctl import threadpool_limits
+
+import firth
+from firth.authorship.segments import Words
+from firth.data.authors import read_authored
+from firth.data.texts import Files
+
+
+def unpacked(*names):
+    for name in names:
+        with tarfile.open(next((DATA / "authorship").glob(f"{name}.tar.*"))) as archive:
+            archive.extractall(WORK, filter="data")
+    return WORK
+
+
+def pan12_training(problem):
+    return read_authored(Files([unpacked("pan12_A-F", "pan12_I-J") / "pan12" / "train"]), problem)
+
+
+def attribution(*known):
+    return firth.Attribution(threads=1).fit(*known)
+
+
+def c50():
+    folder = unpacked("C50")
+    (texts, authors), (tests, truth) = (
+        zip(*((d.text, d.author) for d in read_authored(Files([folder / part]))), strict=True)
+        for part in ("C50train", "C50test")
+    )
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.pipeline import make_pipeline, make_union
+    from sklearn.svm import LinearSVC
+
+    characters = TfidfVectorizer(analyzer="char", ngram_range=(2, 4), sublinear_tf=True)
+    peer = make_pipeline(make_union(characters, TfidfVectorizer(sublinear_tf=True)), LinearSVC())
+    attribution(texts[::25], authors[::25])  # loads the kernels
+    seconds = {}
+    for name, model in {"scikit-learn": peer, "firth": firth.Attribution(threads=1)}.items():
+        started = time.perf_counter()
+        model.fit(texts, authors)
+        seconds[name] = time.perf_counter() - started
+        row(f"C50, {name}", f"{model.score(tests, truth):.1%}", f"trained in {seconds[name]:.1f} s")
+    error = model.evaluate(tests, truth)["calibration_error"]
+    row(
+        "C50, firth's speed",
+        f"{seconds['scikit-learn'] / seconds['firth']:.1f}x",
+        f"calibration error {error:.3f}",
+    )
+
+
+def federalist():
+    folder = unpacked("federalist") / "federalist"
+    model = attribution([folder / author for author in ("hamilton", "jay", "madison")])
+    madison = model.predict_proba(folder / "disputed")[:, -1]
+    given = (model.predict(folder / "disputed") == "madison").sum()
+    row(
+        "Federalist disputed, to Madison",
+        f"{given} of 12",
+        f"probabilities {madison.min():.2f} to {madison.max():.2f}",
+    )
+
+
+def british():
+    """Opening lines can name the author, so the first 200 words of each book are dropped."""
+    books = read_authored(Files([unpacked("british_fiction") / "british_fiction" / "corpus"]))
+    texts = [re.split(r"\s+", book.text, maxsplit=200)[-1] for book in books]
+    authors, whole, parts = [book.author for book in books], [], []
+    for i, author in enumerate(authors):
+        if authors.count(author) > 1:
+            model = attribution(texts[:i] + texts[i + 1 :], authors[:i] + authors[i + 1 :])
+            segments = [segment.text for segment in Words(texts[i]).cut(500)]
+            whole.append(model.predict([texts[i]])[0] == author)
+            parts.append(model.predict(segments) == author)
+    row("British fiction, one book left out", f"{sum(whole)} of {len(whole)}", "")
+    by_book = np.mean([part.mean() for part in parts])
+    row(
+        "Its 500-word segments",
+        f"{by_book:.1%}",
+        f"mean over books; {np.concatenate(parts).mean():.1%} over all segments",
+    )
+
+
+def pan12():
+    right = {}
+    for closed, opened in ("AB", "CD", "IJ"):
+        model = attribution(pan12_training(closed))
+        for problem in (closed, opened):
+            tests = read_authored(Files([WORK / "pan12" / "test"]), problem, tests=True)
+            accuracy = model.evaluate(tests, open=problem == opened)["accuracy"]
+            right[problem] = round(accuracy * len(tests)), len(tests)
+    for name, problems in {"closed": "ACI", "open": "BDJ"}.items():
+        total = "{} of {}".format(*np.sum([right[p] for p in problems], axis=0))
+        row(f"PAN12 {name}", total, ", ".join("{} {} of {}".format(p, *right[p]) for p in problems))
+
+
+def pan14():
+    for genre in ("essays", "novels"):
+        folder = Path(unpacked(f"pan14_en_{genre}"), f"pan14_en_{genre}")
+        found = firth.Verification(threads=1).fit(folder / "train").evaluate(folder / "test")
+        others = "AUC {auc:.3f}, c@1 {c_at_1:.3f}, F0.5u {f05u:.3f}, F1 {f1:.3f}, Brier {brier:.3f}"
+        row(f"PAN14 {genre}, AUC x c@1", f"{found['auc_c_at_1']:.3f}", others.format(**found))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", firth.FirthWarning)
+    cases = {case.__name__: case for case in (c50, federalist, british, pan12, pan14)}
+    header("Test", "Result", "Detail")
+    with threadpool_limits(1):
+        for name in chosen(cases):
+            cases[name]()

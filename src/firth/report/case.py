@@ -1,0 +1,88 @@
+"""The case report of an attribution or a verification."""
+
+import os
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+
+from firth import __version__
+from firth.report.pages import write_page
+
+_COLOURS = 6  # in the template; the authors after those share a grey
+_TREE_WIDTH, _LINE = 380, 19
+
+
+def write_cases(path: str | os.PathLike[str], cases: Sequence[Any]) -> None:
+    """Files and settings are listed once, after all the cases."""
+    files = {tuple(file.values()): file for case in cases for file in case.files[:1]}
+    files |= {tuple(file.values()): file for case in cases for file in case.files[1:]}
+    drawn = []
+    for case in cases:
+        ranked = sorted(case.probabilities, key=lambda name: -case.probabilities[name])
+        leaders = [max(w["probabilities"], key=w["probabilities"].get) for w in case.rolling]
+        # Whoever leads anywhere along the text needs a colour more than a runner-up does.
+        named = dict.fromkeys(
+            [*ranked[:1], *sorted(leaders, key=leaders.count, reverse=True), *ranked]
+        )
+        colours = {name: i for i, name in enumerate(list(named)[:_COLOURS])}
+        pictures = {"ranked": ranked, "colours": colours, "bars": _bars(case, colours)}
+        drawn.append(
+            vars(case) | pictures | {"hands": _hands(case, leaders), "tree": _tree(case.tree)}
+        )
+    write_page(path, "case.html", cases=drawn, files=list(files.values()), version=__version__)
+
+
+def _bars(case: Any, colours: dict[str, int]) -> list[dict[str, Any]]:
+    """A column for each window, over its middle, with a slice for each author who has a colour."""
+    middles = [(w["first"] - 1 + w["last"]) / 2 / case.words for w in case.rolling]
+    edges = [0, *((a + b) / 2 for a, b in zip(middles, middles[1:], strict=False)), 1]
+    bars = []
+    for i, window in enumerate(case.rolling):
+        slices, top = [], 0.0
+        for name, colour in colours.items():
+            slices.append((name, colour, top, window["probabilities"][name]))
+            top += window["probabilities"][name]
+        bars.append(window | {"x": edges[i], "width": edges[i + 1] - edges[i], "slices": slices})
+    return bars
+
+
+def _hands(case: Any, leaders: list[str]) -> list[dict[str, Any]]:
+    """Runs of windows with one clear leader. A lone window is too often luck to be listed."""
+    runs: list[dict[str, Any]] = []
+    for i, (window, leader) in enumerate(zip(case.rolling, leaders, strict=True)):
+        if window["probabilities"][leader] < 0.6:
+            continue
+        if runs and (runs[-1]["author"], runs[-1]["end"]) == (leader, i - 1):
+            runs[-1] |= {"last": window["last"], "end": i}
+        else:
+            runs.append(window | {"author": leader, "start": i, "end": i})
+    hands: list[dict[str, Any]] = []
+    for run in (run for run in runs if run["end"] > run["start"]):
+        if hands and hands[-1]["author"] == run["author"]:
+            hands[-1]["last"] = run["last"]
+        else:
+            hands.append(run)
+    return hands
+
+
+def _tree(tree: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The root is on the left, and each leaf has a line of its own on the right."""
+    if tree is None:
+        return None
+    leaves, joins = tree["leaves"], tree["joins"]
+    orders = [[i] for i in range(len(leaves))]
+    for a, b, _ in joins:
+        orders.append(orders[a] + orders[b])
+    places = [(_TREE_WIDTH, (orders[-1].index(i) + 0.5) * _LINE) for i in range(len(leaves))]
+    points: list[tuple[float, float]] = list(places)
+    strokes = []
+    for a, b, height in joins:
+        x = _TREE_WIDTH - (_TREE_WIDTH - 2) * height / (joins[-1][2] or 1)
+        (ax, ay), (bx, by) = points[a], points[b]
+        strokes.append(f"M{ax:.1f} {ay:.1f}H{x:.1f}V{by:.1f}H{bx:.1f}")
+        points.append((x, (ay + by) / 2))
+    labels = [
+        leaf | {"x": x + 6, "y": y, "short": PurePath(leaf["name"]).name[-50:]}
+        for leaf, (x, y) in zip(leaves, places, strict=True)
+    ]
+    return {"path": "".join(strokes), "leaves": labels, "height": _LINE * len(leaves)}
