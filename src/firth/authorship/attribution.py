@@ -113,7 +113,8 @@ class Attribution(Model):
         scores = _centred([method.fit(sample, task, plan.works) for method in methods])
         ladder = [plan.trials(rung, scores) for rung in plan.ladder]
         self._methods, self._scale = methods, Scale.fit(ladder, plan.main)
-        self._strangers, open_ladder = Strangers.fit(sample, plan, task)
+        blends = [self._scale.blend(*trials.scored) for trials in ladder]
+        self._strangers, open_ladder = Strangers.fit(sample, plan, task, blends)
         self._documents = plan.documents
         self._usual = float(self._views.familiar(sample)[: plan.trained].mean())
         pairs = zip(ladder, open_ladder, strict=True)
@@ -261,11 +262,8 @@ class Attribution(Model):
 
     def _measure(self, trials: Trials, strange: Trials) -> dict[str, Any]:
         """How the blend, each method and the test for strangers did at one length."""
-        votes = self._scale.votes(trials.scores, np.full(len(trials.truth), trials.words))
-        blend = np.tensordot(self._scale.shares, votes, 1)
-        odds = self._strangers.scale.logits(
-            strange.scores, np.full(len(strange.truth), strange.words)
-        )
+        votes, blend = self._scale.votes(*trials.scored), self._scale.blend(*trials.scored)
+        odds = self._strangers.scale.logits(*strange.scored)
         return error_rate(trials, blend.argmax(axis=1)) | {
             "methods": [error_rate(trials, vote.argmax(axis=1))["error_rate"] for vote in votes],
             "open_error_rate": error_rate(strange, odds[:, 0] > 0)["error_rate"],
@@ -307,7 +305,8 @@ class Attribution(Model):
                 scores[:, batch] = [runs.means(part) for part in found]
                 familiar[batch] = runs.means(self._views.familiar(sample)) / self._usual
                 if open:
-                    measures[:, batch] = self._strangers.measures(sample, runs)
+                    blend = self._scale.blend(scores[:, batch], words[batch])
+                    measures[:, batch] = self._strangers.measures(sample, runs, blend)
                 advance(int(words[batch].sum()))
         evidence = (familiar > 0)[:, None]
         chances = self._humbled(self._scale.logits(scores, words) * evidence)

@@ -28,19 +28,24 @@ def _shingles(text: str) -> np.ndarray:
     return hashes
 
 
+def _distinct(hashes: np.ndarray) -> np.ndarray:
+    hashes = np.sort(hashes)  # many times quicker than np.unique, which hashes them again
+    return hashes[np.append(True, hashes[1:] != hashes[:-1])[: len(hashes)]]
+
+
 class Overlap:
     def __init__(self, documents: Sequence[str]) -> None:
-        shingles = [_shingles(text) for text in documents]
+        shingles = [_distinct(_shingles(text)) for text in documents]
         hashes = np.concatenate([np.zeros(0, np.uint64), *shingles])
-        order = np.argsort(hashes)
+        order = np.argsort(hashes, kind="stable")
         self._hashes = hashes[order]
         self._owners = np.repeat(np.arange(len(shingles)), list(map(len, shingles)))[order]
 
     def matches(self, text: str) -> list[Match]:
         """Longest first. A passage that several documents hold is listed for each."""
         hashes = _shingles(text)
-        lows, highs = (np.searchsorted(self._hashes, hashes, side) for side in ("left", "right"))
-        counts = highs - lows
+        lows = np.searchsorted(self._hashes, hashes)
+        counts = np.searchsorted(self._hashes, hashes, "right") - lows
         found = np.arange(counts.sum()) + np.repeat(lows - (np.cumsum(counts) - counts), counts)
         # One number for a document and a place, in which a passage is a run of successors.
         room = len(hashes) + 1

@@ -29,6 +29,11 @@ class Trials(NamedTuple):
     words: float
     documents: int
 
+    @property
+    def scored(self) -> tuple[np.ndarray, np.ndarray]:
+        """The scores and each trial's length, as a `Scale` takes them."""
+        return self.scores, np.full(len(self.truth), self.words)
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -39,16 +44,16 @@ class Scale:
     slopes: np.ndarray  # of the log-odds, at each rung
 
     @classmethod
-    def fit(cls, ladder: Sequence[Trials], main: int) -> Self:
-        """The methods are weighed at the `main` rung."""
+    def fit(cls, ladder: Sequence[Trials], main: int, *, equally: bool = False) -> Self:
+        """The methods are weighed at the `main` rung, unless they are to count `equally`."""
         centres = np.array([np.average(t.scores, 1, t.weights) for t in ladder], float)
         offsets = [t.scores - centre[:, None] for t, centre in zip(ladder, centres, strict=True)]
         spreads = np.sqrt(np.average(offsets[main] ** 2, 1, ladder[main].weights))
         spreads = np.where(spreads > 1e-6, spreads, 1)
         votes = [offset / spreads[:, None] for offset in offsets]
-        shares = _shares(votes[main], ladder[main])
+        shares = np.full(len(spreads), 1 / len(spreads)) if equally else _shares(votes[main], ladder[main])
         slopes = [
-            _mixture([np.tensordot(shares, vote, 1)], trials, 1)[0]
+            _mixture([np.einsum("m,mta->ta", shares, vote)], trials, 1)[0]
             for vote, trials in zip(votes, ladder, strict=True)
         ]
         lengths = np.array([trials.words for trials in ladder], float)
@@ -59,11 +64,15 @@ class Scale:
         centres = np.einsum("rt,rma->mta", self._between(words), self.centres)
         return (scores - centres) / self.spreads[:, None]
 
+    def blend(self, scores: np.ndarray, words: np.ndarray) -> np.ndarray:
+        """Texts by authors."""
+        return np.einsum("m,mta->ta", self.shares, self.votes(scores, words))
+
     def logits(self, scores: np.ndarray, words: np.ndarray) -> np.ndarray:
         # Below the lowest rung, evidence dwindles with the text. Above the highest, it may grow,
         # but that was not measured.
         slopes = self.slopes @ self._between(words) * np.minimum(words / self.lengths[0], 1)
-        return np.tensordot(self.shares, self.votes(scores, words), 1) * slopes[:, None]
+        return self.blend(scores, words) * slopes[:, None]
 
     def rung(self, words: int) -> int:
         """The one nearest to a length."""

@@ -1,11 +1,13 @@
 """Whether a text is by none of the known authors.
 
-Two things are measured of the author nearest to a text: the cosine, and how far off the text
-is beside how distinctive that author is. They are calibrated by scoring each held-out trial
-twice, the second time with its author taken out of the training altogether.
+Three measures count equally, since few documents cannot show which is best: the cosine of the
+nearest author in frequent words; in masked text, how far off that author is beside how distinctive
+they are; and the best author's lead in the blend of methods. They are calibrated by scoring each
+held-out trial twice, the second time with its author taken away.
 """
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -30,7 +32,10 @@ class Strangers:
     scale: Scale
 
     @classmethod
-    def fit(cls, sample: Sample, plan: Plan, task: Task) -> tuple[Self, list[Trials]]:
+    def fit(
+        cls, sample: Sample, plan: Plan, task: Task, blends: list[np.ndarray]
+    ) -> tuple[Self, list[Trials]]:
+        """`blends` holds each rung's held-out blend of the methods, as trials by authors."""
         picks = [spread(len(rung.starts), _MOST_TRIALS) for rung in plan.ladder]
         ladder = [Rung(r.starts[i], r.ends[i]) for r, i in zip(plan.ladder, picks, strict=True)]
         every = Rung(*map(np.concatenate, zip(*ladder, strict=True)))
@@ -39,28 +44,31 @@ class Strangers:
         centroids, measures = {}, []
         for view, most in FEATURES.items():
             rows = sample.rates(view, most)
-            rates, found = pooled(rows, *every), np.empty((2, 2, len(words)))
+            rates, found = pooled(rows, *every), np.empty((2, len(words)))
             for fold in np.unique(folds):
                 moments = Moments.of(rows, task.targets, task.weights * task.trains(fold))
                 held = folds == fold
-                found[:, 0, held] = _strangeness(moments, rates[held], words[held], pair)
+                found[0, held] = _strangeness(view, moments, rates[held], words[held], pair)
                 for author in np.unique(authors[held]):
                     own, others = held & (authors == author), moments.without(author)
-                    found[:, 1, own] = _strangeness(others, rates[own], words[own], pair)
+                    found[1, own] = _strangeness(view, others, rates[own], words[own], pair)
             centroids[view] = Centroids.of(Moments.of(rows, task.targets, task.weights), _FLOOR)
             measures.append(found)
+        blend = np.concatenate([found[i] for found, i in zip(blends, picks, strict=True)])
+        others = blend[~task.targets[every.starts]].reshape(len(blend), -1)
+        measures.append(np.array([_lead(blend, pair), _lead(others, pair)]))
         cuts = np.cumsum([len(rung.starts) for rung in ladder])[:-1]
-        parts = np.split(np.concatenate(measures), cuts, axis=2)
+        parts = np.split(np.array(measures), cuts, axis=2)
         trials = [_trials(*both, plan, sample) for both in zip(parts, ladder, strict=True)]
-        return cls(centroids, Scale.fit(trials, plan.main)), trials
+        return cls(centroids, Scale.fit(trials, plan.main, equally=True)), trials
 
-    def measures(self, sample: Sample, texts: Rung) -> np.ndarray:
+    def measures(self, sample: Sample, texts: Rung, blend: np.ndarray) -> np.ndarray:
         """As `Scale` takes them, for texts that are runs of a sample's segments."""
-        words, found = texts.sums(sample.words), []
+        words, pair, found = texts.sums(sample.words), blend.shape[1] == 2, []
         for view, centroids in self.centroids.items():
             rates = pooled(sample.rates(view, len(centroids.mean)), *texts)
-            found.append(_strangeness(centroids, rates, words, len(centroids.points) == 2))
-        return np.concatenate(found)[..., None]
+            found.append(_strangeness(view, centroids, rates, words, pair))
+        return np.vstack([*found, _lead(blend, pair)])[..., None]
 
     def state(self) -> State:
         centroids = {view: vars(found) for view, found in self.centroids.items()}
@@ -72,26 +80,35 @@ class Strangers:
             view: Centroids.restore(state["centroids"][view], authors, views.width(view))
             for view in FEATURES
         }
-        return cls(centroids, Scale.restore(state["scale"], 2 * len(centroids), 1))
+        return cls(centroids, Scale.restore(state["scale"], len(centroids) + 1, 1))
 
 
 def _strangeness(
-    known: Centroids | Moments, rates: np.ndarray, words: np.ndarray, pair: bool
+    view: str, known: Centroids | Moments, rates: np.ndarray, words: np.ndarray, pair: bool
 ) -> np.ndarray:
-    """Both measures of each text. For a `pair` of authors there is only the distance.
+    """A view's measure of each text. For a `pair` of authors there is only the distance.
 
     Take one of the two away, and the other has no direction and nothing to be distinct from.
     """
     known = Centroids.of(known, _FLOOR) if isinstance(known, Moments) else known
     z = known.z_scores(rates)
     cosines = np.einsum("tf,af->ta", unit(z), unit(known.points))
+    if view == "frequent" and not pair:
+        return -cosines.max(axis=1)
     nearest = known.points[cosines.argmax(axis=1)]
     # Less what the luck of counting in so few words would add, which is a Poisson variance.
     luck = (rates / known.deviation**2).mean(axis=1) / np.maximum(words, 1)
     distance = ((z - nearest) ** 2).mean(axis=1) - luck
+    return distance if pair else distance / ((nearest**2).mean(axis=1) + 1e-6)
+
+
+def _lead(blend: np.ndarray, pair: bool) -> np.ndarray:
+    """Negative, like the cosine, and over the lead that one of so many would have by luck."""
     if pair:
-        return np.array([distance, distance])
-    return np.array([-cosines.max(axis=1), distance / ((nearest**2).mean(axis=1) + 1e-6)])
+        return np.zeros(len(blend))
+    count = blend.shape[1]
+    luck = NormalDist().inv_cdf((count - 0.375) / (count + 0.25))  # Blom's expected maximum
+    return (blend.mean(axis=1) - blend.max(axis=1)) / luck
 
 
 def _trials(measures: np.ndarray, rung: Rung, plan: Plan, sample: Sample) -> Trials:
