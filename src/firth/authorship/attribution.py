@@ -21,7 +21,7 @@ from firth.authorship.documents import (
     words_of,
 )
 from firth.authorship.methods import CosineDelta, Delta, Linear, Method
-from firth.authorship.overlap import Overlap, source_of
+from firth.authorship.overlap import Overlap, doubts_of_copying
 from firth.authorship.plan import Plan, Rung
 from firth.authorship.scale import Scale, Trials, error_rate
 from firth.authorship.segments import Segment, Words
@@ -283,13 +283,9 @@ class Attribution(Model):
         model, texts = self._as_trained(), list(map(words_of, documents))
         judged, doubts = model._judge(texts, model.open if open is None else open), []
         for document, text, familiar in zip(documents, texts, judged.familiar, strict=True):
+            matches, names = self._overlap.matches(text.text), self._shelf.names
             found = doubts_about(document.name, len(text), familiar)
-            if (source := source_of(self._overlap.matches(text.text), len(text))) is not None:
-                found["known"] = (
-                    f"{document.name} is also among the known texts, wholly or mostly, as "
-                    f"{self._shelf.names[source]}. Its attribution proves nothing."
-                )
-            doubts.append(found)
+            doubts.append(found | doubts_of_copying(document.name, len(text), matches, names))
         warn_of(doubts)
         return judged, doubts
 

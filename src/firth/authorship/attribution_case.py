@@ -1,7 +1,7 @@
 """Gathering the evidence behind an attribution."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -111,8 +111,8 @@ class _Inquiry:
             toward = np.zeros(self.count)
             toward[ranked[:2]] = np.array([1, -1]) / spreads[ranked[:2]]
             if share and (own := method.pulls(sample, toward)) is not None:
-                usual = np.mean([method.pulls(self._sample(a), toward) for a in ranked[:2]], axis=0)
-                weights = (own - usual) * share * scale.slopes[scale.rung(len(text))]
+                sides: Any = [method.pulls(self._sample(author), toward) for author in ranked[:2]]
+                weights = (own - sum(sides) / 2) * share * scale.slopes[scale.rung(len(text))]
                 pulls.append((method.view, model._views.names(method.view), weights))
         if not pulls:  # only networks, which cannot say
             known = model._strangers.centroids["frequent"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from firth.authorship.segments import Words
 from firth.authorship.views import CASED, Mask
 from firth.text.corpus import read_corpus
 
-_CONTEXT_BYTES = 60
+_CONTEXT_BYTES = 50
 
 
 class Concordance:
@@ -46,7 +47,10 @@ class Concordance:
         first = place - self._corpus.offsets[text]
         start, end = starts[first], ends[first + (kind != "characters") * (len(CASED(feature)) - 1)]
         cuts = max(0, start - _CONTEXT_BYTES), start, end, end + _CONTEXT_BYTES
-        return {
-            part: re.sub(r"\s+", " ", data[cuts[i] : cuts[i + 1]].tobytes().decode(errors="ignore"))
-            for i, part in enumerate(("before", "match", "after"))
-        }
+        before, match, after = (
+            re.sub(r"\s+", " ", data[a:b].tobytes().decode(errors="ignore")) for a, b in pairwise(cuts)
+        )
+        # Without the words that were cut through, in a script that has spaces.
+        before = re.sub(r"^\S{,15} ", "", before) if cuts[0] else before
+        after = re.sub(r" \S{,15}$", "", after) if cuts[-1] < len(data) else after
+        return {"before": before, "match": match, "after": after}

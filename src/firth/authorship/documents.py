@@ -76,7 +76,8 @@ def usable(documents: Sequence[Document]) -> tuple[list[Document], list[Words], 
     if empty := [d.name for d, text in zip(documents, texts, strict=True) if not len(text)]:
         warn(f"Left out {counted(len(empty), 'document')} with no words (first: {empty[0]}).")
     numbers: dict[Any, int] = {}
-    works, firsts, copies, conflicts = {}, {}, [], []
+    firsts: dict[int, int] = {}
+    works, copies, conflicts = {}, [], []
     for i, mark in enumerate(fingerprints([text.text for text in texts]).tolist()):
         if not len(texts[i]):
             continue

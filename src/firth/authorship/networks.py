@@ -1,4 +1,8 @@
-"""The neural classifiers as methods of attribution."""
+"""The neural classifiers as methods of attribution.
+
+They read a segment in short pieces. Known texts give few segments, which a network would learn by
+heart; and the mean of the pieces' scores keeps how often a habit shows, which max pooling loses.
+"""
 
 import warnings
 from typing import Any, ClassVar
@@ -6,6 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from firth.authorship.methods import Method
+from firth.authorship.plan import Rung
+from firth.authorship.segments import Words
 from firth.authorship.views import VIEWS, Sample, Views
 from firth.classify.mlp import MLPClassifier
 from firth.classify.networks import CNNClassifier
@@ -13,6 +19,9 @@ from firth.classify.task import NEVER, Task
 from firth.core import progress
 from firth.core.errors import FirthWarning
 from firth.core.modelfile import State, require
+from firth.core.strings import offsets_of
+
+_PIECE = 50  # words
 
 # What each view is to a network.
 UNITS: dict[str, dict[str, int]] = {
@@ -31,14 +40,17 @@ class Network(Method):
 
     def fit(self, sample: Sample, task: Task, works: np.ndarray) -> np.ndarray:
         texts, authors = np.array(sample.texts(self.view), object), task.targets.argmax(axis=1)
+        pieces, runs = _pieces(sample.texts(self.view))
+        owners = np.repeat(np.arange(len(texts)), runs.ends - runs.starts)
         options = {"lowercase": False, "seed": task.seed, **UNITS[self.view], **self.settings}
         held_out = np.zeros(task.targets.shape)
         for turn, split in enumerate(reversed(task.splits), 1):  # the fit to every row stays
             progress.note(f"{self}: training {turn} of {len(task.splits)}")
-            rows, self.model = task.trains(split), self.classifier(**options, **self.options)
+            trained = task.trains(split)[owners]
+            rows, self.model = owners[trained], self.classifier(**options, **self.options)
             with warnings.catch_warnings():  # they are about segments, which no user gave
                 warnings.simplefilter("ignore", FirthWarning)
-                self.model.fit(texts[rows], authors[rows], sample_weight=task.weights[rows])
+                self.model.fit(pieces[trained], authors[rows], sample_weight=task.weights[rows])
             if split != NEVER:
                 held_out[task.folds == split] = self._scores(list(texts[task.folds == split]))
         return held_out
@@ -48,7 +60,8 @@ class Network(Method):
         return self._scores(sample.texts(self.view))
 
     def _scores(self, texts: list[str]) -> np.ndarray:
-        return self.model._as_trained()._logits(texts)[0]
+        pieces, runs = _pieces(texts)
+        return runs.means(self.model._as_trained()._logits(list(pieces))[0])
 
     def state(self) -> State:
         return {"classifier": self.model}
@@ -59,10 +72,17 @@ class Network(Method):
         require(fits, "its network is not for its authors")
 
 
+def _pieces(texts: list[str]) -> tuple[np.ndarray, Rung]:
+    """And the run of them that each text became."""
+    cuts = [[piece.text for piece in Words(text).cut(_PIECE)] or [text] for text in texts]
+    bounds = offsets_of(list(map(len, cuts)))
+    return np.array([p for cut in cuts for p in cut], object), Rung(bounds[:-1], bounds[1:])
+
+
 class MLP(Network):
     name, classifier = "mlp", MLPClassifier
 
 
 class CNN(Network):
     name, classifier = "cnn", CNNClassifier
-    settings: ClassVar[dict[str, Any]] = {"max_length": 10**6}  # a segment is read whole
+    settings: ClassVar[dict[str, Any]] = {"dim": 32, "widths": "1,2,3", "rate": 0.005}

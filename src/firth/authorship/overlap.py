@@ -53,10 +53,21 @@ class Overlap:
         starts = np.flatnonzero(np.diff(keys, prepend=-2) > 1)
         lengths = np.diff(starts, append=len(keys)) + LEAST_WORDS - 1
         runs = zip(keys[starts].tolist(), lengths.tolist(), strict=True)
-        return sorted((Match(*divmod(key, room), n) for key, n in runs), key=lambda m: -m.words)
+        return sorted((Match(key // room, key % room, n) for key, n in runs), key=lambda m: -m.words)
 
 
-def source_of(matches: Sequence[Match], words: int) -> int | None:
-    """The document that holds more than half of a text, if one does."""
-    held = np.bincount([m.document for m in matches] or [0], [m.words for m in matches] or [0])
-    return int(held.argmax()) if 2 * held.max() > words else None
+def doubts_of_copying(
+    name: str, words: int, matches: Sequence[Match], known: Sequence[str]
+) -> dict[str, str]:
+    """A warning, if one of the known documents holds much of a text."""
+    if not matches:
+        return {}
+    held = np.bincount([m.document for m in matches], [m.words for m in matches])
+    source, share = known[int(held.argmax())], held.max() / words
+    if share > 0.5:
+        said = f"is also among the known texts, wholly or mostly, as {source}"
+        return {"known": f"{name} {said}. An answer about it proves nothing."}
+    if share > 0.2:
+        said = f"shares {share:.0%} of its words with {source}, word for word"
+        return {"copied": f"{name} {said}. That pulls the answer toward its author."}
+    return {}

@@ -75,7 +75,7 @@ class Pairing:
             vectors = torch.cat(
                 [encoder(placed(view.padded(rows), device)) for encoder, view in views], 1
             )
-            yield _loss(*vectors.chunk(2), self.taught.kinds(left, right))
+            yield _loss(vectors[: len(left)], vectors[len(left) :], self.taught.kinds(left, right))
 
     def held_out(self, network: Any) -> dict[str, float]:
         rows = spread(len(self.tested.works), _MOST_JUDGED)

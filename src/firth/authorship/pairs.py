@@ -90,7 +90,8 @@ class Casebook:
             sides = ([p for p in problems if p.same is same] for same in (True, False))
             problems = [side[i] for side in sides for i in spread(len(side), _MOST_PROBLEMS // 2)]
         numbers: dict[int, int] = {}
-        documents, texts, trials, linked, idle = [], [], [], DisjointSet(), []
+        texts: list[Words] = []
+        documents, trials, linked, idle = [], [], DisjointSet(), []
         for problem in problems:
             given = [*problem.known, problem.questioned]
             found = list(map(words_of, given))
@@ -149,9 +150,13 @@ class Casebook:
             for known, questioned, same in self.trials
             if kept[[*known, questioned]].all()
         ]
-        lists = {name: [getattr(self, name)[i] for i in indices] for name in ("documents", "texts")}
         return replace(
-            self, **lists, authors=self.authors[kept], works=self.works[kept], trials=trials
+            self,
+            documents=[self.documents[i] for i in indices],
+            texts=[self.texts[i] for i in indices],
+            authors=self.authors[kept],
+            works=self.works[kept],
+            trials=trials,
         )
 
     def part(self, start: float, end: float) -> Self:

@@ -47,7 +47,7 @@ class Reference:
     shelf: Shelf
     prints: np.ndarray
     profiles: np.ndarray
-    rates: np.ndarray  # the plain mean of each feature's, for reports
+    rates: np.ndarray  # of each feature in each document, in 1,000 words, for reports
     usual: float  # share of frequent words
     _totals: np.ndarray | None = field(default=None, init=False, repr=False)
 
@@ -60,7 +60,7 @@ class Reference:
         views, sample = Views.fit(FEATURES, segments, len(segments), seed)
         profiles = _means(sample, list(map(len, cuts)), 0.5).astype(np.float16)
         prints = fingerprints([text.text for text in texts])
-        rates, usual = _means(sample, [len(segments)], 1)[0], float(views.familiar(sample).mean())
+        rates, usual = (1000 * _means(sample, list(map(len, cuts)), 1)).astype(np.float16), float(views.familiar(sample).mean())
         return cls(views, Shelf.of(documents, authors), prints, profiles, rates, usual)
 
     @property
@@ -133,9 +133,9 @@ class Reference:
         views, shelf = Views.restore(state["views"]), Shelf.restore(state["shelf"])
         prints = checked(state["prints"], np.uint64, len(shelf))
         profiles = checked(state["profiles"], np.float16, len(shelf), None)
-        rates = checked(state["rates"], np.float32, profiles.shape[1])
+        rates = checked(state["rates"], np.float16, *profiles.shape)
         found = cls(views, shelf, prints, profiles, rates, float(state["usual"]))
-        fits = sum(found.widths) == len(rates) and found.usual > 0
+        fits = sum(found.widths) == rates.shape[1] and found.usual > 0
         require(fits, "its profiles do not fit its features")
         return found
 

@@ -54,7 +54,7 @@ class Verification(Verifier):
                 )
                 found += [_standing(*view) for view in views]
             if self.method != "distance":
-                wins = [self._wins(*sides, others, halves) for sides in (points, points[::-1])]
+                wins = [self._wins(a, b, others, halves) for a, b in (points, points[::-1])]
                 found.append(float(np.mean(wins)))
             scores.append(found)
         return np.array(scores).T

@@ -107,9 +107,10 @@ def _likeness(model: Verifier, problem: Problem, pair: Pair) -> Record:
     terms = np.split(frame.unit(frame.place(known).mean(axis=0)) * point, frame.cuts)
     pulls = [(v, reference.views.names(v), part) for v, part in zip(FEATURES, terms, strict=True)]
     features = case.deciding_features(pulls, _sources(pair, reference.views))
+    means = reference.rates[frame.members].mean(axis=0, dtype=float)
     usual = {
-        name: 1000 * rate
-        for view, rates in zip(FEATURES, np.split(reference.rates, frame.cuts), strict=True)
+        name: rate
+        for view, rates in zip(FEATURES, np.split(means, frame.cuts), strict=True)
         for name, rate in zip(reference.views.names(view), rates.tolist(), strict=False)
     }
     for feature in features:

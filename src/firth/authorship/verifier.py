@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from firth.authorship.documents import Doubts, doubts_about, warn_of, with_authors, words_of
-from firth.authorship.overlap import Overlap, source_of
+from firth.authorship.overlap import Overlap, doubts_of_copying
 from firth.authorship.pairs import Casebook, Pair, as_problems, is_pair
 from firth.authorship.reference import Reference
 from firth.authorship.scale import Scale, Trials, balanced, error_rate
@@ -64,7 +64,7 @@ class Verifier(Model):
         """
         self._begin_fit()
         files = as_files(pairs)
-        rows = files or as_rows(pairs, "pairs")
+        rows: Any = files or as_rows(pairs, "pairs")
         if any(map(holds_problems, files.paths)) if files else any(map(is_pair, rows)):
             book = Casebook.of_problems(as_problems(rows, labels, truth=True))
         else:
@@ -255,12 +255,7 @@ def doubts_about_pair(problem: Problem, pair: Pair, familiar: Sequence[float] = 
             "style. A second would help."
         )
     matches = Overlap([plain(document.text) for document in problem.known]).matches(text.text)
-    if (source := source_of(matches, len(text))) is not None:
-        doubts["known"] = (
-            f"{problem.questioned.name} is also among the known texts, wholly or mostly, as "
-            f"{names[source]}. Their likeness proves nothing."
-        )
-    return doubts
+    return doubts | doubts_of_copying(problem.questioned.name, len(text), matches, names)
 
 
 def _cautions(book: Casebook, authors: int) -> list[str]:

@@ -241,7 +241,7 @@ def _show_prose(model: Attribution, documents: Sequence[Document], answers: Cell
         show(*[""] * bool(i), f"{document.name} ({counted(words, 'word')})", answers["verdict"][i])
         if answers["evidence"][i]:
             show_table(None, [("", *row) for row in _ranking(answers["top"][i])], "<<>")
-            show(measured_line(model._measured_at(words)))
+            show(measured_line(model._measured_at(words), model.open))
 
 
 def _show_table(documents: Sequence[Document], answers: Cells) -> None:

@@ -110,18 +110,20 @@ def put_rows(
         show(f"Saved {output}: {counted(len(rows), 'row')}.")
 
 
-def measured_line(measured: dict[str, Any] | None) -> str:
+def measured_line(measured: dict[str, Any] | None, open: bool = False) -> str:
     if measured is None:
         return "No error rate could be measured."
     low, high = map(percent, measured["interval"])
-    unanswered = (
-        f"; {percent(measured['unanswered'])} got no answer" if "unanswered" in measured else ""
-    )
-    return (
+    line = (
         f"On known texts of about {measured['words']:,} words, {percent(measured['error_rate'])} "
         f"of answers were wrong (95% interval {low} to {high}, from "
-        f"{counted(measured['documents'], 'document')}){unanswered}."
+        f"{counted(measured['documents'], 'document')})"
     )
+    if "unanswered" in measured:
+        line += f", and {percent(measured['unanswered'])} got none"
+    if open:
+        line += f"; so were {percent(measured['open_error_rate'])} on whether the author was known"
+    return f"{line}."
 
 
 def show_shares(facts: dict[str, Any]) -> None:
@@ -149,7 +151,7 @@ def show_cases(shared: Shared, cases: list[Case], report: str | None, k: int | N
         show(
             f"{case.name} ({counted(case.words, 'word')})",
             case.verdict,
-            measured_line(case.measured),
+            measured_line(case.measured, case.settings.get("open", False)),
         )
         if case.methods:
             show("")

@@ -20,10 +20,11 @@ def write_cases(path: str | os.PathLike[str], cases: Sequence[Any]) -> None:
     for case in cases:
         ranked = sorted(case.probabilities, key=lambda name: -case.probabilities[name])
         leaders = [max(w["probabilities"], key=w["probabilities"].get) for w in case.rolling]
-        # Whoever leads anywhere along the text needs a colour more than a runner-up does.
-        named = dict.fromkeys(
-            [*ranked[:1], *sorted(leaders, key=leaders.count, reverse=True), *ranked]
-        )
+        # The features' two sides come first; then whoever leads anywhere along the text.
+        sides = [name for name, _ in case.features[0]["rates"][1:3]] if case.features else []
+        named = dict.fromkeys([*sides, *sorted(leaders, key=leaders.count, reverse=True), *ranked])
+        if case.calibration is not None:
+            named = dict.fromkeys(case.probabilities)
         colours = {name: i for i, name in enumerate(list(named)[:_COLOURS])}
         pictures = {"ranked": ranked, "colours": colours, "bars": _bars(case, colours)}
         drawn.append(
