@@ -15,12 +15,9 @@ CHOICES = {
     "mark": [",", ";", ":"],
     "end": [".", "!"],
 }
-THINGS = (
-    "river mill garden harbour lantern orchard bridge market tower meadow wagon kettle letter "
-    "window ladder forest cellar chapel island basket anchor mirror saddle barrel candle engine"
-).split()
-STATES = "quiet cold bright narrow heavy old green empty strange warm".split()
-DEEDS = "stood waited leaned turned rested shone faded moved settled rose".split()
+THINGS = ["river", "mill", "garden", "harbour", "lantern", "orchard", "bridge", "market", "tower", "meadow", "wagon", "kettle", "letter", "window", "ladder", "forest", "cellar", "chapel", "island", "basket", "anchor", "mirror", "saddle", "barrel", "candle", "engine"]
+STATES = ["quiet", "cold", "bright", "narrow", "heavy", "old", "green", "empty", "strange", "warm"]
+DEEDS = ["stood", "waited", "leaned", "turned", "rested", "shone", "faded", "moved", "settled", "rose"]
 SENTENCES = [
     "{the} {thing} {deed} {on} {the} {thing}{mark} {but} it was {very} {state}{end}",
     "{while} {the} {state} {thing} {deed}{mark} a {thing} {often} {deed} {among} us{end}",
@@ -29,11 +26,11 @@ SENTENCES = [
 ]
 
 
-def written(author, number=0, words=300):
+def written(author, number=0, words=300, things=20):
     """A document by one of any number of authors, who are named like author-a."""
     own, rng = random.Random(author), random.Random(f"{author} {number}")
     habits = {slot: [own.random() ** 3 + 0.03 for _ in ways] for slot, ways in CHOICES.items()}
-    open_slots = {"thing": rng.sample(THINGS, 8), "state": STATES, "deed": DEEDS}
+    open_slots = {"thing": rng.sample(THINGS, things), "state": STATES, "deed": DEEDS}
 
     class Slots(dict):
         def __missing__(self, slot):
@@ -60,7 +57,10 @@ def problems(letters="abcdefgh", first=0, words=300):
     authors, pairs = names(letters), []
     for author, other in zip(authors, authors[1:] + authors[:1], strict=True):
         known = written(author, first, words)
-        pairs += [(known, written(author, first + 1, words)), (known, written(other, first + 2, words))]
+        pairs += [
+            (known, written(author, first + 1, words)),
+            (known, written(other, first + 2, words)),
+        ]
     return pairs, [True, False] * len(authors)
 
 

@@ -70,7 +70,10 @@ def test_no_document_is_on_both_sides_of_a_split():
     works = np.array([0, 1, 2, 3, 3, 4, 5, 6, 7])
     plan = Plan.of(texts, np.repeat(range(3), 3), works, 100, 100)
     task = plan.task(5, 0, 1)
-    sources = [next(w for w, t in zip(works, texts, strict=True) if row.text in t.text) for row in plan.rows]
+    sources = [
+        next(w for w, t in zip(works, texts, strict=True) if row.text in t.text)
+        for row in plan.rows
+    ]
     assert len(set(zip(sources, task.folds, strict=True))) == 8
     np.testing.assert_allclose(task.weights @ task.targets, task.weights.sum() / 3)
     assert not task.weights[plan.trained :].any()
@@ -78,11 +81,14 @@ def test_no_document_is_on_both_sides_of_a_split():
 
 def test_validation_is_not_fooled_by_topic():
     """One author wrote them all, so only each document's own topic could give the labels away."""
-    texts = [written("author-a", n, 1000) for n in range(24)]
+    texts = [written("author-a", n, 600, things=6) for n in range(24)]
     with pytest.warns(firth.FirthWarning, match="do not show that these authors can be told apart"):
         model = firth.Attribution(segment=100).fit(texts, [n % 3 for n in range(24)])
     assert model.held_out_["accuracy"] < 0.55
-    assert model.predict_proba([written("author-a", n) for n in range(30, 60)]).max(1).mean() < 0.5
+    assert (
+        model.predict_proba([written("author-a", n, things=6) for n in range(30, 60)]).max(1).mean()
+        < 0.5
+    )
 
 
 def test_the_scale_finds_the_good_method_and_true_probabilities():
@@ -169,11 +175,17 @@ def test_warnings(model):
     assert "too short" in said(lambda: model.predict([written("author-a", 50, 40)]))
     assert "another language" in said(lambda: model.predict(["Der Fluss war sehr kalt. " * 60]))
     retyped = written("author-b", 2)[200:].upper().replace("\n", "\r\n  ")
-    assert "also among the known texts, wholly or mostly, as text 8" in said(lambda: model.predict([retyped]))
+    assert "also among the known texts, wholly or mostly, as text 8" in said(
+        lambda: model.predict([retyped])
+    )
     texts, authors = library(each=2)
-    assert "Only one document by 'author-a'" in said(lambda: firth.Attribution().fit(texts[1:], authors[1:]))
+    assert "Only one document by 'author-a'" in said(
+        lambda: firth.Attribution().fit(texts[1:], authors[1:])
+    )
     twice = [texts[1], *texts[1:]]
-    assert "Only one document by 'author-a'" in said(lambda: firth.Attribution().fit(twice, authors))
+    assert "Only one document by 'author-a'" in said(
+        lambda: firth.Attribution().fit(twice, authors)
+    )
 
 
 def test_one_document_each_gives_no_error_rate_and_no_firm_answer():

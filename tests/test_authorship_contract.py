@@ -109,7 +109,9 @@ def test_a_file_with_any_array_cut_short_is_refused(name, tmp_path):
     for holder, key in arrays_in(state):
         whole = holder[key]
         holder[key] = whole[:-1]
-        modelfile.write(tmp_path / "m", SimpleNamespace(kind=name, _pack=lambda: state), durable=False)
+        modelfile.write(
+            tmp_path / "m", SimpleNamespace(kind=name, _pack=lambda: state), durable=False
+        )
         holder[key] = whole
         with pytest.raises(firth.FirthError, match="damaged"):
             firth.load(tmp_path / "m")
@@ -121,4 +123,6 @@ def test_the_first_files_give_what_they_gave(name):
     expected = json.loads((FIXTURES / "expected-authorship.json").read_text())[name]
     model = firth.load(FIXTURES / f"{name}.firth", verify=True)
     assert list(model.predict(expected["inputs"])) == expected["labels"]
-    np.testing.assert_allclose(model.predict_proba(expected["inputs"]), expected["outputs"], atol=1e-3)
+    np.testing.assert_allclose(
+        model.predict_proba(expected["inputs"]), expected["outputs"], atol=1e-3
+    )

@@ -112,7 +112,9 @@ def test_a_folder_for_each_author_however_it_is_given(put):
     write_docx("top/known/y/3.docx", "<w:p><w:t>words</w:t></w:p>")
     Path("top/known/y/cover.png").write_bytes(bytes(range(256)) * 4 + bytes(99))
     wanted = {"a_1.txt": "x", "b_2.txt": "y", "3.docx": "y"}
-    with pytest.warns(firth.FirthWarning, match=r"Left out 1 file .*(cover\.png|notes\.txt)") as said:
+    with pytest.warns(
+        firth.FirthWarning, match=r"Left out 1 file .*(cover\.png|notes\.txt)"
+    ) as said:
         assert authors_in("top") == wanted
     assert len(said) == 2
     assert authors_in("top/known") == authors_in("top/known/x", "top/known/y") == wanted
@@ -133,9 +135,17 @@ def test_authors_from_file_names_and_from_a_table(put):
 
 
 def test_pan12_keeps_its_problems_apart(put):
-    put(*(f"p/train/12{n}" for n in ("AtrainA1.txt", "AtrainB1.TXT", "CtrainA1.txt", "Esample01.txt")))
+    put(
+        *(
+            f"p/train/12{n}"
+            for n in ("AtrainA1.txt", "AtrainB1.TXT", "CtrainA1.txt", "Esample01.txt")
+        )
+    )
     put("p/test/12Btest01.txt", "p/test/12Btest02.txt", "p/test/12Ctest01.txt")
-    put("p/test/ground-truth.txt", text="file 12Btest01 = B \nfile 12Btest02 = None\nfile 12Ctest01 = A 0")
+    put(
+        "p/test/ground-truth.txt",
+        text="file 12Btest01 = B \nfile 12Btest02 = None\nfile 12Ctest01 = A 0",
+    )
     with pytest.raises(firth.FirthError, match="'A', 'C'. Choose one with --problem"):
         authors_in("p/train")
     assert authors_in("p", problem="B") == {"12AtrainA1.txt": "A", "12AtrainB1.TXT": "B"}

@@ -13,7 +13,9 @@ MARKUP = "<img src=x onerror=alert(2)> &amp; {{7*7}}"
 
 
 def cells(page, table):
-    return [row.locator("td").all_inner_texts() for row in page.locator(f"{table} tr:has(td)").all()]
+    return [
+        row.locator("td").all_inner_texts() for row in page.locator(f"{table} tr:has(td)").all()
+    ]
 
 
 def test_the_report_of_an_attribution(run, open_page):
@@ -26,7 +28,9 @@ def test_the_report_of_an_attribution(run, open_page):
     page = open_page("r.html")
     assert MARKUP in page.inner_text(".verdict")
     assert page.locator("img, script").count() == 0
-    assert re.search(r"of about 6\d\d words, from 15 known documents.* 0\.0% ", page.inner_text(".measured"))
+    assert re.search(
+        r"of about 6\d\d words, from 15 known documents.* 0\.0% ", page.inner_text(".measured")
+    )
     choices = [row[1] for row in cells(page, ".methods")]
     assert (len(choices), page.inner_text(".agreement")) == (6, "All 6 methods agree.")
     assert set(choices) == {MARKUP}
@@ -76,7 +80,11 @@ def test_the_reports_of_a_verification(run, open_page):
     assert "support for the same author" in page.inner_text(".verdict")
     assert f"likelihood ratio is {case.likelihood_ratio:.3g}" in page.inner_text("article")
     assert "from 24 documents by 8 authors" in page.inner_text(".measured")
-    assert page.locator(".features th").all_inner_texts()[2:] == ["questioned text", "known author", "other authors"]
+    assert page.locator(".features th").all_inner_texts()[2:] == [
+        "questioned text",
+        "known author",
+        "other authors",
+    ]
     assert page.locator(".rolling g").count() == len(case.rolling) > 3
     assert page.locator("img, script").count() == 0
 

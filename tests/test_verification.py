@@ -63,23 +63,29 @@ def test_the_frame_agrees_with_numpy(model):
     reference = model._reference
     kept = ~np.isin(np.arange(30), [0, 1, 2, 4])
     frame, authors = reference.frame(kept), reference.shelf.authors[kept]
-    profiles = reference.profiles[kept].astype(float)[:, :20]  # too common to meet the floor
-    z, spare = (profiles - profiles.mean(0)) / profiles.std(0), 26 - 9
+    profiles = reference.profiles[kept, : frame.cuts[0]].astype(float)
+    deviations = np.maximum(profiles.std(0), np.median(profiles.std(0)) / 2)
+    z, spare = (profiles - profiles.mean(0)) / deviations, 26 - 9
     products = sum(
         z[i] * z[j] / (authors == authors[i]).sum()
         for i, j in np.argwhere((authors[:, None] == authors) & ~np.eye(26, dtype=bool))
     )
     weights = np.maximum(products / spare, 0) + 0.5 / np.sqrt(spare + 1)
-    wide = profiles.std(0) > np.median(reference.profiles[kept, : frame.cuts[0]].astype(float).std(0))
-    np.testing.assert_allclose(frame.scale[:20][wide], (weights**0.5 / profiles.std(0))[wide], rtol=1e-4)
-    assert wide.sum() >= 5
+    np.testing.assert_allclose(frame.scale[: frame.cuts[0]], weights**0.5 / deviations, rtol=1e-4)
+
+
+def test_an_author_is_not_their_own_impostor(model):
+    """The model has other documents by these authors, and nothing says whose they are."""
+    assert model.score(*problems("abcdefghij", first=50)) >= 0.9
 
 
 def test_nothing_is_claimed_where_nothing_can_be_learned():
-    texts = [written("author-a", n) for n in range(100)]
+    texts = [written("author-a", n, 100) for n in range(100)]
     model = firth.Verification().fit(texts[:60], [n % 15 for n in range(60)])
     assert model.held_out_["auc"] < 0.65
-    assert (model.predict(list(zip(texts[60:80], texts[80:], strict=True))) == "cannot tell").mean() > 0.7
+    assert (
+        model.predict(list(zip(texts[60:80], texts[80:], strict=True))) == "cannot tell"
+    ).mean() > 0.7
 
 
 def test_the_ratio_is_bounded_by_the_evidence_and_shrinks_with_the_text(model):
@@ -92,7 +98,10 @@ def test_the_ratio_is_bounded_by_the_evidence_and_shrinks_with_the_text(model):
 
 
 def test_each_pair_is_judged_by_itself(model):
-    pairs = [*STRANGERS[0][:4], ([written("author-a", 0), written("author-a", 1)], written("author-a", 9))]
+    pairs = [
+        *STRANGERS[0][:4],
+        ([written("author-a", 0), written("author-a", 1)], written("author-a", 9)),
+    ]
     singly = np.vstack([model.predict_proba([pair]) for pair in pairs])
     np.testing.assert_allclose(model.predict_proba(pairs), singly)
 
@@ -180,7 +189,9 @@ def test_the_siamese_loss_is_balanced_over_pairs_from_different_documents():
     assert _loss(*[torch.tensor(points)] * 2, kinds).item() == pytest.approx(wanted, abs=1e-4)
 
 
-@pytest.mark.parametrize(("letters", "each", "apart"), [("abcdefg", 2, "author"), ("ab", 5, "name")])
+@pytest.mark.parametrize(
+    ("letters", "each", "apart"), [("abcdefg", 2, "author"), ("ab", 5, "name")]
+)
 def test_a_siamese_network_is_calibrated_on_what_it_did_not_learn(letters, each, apart):
     taught, tested = _split(Casebook.of_authors(with_authors(*library(letters, each)), 0), 0)
     seen, held = ({getattr(d, apart) for d in book.documents} for book in (taught, tested))

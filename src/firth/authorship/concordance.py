@@ -48,7 +48,8 @@ class Concordance:
         start, end = starts[first], ends[first + (kind != "characters") * (len(CASED(feature)) - 1)]
         cuts = max(0, start - _CONTEXT_BYTES), start, end, end + _CONTEXT_BYTES
         before, match, after = (
-            re.sub(r"\s+", " ", data[a:b].tobytes().decode(errors="ignore")) for a, b in pairwise(cuts)
+            re.sub(r"\s+", " ", data[a:b].tobytes().decode(errors="ignore"))
+            for a, b in pairwise(cuts)
         )
         # Without the words that were cut through, in a script that has spaces.
         before = re.sub(r"^\S{,15} ", "", before) if cuts[0] else before

@@ -22,6 +22,7 @@ from firth.core.modelfile import State, require
 from firth.core.strings import offsets_of
 
 _PIECE = 50  # words
+_LEAST_PIECES = 10_000  # read in one training, unless that would take over 30 epochs
 
 # What each view is to a network.
 UNITS: dict[str, dict[str, int]] = {
@@ -43,11 +44,13 @@ class Network(Method):
         pieces, runs = _pieces(sample.texts(self.view))
         owners = np.repeat(np.arange(len(texts)), runs.ends - runs.starts)
         options = {"lowercase": False, "seed": task.seed, **UNITS[self.view], **self.settings}
+        epochs = _LEAST_PIECES // len(pieces)
+        options |= self.options | {"epochs": self.options["epochs"] or min(max(epochs, 6), 30)}
         held_out = np.zeros(task.targets.shape)
         for turn, split in enumerate(reversed(task.splits), 1):  # the fit to every row stays
             progress.note(f"{self}: training {turn} of {len(task.splits)}")
             trained = task.trains(split)[owners]
-            rows, self.model = owners[trained], self.classifier(**options, **self.options)
+            rows, self.model = owners[trained], self.classifier(**options)
             with warnings.catch_warnings():  # they are about segments, which no user gave
                 warnings.simplefilter("ignore", FirthWarning)
                 self.model.fit(pieces[trained], authors[rows], sample_weight=task.weights[rows])
@@ -85,4 +88,4 @@ class MLP(Network):
 
 class CNN(Network):
     name, classifier = "cnn", CNNClassifier
-    settings: ClassVar[dict[str, Any]] = {"dim": 32, "widths": "1,2,3", "rate": 0.005}
+    settings: ClassVar[dict[str, Any]] = {"dim": 32, "widths": "1,3", "rate": 0.01, "dropout": 0.3}

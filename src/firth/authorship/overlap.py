@@ -53,7 +53,9 @@ class Overlap:
         starts = np.flatnonzero(np.diff(keys, prepend=-2) > 1)
         lengths = np.diff(starts, append=len(keys)) + LEAST_WORDS - 1
         runs = zip(keys[starts].tolist(), lengths.tolist(), strict=True)
-        return sorted((Match(key // room, key % room, n) for key, n in runs), key=lambda m: -m.words)
+        return sorted(
+            (Match(key // room, key % room, n) for key, n in runs), key=lambda m: -m.words
+        )
 
 
 def doubts_of_copying(

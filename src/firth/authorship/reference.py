@@ -18,7 +18,8 @@ from firth.vectors.search import unit
 
 FEATURES = {"frequent": 300, "masked": 3000}
 SEGMENT = 500
-COHORT = 200  # documents that a pair is compared with
+LEAST_OTHERS = 3  # documents
+_COHORT = 200
 _SEGMENTS_A_DOCUMENT = 40
 _OTHER_AUTHORS = 5  # with fewer, leaving one more out would distort what is usual
 
@@ -29,12 +30,16 @@ class Frame(NamedTuple):
     mean: np.ndarray
     scale: np.ndarray
     cuts: list[int]  # between the views
-    members: np.ndarray  # the documents of the cohort
+    members: np.ndarray  # the documents that a pair is compared with
+    cohort: np.ndarray  # their points
 
     def place(self, profiles: np.ndarray) -> np.ndarray:
-        return self.unit((profiles - self.mean) * self.scale)
+        return self._unit((profiles - self.mean) * self.scale)
 
-    def unit(self, points: np.ndarray) -> np.ndarray:
+    def centre(self, profiles: np.ndarray) -> np.ndarray:
+        return self._unit(self.place(profiles).mean(axis=0))
+
+    def _unit(self, points: np.ndarray) -> np.ndarray:
         """With length 1 in each view."""
         return np.concatenate([unit(part) for part in np.split(points, self.cuts, -1)], -1)
 
@@ -60,7 +65,10 @@ class Reference:
         views, sample = Views.fit(FEATURES, segments, len(segments), seed)
         profiles = _means(sample, list(map(len, cuts)), 0.5).astype(np.float16)
         prints = fingerprints([text.text for text in texts])
-        rates, usual = (1000 * _means(sample, list(map(len, cuts)), 1)).astype(np.float16), float(views.familiar(sample).mean())
+        rates, usual = (
+            (1000 * _means(sample, list(map(len, cuts)), 1)).astype(np.float16),
+            float(views.familiar(sample).mean()),
+        )
         return cls(views, Shelf.of(documents, authors), prints, profiles, rates, usual)
 
     @property
@@ -84,15 +92,20 @@ class Reference:
         ]
         return (self.views.familiar(Sample(whole, self.views)) / self.usual).tolist()
 
+    def holds(self, prints: Sequence[int]) -> np.ndarray:
+        """Which documents are among these."""
+        return np.isin(self.prints, np.array(prints, np.uint64))
+
     def apart_from(self, prints: Sequence[int]) -> np.ndarray:
         """Which documents may judge a pair: if enough are left, none by either of its authors."""
-        authors, marks = self.shelf.authors, np.array(prints, np.uint64)
-        own = np.isin(self.prints, marks)
-        known = own | np.isin(authors, authors[np.isin(self.prints, marks[:-1])])
+        authors, own = self.shelf.authors, self.holds(prints)
+        known = own | np.isin(authors, authors[self.holds(prints[:-1])])
         both = np.isin(authors, authors[own])
         if len(np.unique(authors[~both])) >= _OTHER_AUTHORS:
             return ~both
-        return next((~out for out in (known, own) if (~out).sum() >= 3), np.ones(len(own), bool))
+        return next(
+            (~out for out in (known, own) if (~out).sum() >= LEAST_OTHERS), np.ones(len(own), bool)
+        )
 
     def frame(self, kept: np.ndarray) -> Frame:
         """Z-scores, with more weight on a feature the more it stays the same within an author."""
@@ -107,8 +120,15 @@ class Reference:
         # The intraclass correlation, and beneath it a floor the size of its own noise.
         shared = (products - 2 * mean * firsts + mean**2 * spare) / np.maximum(spare, 1)
         weight = np.maximum(shared / deviation**2, 0) + 0.5 / np.sqrt(spare + 1)
-        members = np.flatnonzero(kept)[spread(int(kept.sum()), COHORT)]
-        return Frame(mean.astype("f4"), (np.sqrt(weight) / deviation).astype("f4"), cuts, members)
+        members = np.flatnonzero(kept)[spread(int(kept.sum()), _COHORT)]
+        scale = (np.sqrt(weight) / deviation).astype("f4")
+        frame = Frame(mean.astype("f4"), scale, cuts, members, self.profiles[members])
+        return frame._replace(cohort=frame.place(frame.cohort))
+
+    def nearest_author(self, frame: Frame, profiles: np.ndarray) -> np.ndarray:
+        """Which documents are by the author of the one that is most like these."""
+        nearest = frame.members[np.einsum("of,f->o", frame.cohort, frame.centre(profiles)).argmax()]
+        return self.shelf.authors == self.shelf.authors[nearest]
 
     def _sums(self, documents: np.ndarray) -> np.ndarray:
         """What `frame` needs, in a form that adds up over authors."""

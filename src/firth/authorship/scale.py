@@ -51,7 +51,11 @@ class Scale:
         spreads = np.sqrt(np.average(offsets[main] ** 2, 1, ladder[main].weights))
         spreads = np.where(spreads > 1e-6, spreads, 1)
         votes = [offset / spreads[:, None] for offset in offsets]
-        shares = np.full(len(spreads), 1 / len(spreads)) if equally else _shares(votes[main], ladder[main])
+        shares = (
+            np.full(len(spreads), 1 / len(spreads))
+            if equally
+            else _shares(votes[main], ladder[main])
+        )
         slopes = [
             _mixture([np.einsum("m,mta->ta", shares, vote)], trials, 1)[0]
             for vote, trials in zip(votes, ladder, strict=True)

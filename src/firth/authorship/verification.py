@@ -1,12 +1,13 @@
 """Verification by calibrated distances and General Impostors."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
 from firth.authorship.pairs import Casebook, Pair
-from firth.authorship.reference import FEATURES
+from firth.authorship.reference import FEATURES, LEAST_OTHERS, Frame
 from firth.authorship.verifier import Verifier
 from firth.core.modelfile import State, checked
 from firth.core.options import option
@@ -32,50 +33,52 @@ class Verification(Verifier):
     def _learn(self, book: Casebook) -> tuple[Casebook, dict[str, Any]]:
         # Drawn once and saved, so that a pair always gets the same answer.
         random, width = np.random.default_rng(self.seed), sum(self._reference.widths)
-        self._halves = random.random((width, _ROUNDS)) < 0.5
+        self._halves = (random.random((width, _ROUNDS)) < 0.5).astype(np.float32)
         self._lots = random.random((_NEAREST, _ROUNDS), np.float32)
         return book, {}  # the reference leaves out each trial's own documents
 
     def _scores(self, pairs: Sequence[Pair]) -> np.ndarray:
-        reference, scores, last = self._reference, [], None
-        halves, profiles = self._halves.astype(np.float32), reference.profiles_of(pairs)
-        for pair, (known, questioned) in zip(pairs, profiles, strict=True):
+        reference, scores = self._reference, []
+        frame_of = lru_cache(4)(lambda kept: reference.frame(np.frombuffer(kept, bool)))
+        for pair, (known, questioned) in zip(pairs, reference.profiles_of(pairs), strict=True):
             kept = reference.apart_from(pair.prints)
-            if last is None or (kept != last).any():
-                frame, last = reference.frame(kept), kept
-                others = frame.place(reference.profiles[frame.members])
-            points = np.array(
-                [frame.unit(frame.place(known).mean(axis=0)), frame.place(questioned)]
-            )
-            found = []
-            if self.method != "impostors":
-                views = zip(
-                    np.split(points, frame.cuts, 1), np.split(others, frame.cuts, 1), strict=True
-                )
-                found += [_standing(*view) for view in views]
-            if self.method != "distance":
-                wins = [self._wins(a, b, others, halves) for a, b in (points, points[::-1])]
-                found.append(float(np.mean(wins)))
-            scores.append(found)
+            if not reference.holds(pair.prints[:-1]).any():
+                # The known author may be here under other documents, and must not be an impostor.
+                own = reference.nearest_author(frame_of(kept.tobytes()), known)
+                if (rest := kept & ~own).sum() >= LEAST_OTHERS:
+                    found = self._compare(frame_of(rest.tobytes()), reference.profiles[own], known)
+                    alike = self._scale.blend(
+                        np.reshape(found, (-1, 1, 1)), self._scale.lengths[-1:]
+                    )
+                    kept = rest if alike > 0 else kept
+            scores.append(self._compare(frame_of(kept.tobytes()), known, questioned[None]))
         return np.array(scores).T
 
-    def _wins(
-        self, text: np.ndarray, candidate: np.ndarray, others: np.ndarray, halves: np.ndarray
-    ) -> float:
+    def _compare(self, frame: Frame, left: np.ndarray, right: np.ndarray) -> list[float]:
+        """Each method's score for two sides, given as the profiles of their documents."""
+        points, found = np.array([frame.centre(left), frame.centre(right)]), []
+        if self.method != "impostors":
+            views = (np.split(matrix, frame.cuts, 1) for matrix in (points, frame.cohort))
+            found += map(_standing, *views)
+        if self.method != "distance":
+            found.append(sum(self._wins(a, b, frame.cohort) for a, b in (points, points[::-1])) / 2)
+        return found
+
+    def _wins(self, text: np.ndarray, candidate: np.ndarray, others: np.ndarray) -> float:
         """General Impostors: how often, on half the features, the candidate beats all those drawn."""
         nearest = np.argsort(-np.einsum("of,f->o", others, text), kind="stable")[:_NEAREST]
-        rivals = np.vstack([candidate, others[nearest]])
+        rivals, halves = np.vstack([candidate, others[nearest]]), self._halves
         likeness = (rivals * text) @ halves / np.sqrt(rivals**2 @ halves + 1e-12)
         drawn = np.argsort(self._lots[: len(nearest)], axis=0)[:_DRAWN]
         return float((likeness[0] > np.take_along_axis(likeness[1:], drawn, 0).max(axis=0)).mean())
 
     def _state(self) -> State:
-        return super()._state() | {"halves": np.packbits(self._halves, 1), "lots": self._lots}
+        return super()._state() | {"halves": np.packbits(self._halves > 0, 1), "lots": self._lots}
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
         halves = checked(state["halves"], np.uint8, sum(self._reference.widths), -(-_ROUNDS // 8))
-        self._halves = np.unpackbits(halves, 1, _ROUNDS).astype(bool)
+        self._halves = np.unpackbits(halves, 1, _ROUNDS).astype(np.float32)
         self._lots = checked(state["lots"], np.float32, _NEAREST, _ROUNDS)
 
 

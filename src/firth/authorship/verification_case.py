@@ -104,7 +104,7 @@ def _likeness(model: Verifier, problem: Problem, pair: Pair) -> Record:
     frame = reference.frame(reference.apart_from(pair.prints))
     ((known, questioned),) = reference.profiles_of([pair])
     point = frame.place(questioned)
-    terms = np.split(frame.unit(frame.place(known).mean(axis=0)) * point, frame.cuts)
+    terms = np.split(frame.centre(known) * point, frame.cuts)
     pulls = [(v, reference.views.names(v), part) for v, part in zip(FEATURES, terms, strict=True)]
     features = case.deciding_features(pulls, _sources(pair, reference.views))
     means = reference.rates[frame.members].mean(axis=0, dtype=float)
@@ -115,7 +115,7 @@ def _likeness(model: Verifier, problem: Problem, pair: Pair) -> Record:
     }
     for feature in features:
         feature["rates"].append([OTHERS, usual[feature["feature"]]])
-    cosines = frame.place(reference.profiles[frame.members]) @ point
+    cosines = frame.cohort @ point
     nearest, drawn = frame.members[np.argsort(-cosines)[:_LEAVES]], spread(len(known), _LEAVES)
     names = _known_names(problem)
     leaves = [(problem.questioned.name, QUESTIONED), *((names[i], KNOWN) for i in drawn)]

@@ -164,7 +164,7 @@ def evaluate(
 
 @click.command()
 @click.argument("file")
-@click.argument("text", nargs=-1)
+@click.argument("inputs", nargs=-1, metavar="TEXT...")
 @report_flag
 @top_flag(12, "Features to list.")
 @_open_flag
@@ -173,19 +173,19 @@ def evaluate(
 def explain(
     shared: Shared,
     file: str,
-    text: tuple[str, ...],
+    inputs: tuple[str, ...],
     report: str | None,
     top_k: int,
     open: bool | None,
     **flags: Any,
 ) -> None:
     """Give the evidence for who wrote TEXT: a file, the text itself, or - for standard input."""
-    authorship.check_outputs(None, report, [file, *text])
-    model, given = shared.load(file), authorship.given_texts(text)
+    authorship.check_outputs(None, report, [file, *inputs])
+    model, given = shared.load(file), authorship.given_texts(inputs)
     documents = (
         [Document.of("The text", given)]
         if given
-        else read_documents(Files(text, take_layout(flags)))
+        else read_documents(Files(inputs, take_layout(flags)))
     )
     authorship.check_cases(report, len(documents))
     cases = attribution_cases(model, documents, *model._examine(documents, open))

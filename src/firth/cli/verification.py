@@ -9,6 +9,7 @@ import click
 
 from firth.authorship import verification_case
 from firth.authorship.documents import warn_of
+from firth.authorship.reference import LEAST_OTHERS
 from firth.authorship.verification import Verification
 from firth.authorship.verification_case import KNOWN, UNCALIBRATED, Uncalibrated, verification_cases
 from firth.authorship.verifier import UNSURE, Verifier
@@ -232,10 +233,10 @@ def _with_impostors(problems: Sequence[Problem], others: list[Document]) -> list
         warn(
             f"Left out {counted(len(others) - len(kept), 'impostor')}: in question, or by the known author."
         )
-    if len(kept) < 3:
+    if len(kept) < LEAST_OTHERS:
         raise FirthError(
             f"There {'is' if len(kept) == 1 else 'are'} {counted(len(kept), 'impostor')}. Give at "
-            "least 3 documents by other authors; 20 or more are better."
+            f"least {LEAST_OTHERS} documents by other authors; 20 or more are better."
         )
     progress.note(
         f"{counted(len(kept), 'impostor')} by {counted(len({d.author for d in kept}), 'author')}"
