@@ -95,7 +95,9 @@ def pan12():
     for closed, opened in ("AB", "CD", "IJ"):
         model = attribution(pan12_training(closed))
         for problem in (closed, opened):
-            tests = read_authored(Files([WORK / "pan12" / "test"]), problem, tests=True)
+            tests = read_authored(
+                Files([WORK / "pan12" / "test"]), problem, tested=list(model.classes_)
+            )
             accuracy = model.evaluate(tests, open=problem == opened)["accuracy"]
             right[problem] = round(accuracy * len(tests)), len(tests)
     for name, problems in {"closed": "ACI", "open": "BDJ"}.items():

@@ -15,9 +15,13 @@ CHOICES = {
     "mark": [",", ";", ":"],
     "end": [".", "!"],
 }
-THINGS = ["river", "mill", "garden", "harbour", "lantern", "orchard", "bridge", "market", "tower", "meadow", "wagon", "kettle", "letter", "window", "ladder", "forest", "cellar", "chapel", "island", "basket", "anchor", "mirror", "saddle", "barrel", "candle", "engine"]
-STATES = ["quiet", "cold", "bright", "narrow", "heavy", "old", "green", "empty", "strange", "warm"]
-DEEDS = ["stood", "waited", "leaned", "turned", "rested", "shone", "faded", "moved", "settled", "rose"]
+THINGS = [
+    "river", "mill", "garden", "harbour", "lantern", "orchard", "bridge", "market", "tower",
+    "meadow", "wagon", "kettle", "letter", "window", "ladder", "forest", "cellar", "chapel",
+    "island", "basket", "anchor", "mirror", "saddle", "barrel", "candle", "engine",
+]  # fmt: skip
+STATES = ["quiet", "cold", "bright", "narrow", "heavy", "grey", "green", "hollow", "strange"]
+DEEDS = ["stood", "waited", "leaned", "turned", "rested", "shone", "faded", "moved", "rose"]
 SENTENCES = [
     "{the} {thing} {deed} {on} {the} {thing}{mark} {but} it was {very} {state}{end}",
     "{while} {the} {state} {thing} {deed}{mark} a {thing} {often} {deed} {among} us{end}",

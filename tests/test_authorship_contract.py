@@ -38,7 +38,7 @@ def output(model, texts):
 
 def arrays_in(state):
     for key in state if isinstance(state, dict) else range(len(state)):
-        if isinstance(state[key], np.ndarray):
+        if isinstance(state[key], np.ndarray) and state[key].size:
             yield state, key
         elif isinstance(state[key], dict | list):
             yield from arrays_in(state[key])

@@ -118,18 +118,19 @@ def test_a_folder_for_each_author_however_it_is_given(put):
         assert authors_in("top") == wanted
     assert len(said) == 2
     assert authors_in("top/known") == authors_in("top/known/x", "top/known/y") == wanted
+    assert authors_in("top/known/x", tested=["x", "y"]) == {"a_1.txt": "x"}
     Path("top/known/y/3.docx").unlink()
     assert authors_in(shutil.make_archive("all", "zip", "top")) == authors_in("top")
 
 
 def test_authors_from_file_names_and_from_a_table(put):
     put("books/X_One_Two.txt", "books/J. Y_Three.txt", "books/list.txt")
-    with pytest.warns(firth.FirthWarning, match="not named like Author_Title.txt: .*list.txt"):
+    with pytest.warns(firth.FirthWarning, match=r"not named like Author_Title.txt: .*list.txt"):
         assert authors_in("books") == {"X_One_Two.txt": "X", "J. Y_Three.txt": "J. Y"}
     put("t.csv", text="topic,Author,text\nsea,x,some words\nsea,y|z,more words\n")
     assert list(authors_in("t.csv").values()) == ["x", "y|z"]
     put("loose/1.txt", "loose/2.txt")
-    with pytest.raises(firth.FirthError, match="Cannot tell who wrote .*1.txt"):
+    with pytest.raises(firth.FirthError, match=r"Cannot tell who wrote .*1.txt"):
         authors_in("loose")
     assert len(set(authors_in("loose", lenient=True).values())) == 2
 
@@ -146,11 +147,11 @@ def test_pan12_keeps_its_problems_apart(put):
         "p/test/ground-truth.txt",
         text="file 12Btest01 = B \nfile 12Btest02 = None\nfile 12Ctest01 = A 0",
     )
-    with pytest.raises(firth.FirthError, match="'A', 'C'. Choose one with --problem"):
+    with pytest.raises(firth.FirthError, match=r"'A', 'C'\. Choose one with --problem"):
         authors_in("p/train")
     assert authors_in("p", problem="B") == {"12AtrainA1.txt": "A", "12AtrainB1.TXT": "B"}
-    assert list(authors_in("p", problem="B", tests=True).values()) == ["B", "None"]
-    assert authors_in("p/test", problem="C", tests=True) == {"12Ctest01.txt": "A"}
+    assert list(authors_in("p", problem="B", tested=["A", "B"]).values()) == ["B", "None"]
+    assert authors_in("p/test", problem="C", tested=["A", "B"]) == {"12Ctest01.txt": "A"}
 
 
 def test_pan14_folders(put):

@@ -22,7 +22,8 @@ def test_the_report_of_an_attribution(run, open_page):
     write_folders("known", each=5, words=600)
     Path("known/author-a").rename(f"known/{MARKUP}")
     quoted = " ".join(written("author-c", 1).split()[:30])
-    text = f"{written('author-a', 50, 1500)} </script>{MARKUP} {quoted} zebra {written('author-b', 50, 700)}"
+    first, second = written("author-a", 50, 1500), written("author-b", 50, 700)
+    text = f"{first} </script>{MARKUP} {quoted} zebra {second}"
     Path("q.txt").write_text(text)
     run("attribute", "known", "q.txt", "--report", "r.html", "--segment", "300")
     page = open_page("r.html")

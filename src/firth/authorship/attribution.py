@@ -121,9 +121,10 @@ class Attribution(Model):
         self._measured = [self._measure(*pair) for pair in pairs] if plan.documents else []
         if self.held_out_ and not self.held_out_["better_than_guessing"]:
             self._warnings.append(
-                f"The known texts do not show that these authors can be told apart: accuracy is "
-                f"{self.held_out_['accuracy']:.0%} on {counted(plan.documents, 'held-out document')}"
-                f", and guessing gives {self.held_out_['baseline']:.0%}. Add documents."
+                "The known texts do not show that these authors can be told apart: on "
+                f"{counted(plan.documents, 'held-out document')}, accuracy is "
+                f"{self.held_out_['accuracy']:.0%}, and guessing gives "
+                f"{self.held_out_['baseline']:.0%}. Add documents."
             )
         for message in self._warnings:
             warn(message)
@@ -172,7 +173,7 @@ class Attribution(Model):
         report: str | os.PathLike[str] | None = None,
     ) -> dict[str, Any]:
         """A classifier's figures. In an open set, none of these is right for an unknown author."""
-        documents = with_authors(texts, labels, tests=True)
+        documents = with_authors(texts, labels, tested=self._as_trained()._names)
         judged, doubts = self._examine(documents, open)
         every, count = Labels((*self._labels.values, NONE), "single"), len(self._labels.values)
         columns = [self._labels.column(document.author) for document in documents]
@@ -256,6 +257,10 @@ class Attribution(Model):
         for method in methods:
             method.options = {name: getattr(self, name) for name in ("epochs", "threads", "device")}
         return methods
+
+    @property
+    def _names(self) -> list[str]:
+        return list(map(str, self._labels.values))
 
     def _classes(self, open: bool) -> np.ndarray:
         return np.array([*self._labels.values, None], object) if open else self._labels.array

@@ -36,7 +36,7 @@ def verdict(model: "Attribution", judged: "Judged", index: int, doubts: Doubts) 
     """It grows no surer than the held-out trials of this length allow."""
     if not judged.evidence[index]:
         return "Nothing can be said: the text has no word that the known texts often use."
-    names, chances = [*map(str, model._labels.values), NONE], judged.chances[index]
+    names, chances = [*model._names, NONE], judged.chances[index]
     first, second = np.argsort(-chances, kind="stable")[:2]
     measured = model._measured_at(judged.words[index])
     ceiling = 0 if doubts or measured is None else 1 - measured["error_rate"] / 2
@@ -59,7 +59,7 @@ class _Inquiry:
     def __init__(self, model: "Attribution", judged: "Judged") -> None:
         self.model, self.judged, self.count = model, judged, len(model._labels.values)
         self.open = judged.chances.shape[1] > self.count
-        self.names = [*map(str, model._labels.values), *[NONE] * self.open]
+        self.names = [*model._names, *[NONE] * self.open]
         shelf = model._shelf
         self.files = [
             case.file_record(name, self.names[author], sha256)

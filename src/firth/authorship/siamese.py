@@ -1,4 +1,4 @@
-"""A Siamese network: one encoder reads both texts, and their likeness is exp(-Manhattan distance)."""
+"""A Siamese network, in which one encoder reads both texts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,7 +28,7 @@ _MOST_UNITS = 5000  # rarer ones are mostly topic
 
 
 class Siamese(Verifier, NeuralModel):
-    """A shared CNN or LSTM encoder, over one view or several, compared by exp(-Manhattan distance)."""
+    """A shared CNN or LSTM over one view or several, compared by exp(-Manhattan distance)."""
 
     kind = "siamese"
 
@@ -39,8 +39,9 @@ class Siamese(Verifier, NeuralModel):
     segment: int = option(200, "Words in a segment.", least=10)
     dim: int = option(32, "Length of each embedding.", least=1, most=4096)
     hidden: int = option(64, "Size of the encoder's output, for each view.", least=1, most=4096)
+    rate: float = option(0.005, "Learning rate at the start.", above=0)
     batch_size: int = option(32, "Segments on each side in a training step.", least=2)
-    dropout: float = option(0.2, "Share of features dropped in training.", least=0, most=0.9)
+    dropout: float = option(0.1, "Share of features dropped in training.", least=0, most=0.9)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | self._network_facts()
@@ -88,6 +89,7 @@ class Siamese(Verifier, NeuralModel):
             self.batch_size,
         )
         resolved = self._pace(lesson.steps, epochs=20, least_steps=400)
+        resolved["patience"] = self.patience or max(resolved["patience"], 5)  # few authors judge
         model = self._with(**resolved)
         with model._training() as network:
             self._keep(network, model._train(network, lesson, Checkpoint(), ()))

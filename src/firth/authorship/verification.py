@@ -65,7 +65,7 @@ class Verification(Verifier):
         return found
 
     def _wins(self, text: np.ndarray, candidate: np.ndarray, others: np.ndarray) -> float:
-        """General Impostors: how often, on half the features, the candidate beats all those drawn."""
+        """General Impostors: how often, on half the features, the candidate beats those drawn."""
         nearest = np.argsort(-np.einsum("of,f->o", others, text), kind="stable")[:_NEAREST]
         rivals, halves = np.vstack([candidate, others[nearest]]), self._halves
         likeness = (rivals * text) @ halves / np.sqrt(rivals**2 @ halves + 1e-12)

@@ -44,7 +44,7 @@ def verification_cases(
 
 def verdict(label: str, ratio: float) -> str:
     if label == UNSURE:
-        return f"Cannot tell: the evidence favours neither answer enough (likelihood ratio {ratio:.2g})."
+        return f"Cannot tell: the evidence is too even (likelihood ratio {ratio:.2g})."
     times = max(ratio, 1 / ratio)
     strength = next(words for least, words in _STRENGTHS.items() if times >= least)
     if label == SAME:

@@ -18,7 +18,6 @@ from firth.cli.results import Cells
 from firth.cli.summary import held_out_line
 from firth.cli.terminal import percent, show, show_json, show_table
 from firth.cli.training import Request, Training
-from firth.core import progress
 from firth.core.errors import counted
 from firth.data import files
 from firth.data.authors import pan12_problem, read_authored, read_documents
@@ -37,8 +36,7 @@ _output_flag = click.option(
 
 
 def _train(model: Attribution, known: list[Document]) -> Attribution:
-    authors = len({document.author for document in known})
-    progress.note(f"{counted(len(known), 'known document')} by {counted(authors, 'author')}")
+    authorship.note_read(known, "known document")
     return model.fit(known)
 
 
@@ -153,10 +151,10 @@ def evaluate(
     problem: str | None,
     **flags: Any,
 ) -> None:
-    """Score an attribution model on texts whose authors are known, in any layout that it trains on."""
+    """Score an attribution model on texts with known authors, in any layout that it trains on."""
     authorship.check_outputs(None, report, [file, *data])
     model = shared.load(file)
-    documents = read_authored(Files(data, take_layout(flags)), problem, tests=True)
+    documents = read_authored(Files(data, take_layout(flags)), problem, tested=model._names)
     (show_json if shared.json else _show_classifier)(
         model.evaluate(documents, open=open, report=report)
     )
@@ -201,7 +199,7 @@ def _names(documents: Sequence[Document]) -> Cells:
 
 def _answers(model: Attribution, judged: Judged, doubts: list[Doubts], k: int) -> Cells:
     labels, rows = [*model._labels.values, None], range(len(doubts))
-    names, chances = [*map(str, model._labels.values), NONE], judged.chances.tolist()
+    names, chances = [*model._names, NONE], judged.chances.tolist()
     ranked = np.argsort(-judged.chances, axis=1, kind="stable").tolist()
     measured = [model._measured_at(words) for words in judged.words]
     return {

@@ -11,7 +11,8 @@ from firth.cli.common import Decorator, Shared, check_output, stacked
 from firth.cli.results import Batch, Cells, results
 from firth.cli.terminal import cell, percent, show, show_json, show_table, write
 from firth.cli.train import _flag
-from firth.core.errors import FirthError, counted, warn
+from firth.core import progress
+from firth.core.errors import FirthError, counted, listing, warn
 from firth.data import files
 from firth.data.columns import Columns
 from firth.data.grid import Table
@@ -74,6 +75,14 @@ def apart(known: list[Document], questioned: Sequence[Document], least: int) -> 
         + (f", which leaves none by {', '.join(gone)}." if gone else ".")
     )
     return rest
+
+
+def note_read(documents: Sequence[Document], noun: str) -> None:
+    """With the authors' names, since those may have been worked out from the files'."""
+    authors = list(dict.fromkeys(document.author for document in documents))
+    progress.note(
+        f"{counted(len(documents), noun)} by {counted(len(authors), 'author')}: {listing(authors)}"
+    )
 
 
 def given_texts(arguments: Sequence[str]) -> str | None:

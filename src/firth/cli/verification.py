@@ -28,7 +28,6 @@ from firth.cli.common import (
 from firth.cli.results import Cells
 from firth.cli.terminal import percent, show, show_json, show_table
 from firth.cli.training import Request, Training
-from firth.core import progress
 from firth.core.errors import FirthError, counted, warn
 from firth.data import files
 from firth.data.authors import read_authored, read_documents
@@ -53,7 +52,9 @@ def _fit(request: Request) -> Verifier:
     if any(map(holds_problems, source.paths)):
         model.fit(read_problems(source, truth=True))
     else:
-        model.fit(read_authored(source, request.flags["problem"]))
+        documents = read_authored(source, request.flags["problem"])
+        authorship.note_read(documents, "document")
+        model.fit(documents)
     model.save(request.output)
     return model
 
@@ -212,7 +213,8 @@ def _problems(paths: Sequence[str], layout: Layout) -> list[Problem]:
     known, questioned = (read_documents(Files(part, layout)) for part in (paths[:1], paths[1:]))
     if len({Path(document.path).parent for document in known if document.path}) > 1:
         warn(
-            f"Took all the folders in {paths[0]} as one author's. For several, use `firth attribute`."
+            f"Took all the folders in {paths[0]} as one author's. For several authors, use "
+            "`firth attribute`."
         )
     known = authorship.apart(known, questioned, 1)
     return [Problem(d.id or d.name, tuple(known), d) for d in questioned]
@@ -231,16 +233,15 @@ def _with_impostors(problems: Sequence[Problem], others: list[Document]) -> list
     ]
     if len(kept) < len(others):
         warn(
-            f"Left out {counted(len(others) - len(kept), 'impostor')}: in question, or by the known author."
+            f"Left out {counted(len(others) - len(kept), 'impostor')}: in question, or by the "
+            "known author."
         )
     if len(kept) < LEAST_OTHERS:
         raise FirthError(
             f"There {'is' if len(kept) == 1 else 'are'} {counted(len(kept), 'impostor')}. Give at "
             f"least {LEAST_OTHERS} documents by other authors; 20 or more are better."
         )
-    progress.note(
-        f"{counted(len(kept), 'impostor')} by {counted(len({d.author for d in kept}), 'author')}"
-    )
+    authorship.note_read(kept, "impostor")
     one_author = all(problem.known == problems[0].known for problem in problems)
     return kept + [replace(document, author=KNOWN) for document in known] * one_author
 

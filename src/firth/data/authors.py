@@ -43,12 +43,12 @@ def read_documents(source: Files, problem: str | None = None) -> list[Document]:
 
 
 def read_authored(
-    source: Files, problem: str | None = None, *, tests: bool = False, lenient: bool = False
+    source: Files, problem: str | None = None, *, tested: Sequence[str] = (), lenient: bool = False
 ) -> list[Document]:
     """Documents with their authors.
 
-    Of a PAN12 `problem`, these are the training texts, or the `tests`. If `lenient`, a file that
-    names no author is taken to have one of its own.
+    To test a model, give its authors as `tested`: of a PAN12 `problem`, the test texts are then
+    read, and not the training texts. If `lenient`, a file that names no author has its own.
     """
     documents, named, layout = [], [], source.layout
     with ExitStack() as stack:
@@ -59,11 +59,13 @@ def read_authored(
             found = _without_notes(stack.enter_context(documents_in(path)))
             if authors := _by_folder(found, path):
                 documents += _read(authors, layout)
+            elif found and (only := Path(found[0].name).parent.name) in tested and found[0].inside:
+                documents += _read(dict.fromkeys(found, only), layout)
             elif len(source.paths) > 1 and Path(path).is_dir():  # each author's folder in turn
                 documents += _read(dict.fromkeys(found, Path(path).resolve().name), layout)
             else:
                 named += found
-        documents += _read(_by_name(named, problem, tests, lenient), layout)
+        documents += _read(_by_name(named, problem, bool(tested), lenient), layout)
     if not documents:
         raise FirthError(f"{source} holds no documents. {_LAYOUTS}")
     return [replace(d, author=d.name) if d.author is None else d for d in documents]
@@ -103,9 +105,7 @@ def _by_folder(found: list[File], top: PathLike) -> Authors:
         names: Authors = {file: own[depth] for file, own in folders.items() if len(own) > depth}
         if len(distinct := set(names.values())) < 2:
             continue
-        if len(distinct) == 2 and {re.sub(r"^.*(train|test)$", r"\1", str(n)) for n in distinct} == {
-            "train", "test",
-        }:  # fmt: skip
+        if sorted(re.sub(r".*(train|test)$", r"\1", str(n)) for n in distinct) == ["test", "train"]:
             if any(_PAN12.fullmatch(_stem(file)) for file in names):
                 break
             raise FirthError(f"{top} holds train and test, not authors. Give one of the two.")

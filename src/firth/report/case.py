@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import PurePath
 from typing import Any
 
@@ -36,7 +37,7 @@ def write_cases(path: str | os.PathLike[str], cases: Sequence[Any]) -> None:
 def _bars(case: Any, colours: dict[str, int]) -> list[dict[str, Any]]:
     """A column for each window, over its middle, with a slice for each author who has a colour."""
     middles = [(w["first"] - 1 + w["last"]) / 2 / case.words for w in case.rolling]
-    edges = [0, *((a + b) / 2 for a, b in zip(middles, middles[1:], strict=False)), 1]
+    edges = [0, *((a + b) / 2 for a, b in pairwise(middles)), 1]
     bars = []
     for i, window in enumerate(case.rolling):
         slices, top = [], 0.0
