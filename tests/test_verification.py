@@ -97,6 +97,12 @@ def test_the_ratio_is_bounded_by_the_evidence_and_shrinks_with_the_text(model):
     assert ratios[1].max() < np.log(30 + 1)
 
 
+def test_two_texts_in_another_language_are_not_taken_for_one_hand(model):
+    pair = "Der Fluss war sehr kalt, a. " * 60, "Il mulino gira piano; a! " * 60
+    with pytest.warns(firth.FirthWarning, match="another language"):
+        assert model.predict_proba([pair]).tolist() == [[0.5, 0.5]]
+
+
 def test_each_pair_is_judged_by_itself(model):
     pairs = [
         *STRANGERS[0][:4],
@@ -154,6 +160,7 @@ def test_pan_problems_in_and_answers_out(run):
     values = [answer["value"] for answer in answers]
     assert figures["auc"] == pytest.approx(roc_auc_score([*STRANGERS[1], True], values))
     assert "F0.5u" in run("evaluate", "m", "test/pairs.jsonl", "test/truth.jsonl").stdout
+    assert "both sides of 24 of these 24" in run("evaluate", "m", "train").stderr
     assert "12 same-author pairs" in run("inspect", "m").stdout
 
 

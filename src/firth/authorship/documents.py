@@ -20,6 +20,7 @@ from firth.data.texts import as_files, as_rows, as_text, is_missing
 
 NONE = "none of these"
 SHORT = 250  # words, below which a text's style is mostly luck
+FOREIGN = 0.5  # of the usual share of frequent words
 
 Doubts = dict[str, str]  # warnings about one text, by their kind
 
@@ -110,7 +111,7 @@ def doubts_about(name: str, words: int, familiar: float) -> Doubts:
             f"{name} is too short for a reliable answer: {counted(words, 'word')}, where at least "
             f"{SHORT} are needed and a few thousand are better."
         )
-    if familiar < 0.5:
+    if familiar < FOREIGN:
         doubts["foreign"] = (
             f"{name} has {'few' if familiar else 'none'} of the usual words. If it is in another "
             "language, or was read in the wrong --encoding, no answer means anything."

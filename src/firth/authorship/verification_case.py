@@ -44,7 +44,9 @@ def verification_cases(
 
 def verdict(label: str, ratio: float) -> str:
     if label == UNSURE:
-        return f"Cannot tell: the evidence is too even (likelihood ratio {ratio:.2g})."
+        return (
+            f"Cannot tell: there is too little evidence either way (likelihood ratio {ratio:.2g})."
+        )
     times = max(ratio, 1 / ratio)
     strength = next(words for least, words in _STRENGTHS.items() if times >= least)
     if label == SAME:

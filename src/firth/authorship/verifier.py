@@ -7,12 +7,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from firth.authorship.documents import Doubts, doubts_about, warn_of, with_authors, words_of
+from firth.authorship.documents import (
+    FOREIGN,
+    Doubts,
+    doubts_about,
+    warn_of,
+    with_authors,
+    words_of,
+)
 from firth.authorship.overlap import Overlap, doubts_of_copying
 from firth.authorship.pairs import Casebook, Pair, as_problems, is_pair
 from firth.authorship.reference import Reference
 from firth.authorship.scale import Scale, Trials, balanced, error_rate
 from firth.authorship.views import plain
+from firth.classify.audit import fingerprints
 from firth.core import progress
 from firth.core.errors import counted, warn
 from firth.core.model import Model
@@ -102,7 +110,12 @@ class Verifier(Model):
         """The measures of PAN; and accuracy, for which "cannot tell" is a mistake."""
         problems = as_problems(pairs, labels, truth=True)
         verdicts, same = self._examine(problems)[0], np.array([p.same for p in problems])
-        figures = _figures(same, verdicts.values) | {"calibration": self._basis}
+        sides = [[plain(d.text) for d in (p.questioned, p.known[0])] for p in problems if p.known]
+        seen = sum(np.isin(fingerprints(texts), self._reference.prints).all() for texts in sides)
+        if seen:
+            warn(f"Also trained on: both sides of {seen:,} of these {counted(len(same), 'pair')}.")
+        figures = _figures(same, verdicts.values)
+        figures |= {"trained_on": int(seen), "calibration": self._basis}
         if report is not None:
             from firth.report.pages import write_page
 
@@ -212,8 +225,9 @@ class Verifier(Model):
         familiar = [self._reference.familiar(pair) for pair in pairs]
         doubts = list(map(doubts_about_pair, problems, pairs, familiar))
         warn_of(doubts)
+        # Two texts in another language would differ from the reference alike, and seem one hand's.
         words = np.array(
-            [pair.words * (min(f) > 0) for pair, f in zip(pairs, familiar, strict=True)], int
+            [p.words * (min(f) >= FOREIGN) for p, f in zip(pairs, familiar, strict=True)], int
         )
         return model._verdicts(model._all_scores(pairs), words), doubts
 

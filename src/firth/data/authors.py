@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from firth.core.errors import FirthError, counted, listing, quote, warn
-from firth.data import files, sniffing
+from firth.data import files, folders, sniffing
 from firth.data.columns import Layout
 from firth.data.dataset import read_dataset
 from firth.data.decoding import NotTextError
 from firth.data.files import File, PathLike
-from firth.data.manuscripts import Document, documents_in, read_document
+from firth.data.manuscripts import Document, documents_in, read_document, warn_of_guesses
 from firth.data.texts import Files
 
 Authors = dict[File, str | None]
@@ -39,6 +39,7 @@ def read_documents(source: Files, problem: str | None = None) -> list[Document]:
             documents += _read(dict.fromkeys(_without_notes(tests or found)), source.layout)
     if not documents:
         raise FirthError(f"{source} holds no documents. Give txt, docx or PDF files.")
+    warn_of_guesses(documents)
     return documents
 
 
@@ -68,6 +69,7 @@ def read_authored(
         documents += _read(_by_name(named, problem, bool(tested), lenient), layout)
     if not documents:
         raise FirthError(f"{source} holds no documents. {_LAYOUTS}")
+    warn_of_guesses(documents)
     return [replace(d, author=d.name) if d.author is None else d for d in documents]
 
 
@@ -100,9 +102,9 @@ def _rows(path: PathLike, layout: Layout, *, authors: bool | None) -> list[Docum
 
 def _by_folder(found: list[File], top: PathLike) -> Authors:
     """Each file's author, if they are in two or more folders; perhaps all inside another."""
-    folders = {file: PurePosixPath(file.inside).parts[:-1] for file in found}
-    for depth in range(max(map(len, folders.values()), default=0)):
-        names: Authors = {file: own[depth] for file, own in folders.items() if len(own) > depth}
+    homes = {file: PurePosixPath(file.inside).parts[:-1] for file in found}
+    for depth in range(max(map(len, homes.values()), default=0)):
+        names: Authors = {file: own[depth] for file, own in homes.items() if len(own) > depth}
         if len(distinct := set(names.values())) < 2:
             continue
         if sorted(re.sub(r".*(train|test)$", r"\1", str(n)) for n in distinct) == ["test", "train"]:
@@ -174,4 +176,4 @@ def _left_out(found: list[File], reason: str) -> None:
 
 
 def _few(found: list[File]) -> str:
-    return ", ".join(f.name for f in found[:3]) + f" and {len(found) - 3:,} more" * (len(found) > 3)
+    return folders._few([file.name for file in found])

@@ -5,7 +5,8 @@ import io
 import logging
 import re
 import zipfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,7 @@ from firth.core.errors import FirthError, counted, listing, require_extra, warn
 from firth.core.strings import to_bytes
 from firth.data import files
 from firth.data.files import File, PathLike
+from firth.data.folders import _few
 
 _MOST_XML_BYTES = 200 << 20
 _WORD_MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -34,6 +36,7 @@ class Document:
     group: Any = None
     path: str | None = None
     id: str | None = None
+    guessed: str | None = None  # its encoding, if that had to be guessed
 
     @classmethod
     def of(cls, name: str, text: str, **facts: Any) -> Self:
@@ -57,6 +60,7 @@ def documents_in(path: PathLike) -> Iterator[list[File]]:
 
 def read_document(file: File, encoding: str | None = None) -> Document:
     name, suffix, on_disk = file.name, files.suffix(file.name), bool(files.head(file.name))
+    guessed = None
     if suffix in _OTHER_FORMATS:
         raise FirthError(f"Cannot read {name}. Save it as docx or as plain text.")
     if suffix == ".docx" and file.inside and files.archive_around(name):
@@ -68,10 +72,25 @@ def read_document(file: File, encoding: str | None = None) -> Document:
             if suffix == ".pdf" or opened.stream.peek(5).startswith(b"%PDF-"):
                 text = _pdf_text(opened.stream.read(), name)
             else:
-                text = opened.text(encoding).whole()
+                decoded = opened.text(encoding, quiet=True)
+                text = decoded.whole()
+                guessed = decoded.encoding if decoded.guessed else None
     if not on_disk:
-        return Document.of(name, text, path=name if file.inside else None)
-    return Document(name, text, hashlib.sha256(Path(name).read_bytes()).hexdigest(), path=name)
+        return Document.of(name, text, path=name if file.inside else None, guessed=guessed)
+    sha256 = hashlib.sha256(Path(name).read_bytes()).hexdigest()
+    return Document(name, text, sha256, path=name, guessed=guessed)
+
+
+def warn_of_guesses(documents: Iterable[Document]) -> None:
+    """Once for each encoding, and not for each of a hundred files."""
+    names = defaultdict(list)
+    for document in documents:
+        names[document.guessed].append(document.name)
+    for encoding in filter(None, names):
+        warn(
+            f"Not UTF-8, and read as {encoding}: {_few(names[encoding])}. If that is wrong, give "
+            "--encoding."
+        )
 
 
 def _docx_text(name: str) -> str:

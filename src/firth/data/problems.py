@@ -11,7 +11,7 @@ from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.data import files, sniffing, tables
 from firth.data.files import File, PathLike
 from firth.data.grid import Dialect
-from firth.data.manuscripts import Document, read_document
+from firth.data.manuscripts import Document, read_document, warn_of_guesses
 from firth.data.texts import Files
 
 ANSWERS = dict.fromkeys(["y", "true", "1", "1.0", "same"], True)
@@ -28,7 +28,10 @@ class Problem:
 
 def holds_problems(path: PathLike) -> bool:
     if Path(path).is_dir():
-        return any(any(Path(path).glob(p)) for p in ("pairs.jsonl", "unknown.*", "*/unknown.*"))
+        return any(
+            any(Path(path).glob(p))
+            for p in ("pairs.jsonl", "unknown.*", "*/unknown.*", "*/*/unknown.*")
+        )
     if files.suffix(path) not in sniffing.JSON_SUFFIXES:
         return False
     return "pair" in (next(tables.read_runs(path, Dialect())).header or ())
@@ -46,6 +49,7 @@ def read_problems(source: Files, *, truth: bool = False) -> list[Problem]:
         problems += _answered(found, keys or [_truth_beside(path)], encoding) if truth else found
     if not problems:
         raise FirthError(f"{source} holds no problems. Give PAN14 folders or a pairs.jsonl.")
+    warn_of_guesses(d for problem in problems for d in (*problem.known, problem.questioned))
     return problems
 
 
