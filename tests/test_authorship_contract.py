@@ -19,13 +19,13 @@ TEXTS = [written("author-a", 50), "upon the mill", "", "hammer, saw!", "未知 �
 OPTIONS = {
     "attribution": {"open": True},
     "verification": {},
-    "siamese": {"segment": 50, "dim": 8, "hidden": 16, "epochs": 4, "rate": 0.02},
+    "siamese": {"segment": 50, "dim": 8, "hidden": 16, "epochs": 12, "rate": 0.02},
 }
 every_model = pytest.mark.parametrize("name", OPTIONS)
 
 
 def build(name, **options):
-    return catalog.MODELS[name].load()(**OPTIONS[name], **options).fit(*library("abcdefg", 3))
+    return catalog.MODELS[name].load()(**OPTIONS[name], **options).fit(*library("abcdefghijkl", 2))
 
 
 trained = cache(lambda name: build(name, threads=1))

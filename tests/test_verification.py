@@ -177,10 +177,12 @@ def test_what_cannot_be_trained_is_refused(data, message):
         firth.Verification().fit(*data)
 
 
-@pytest.mark.parametrize(("network", "view"), [("lstm", "words"), ("cnn", "masked,char-ngrams")])
+@pytest.mark.parametrize(("network", "view"), [("lstm", "words"), ("cnn", "masked,frequent")])
 def test_a_siamese_network_verifies_authors_that_it_never_saw(network, view):
     options = {"network": network, "view": view, "segment": 50, "dim": 8, "hidden": 16}
-    model = firth.Siamese(epochs=4, rate=0.02, threads=1, **options).fit(*library("abcdefghij", 2))
+    model = firth.Siamese(epochs=12, rate=0.02, threads=1, **options).fit(
+        *library("abcdefghijkl", 2)
+    )
     assert model.evaluate(*STRANGERS)["auc"] >= 0.85
 
 

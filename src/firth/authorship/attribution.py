@@ -199,7 +199,8 @@ class Attribution(Model):
         if report is not None:
             from firth.report.evaluation import write_evaluation
 
-            write_evaluation(report, self.kind, figures, every.values, outcome.confusion_matrix())
+            shown, matrix = figures | {"history": None}, outcome.confusion_matrix()
+            write_evaluation(report, self.kind, shown, every.values, matrix)
         return figures
 
     def explain(self, text: Any, *, open: bool | None = None) -> "Case":

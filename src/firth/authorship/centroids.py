@@ -35,9 +35,11 @@ class Centroids:
     points: np.ndarray  # authors by features, as z-scores
 
     @classmethod
-    def of(cls, moments: Moments, floor: float) -> Self:
+    def of(cls, moments: Moments, floor: float, *, within: bool = False) -> Self:
+        """The deviations are those of all segments, or with `within`, about their own author."""
         mean = moments.first.mean(axis=0)
-        deviation = floored(np.sqrt(np.maximum(moments.second.mean(axis=0) - mean**2, 0)), floor)
+        variance = (moments.second - (moments.first if within else mean) ** 2).mean(axis=0)
+        deviation = floored(np.sqrt(np.maximum(variance, 0)), floor)
         return cls(mean, deviation, (moments.first - mean) / deviation)
 
     def z_scores(self, rates: np.ndarray) -> np.ndarray:

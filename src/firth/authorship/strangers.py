@@ -52,7 +52,9 @@ class Strangers:
                 for author in np.unique(authors[held]):
                     own, others = held & (authors == author), moments.without(author)
                     found[1, own] = _strangeness(view, others, rates[own], words[own], pair)
-            centroids[view] = Centroids.of(Moments.of(rows, task.targets, task.weights), _FLOOR)
+            centroids[view] = Centroids.of(
+                Moments.of(rows, task.targets, task.weights), _FLOOR, within=pair
+            )
             measures.append(found)
         blend = np.concatenate([found[i] for found, i in zip(blends, picks, strict=True)])
         others = blend[~task.targets[every.starts]].reshape(len(blend), -1)
@@ -88,9 +90,10 @@ def _strangeness(
 ) -> np.ndarray:
     """A view's measure of each text. For a `pair` of authors there is only the distance.
 
-    Take one of the two away, and the other has no direction and nothing to be distinct from.
+    Take one of the two away, and the other has no direction, nothing to be distinct from, and no
+    deviations but their own.
     """
-    known = Centroids.of(known, _FLOOR) if isinstance(known, Moments) else known
+    known = Centroids.of(known, _FLOOR, within=pair) if isinstance(known, Moments) else known
     z = known.z_scores(rates)
     cosines = np.einsum("tf,af->ta", unit(z), unit(known.points))
     if view == "frequent" and not pair:
