@@ -45,6 +45,12 @@ def test_segments_are_equal_and_lose_nothing(text, size):
         assert max(counts) <= 1.5 * size + 1
 
 
+def test_typography_is_not_style(model):
+    typed = written("author-a", 50) + 'It\'s "fine" -- café...'
+    typeset = written("author-a", 50).replace("\n", "\r\n\t") + "It’s “ﬁne” — _cafe\u0301_…"
+    np.testing.assert_array_equal(*model.predict_proba([typed, typeset]))
+
+
 def test_masking_keeps_grammar_and_hides_topic():
     masked = Mask(frozenset({"the", "of"}))(["The Mayor spoke quickly of 12 red owls!", ""])
     assert masked == ["The A_ _ke _ly of 0 _ _ ! ", ""]

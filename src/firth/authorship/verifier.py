@@ -164,6 +164,7 @@ class Verifier(Model):
         pairs, same = list(map(book.pair, book.trials)), np.array([t.same for t in book.trials])
         works = book.works[[trial.questioned for trial in book.trials]]
         counts = [len(np.unique(works[same == side])) for side in (False, True)]
+        documents = min(len(set(works)), 2 * min(counts))  # the rarer kind limits what is known
         usual = float(np.median([pair.words for pair in pairs]))
         lengths = [round(usual / 2**n) for n in range(12, 0, -1) if usual / 2**n >= _SHORTEST]
         weights, trusted, ladder = balanced(same.astype(int), works), np.ones(len(same), bool), []
@@ -172,7 +173,7 @@ class Verifier(Model):
         scores = self._all_scores(every).reshape(-1, len(pairs), len(lengths) + 1)
         for i, words in enumerate([*lengths, usual]):
             found = scores[:, :, i : i + 1]
-            ladder.append(Trials(found, same.astype(int), weights, trusted, words, len(set(works))))
+            ladder.append(Trials(found, same.astype(int), weights, trusted, words, documents))
         self._scale = Scale.fit(ladder, len(ladder) - 1)
         # If none of n trials of a kind went wrong, the next still may, about one time in n + 1.
         self._bounds = np.log(

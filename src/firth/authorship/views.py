@@ -1,5 +1,6 @@
 """Views: the ways of counting what is in a segment. Case and punctuation count in all."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,7 +45,7 @@ _TYPOGRAPHY = {
 def plain(text: str) -> str:
     for fancy, simple in _TYPOGRAPHY.items():
         text = text.replace(fancy, simple)
-    return text
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
 def chosen(given: str, allowed: Iterable[str], flag: str) -> list[str]:
