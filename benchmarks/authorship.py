@@ -4,7 +4,6 @@ import re
 import tarfile
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 from harness import DATA, WORK, chosen, header, row
@@ -13,6 +12,7 @@ from threadpoolctl import threadpool_limits
 import firth
 from firth.authorship.segments import Words
 from firth.data.authors import read_authored
+from firth.data.problems import read_problems
 from firth.data.texts import Files
 
 
@@ -106,11 +106,21 @@ def pan12():
 
 
 def pan14():
+    def texts(problem):
+        return {"".join(d.text.split()) for d in (*problem.known, problem.questioned)}
+
+    others = "AUC {auc:.3f}, c@1 {c_at_1:.3f}, F0.5u {f05u:.3f}, F1 {f1:.3f}, Brier {brier:.3f}"
     for genre in ("essays", "novels"):
-        folder = Path(unpacked(f"pan14_en_{genre}"), f"pan14_en_{genre}")
-        found = firth.Verification(threads=1).fit(folder / "train").evaluate(folder / "test")
-        others = "AUC {auc:.3f}, c@1 {c_at_1:.3f}, F0.5u {f05u:.3f}, F1 {f1:.3f}, Brier {brier:.3f}"
-        row(f"PAN14 {genre}, AUC x c@1", f"{found['auc_c_at_1']:.3f}", others.format(**found))
+        folder = unpacked(f"pan14_en_{genre}") / f"pan14_en_{genre}"
+        train, test = (read_problems(Files([folder / p]), truth=True) for p in ("train", "test"))
+        tested = set().union(*map(texts, test))
+        clean = [problem for problem in train if not texts(problem) & tested]
+        for name, problems in {
+            f"PAN14 {genre}, AUC x c@1": train,
+            f"Trained on the {len(clean)} problems that share no document with a test": clean,
+        }.items():
+            found = firth.Verification(threads=1).fit(problems).evaluate(test)
+            row(name, f"{found['auc_c_at_1']:.3f}", others.format(**found))
 
 
 if __name__ == "__main__":
