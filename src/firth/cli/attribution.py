@@ -13,7 +13,7 @@ from firth.authorship.documents import NONE, Doubts
 from firth.cli import authorship
 from firth.cli.authorship import measured_line, problem_flag, report_flag
 from firth.cli.common import Shared, layout_flags, take_layout, top_flag, with_shared_flags
-from firth.cli.evaluate import _show_classifier
+from firth.cli.evaluate import show_figures
 from firth.cli.results import Cells
 from firth.cli.summary import held_out_line
 from firth.cli.terminal import percent, show, show_json, show_table
@@ -155,7 +155,7 @@ def evaluate(
     authorship.check_outputs(None, report, [file, *data])
     model = shared.load(file)
     documents = read_authored(Files(data, take_layout(flags)), problem, tested=model._names)
-    (show_json if shared.json else _show_classifier)(
+    (show_json if shared.json else show_figures)(
         model.evaluate(documents, open=open, report=report)
     )
 
