@@ -56,7 +56,8 @@ class Verification(Verifier):
 
     def _compare(self, frame: Frame, left: np.ndarray, right: np.ndarray) -> list[float]:
         """Each method's score for two sides, given as the profiles of their documents."""
-        points, found = np.array([frame.centre(left), frame.centre(right)]), []
+        points = np.array([frame.centre(left), frame.centre(right)])
+        found: list[float] = []
         if self.method != "impostors":
             views = (np.split(matrix, frame.cuts, 1) for matrix in (points, frame.cohort))
             found += map(_standing, *views)
