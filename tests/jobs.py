@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from invented import library, problems, written
 from toys import TOPICS, corpus, labelled, stories, tagged
 
 from firth import catalog
@@ -20,6 +21,7 @@ class Job:
     options: Callable = lambda name: QUICK_NETWORK if catalog.MODELS[name].extra else {}
     inputs: Sequence = tuple(TEXTS)
     empties: Sequence = ("", None, " \n")
+    enough: float = 0.95  # skill
 
 
 def output(model, inputs):
@@ -55,6 +57,16 @@ def reciting(model):
     return np.mean([a == f" {b}" for a, b in zip(said, topics(slice(1, None)), strict=True)])
 
 
+def verifying(texts):
+    return [(STYLED, text) for text in texts]
+
+
+def authorship_options(name):
+    siamese = {"segment": 50, "dim": 8, "hidden": 16, "epochs": 4, "rate": 0.02, "device": "cpu"}
+    return siamese if name == "siamese" else {"open": True}
+
+
+STYLED = written("author-a", 50)
 by_topic = placing(labelled(3, seed=1)[0], topics())
 JOBS = {
     # Word vectors must place texts by topic even when they have no word in common.
@@ -64,6 +76,21 @@ JOBS = {
     catalog.DOCUMENTS: Job(lambda: [corpus()], by_topic, vector_options),
     catalog.ENCODER: Job(lambda: [corpus()], by_topic),
     catalog.CLASSIFIER: Job(labelled, lambda model: model.score(*labelled(60, seed=1))),
+    catalog.ATTRIBUTION: Job(
+        lambda: library("abcdefg", 3),
+        lambda model: model.score(*library("abcdefg", first=50)),
+        authorship_options,
+        inputs=[STYLED, *TEXTS],
+        enough=0.85,
+    ),
+    catalog.VERIFICATION: Job(
+        lambda: library("abcdefg", 3),
+        lambda model: model.score(*problems("abcdefg", 50)),
+        authorship_options,
+        inputs=verifying([STYLED, *TEXTS]),
+        empties=verifying(Job.empties),
+        enough=0.85,
+    ),
     catalog.LANGUAGE: Job(
         lambda: [topics() * 5],
         reciting,

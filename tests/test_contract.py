@@ -29,7 +29,7 @@ trained = cache(lambda name: build(name, threads=1))
 
 @every_model
 def test_learns_a_toy_task(name):
-    assert job_of(name).skill(trained(name)) >= 0.95
+    assert job_of(name).skill(trained(name)) >= job_of(name).enough
 
 
 @every_model

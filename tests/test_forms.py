@@ -159,6 +159,7 @@ def test_a_linked_class_is_followed_and_a_loop_is_not(tmp_path):
     ("text", "encodings"),
     [
         ("It’s a café – £5", ["cp1252", "mac-roman"]),
+        ("Well…perhaps…not…now…or…ever…so…it…goes…on…and…on…yes", ["cp1252"]),
         ("Schöne Grüße, süße Äpfel", ["cp1252", "mac-roman", "cp850"]),
         ("Посылка опоздала", ["cp1251", "koi8-r", "cp866", "iso8859-5"]),
         ("配送が遅い", ["cp932", "euc_jp", "iso-2022-jp"]),

@@ -22,7 +22,7 @@ def expectations(folder):
 
 def forged(path, kind, state):
     """A file with good checksums around any state."""
-    modelfile.write(path, SimpleNamespace(kind=kind, _pack=lambda: state))
+    modelfile.write(path, SimpleNamespace(kind=kind, _pack=lambda: state), durable=False)
     return path
 
 
@@ -96,14 +96,31 @@ def test_a_large_array_is_checked_only_when_asked(tmp_path, monkeypatch):
         firth.load(path, verify=True)
 
 
-@pytest.mark.parametrize("name", ["svm", "memory-based", "linear", "subword", "doc2vec", "glove"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "svm",
+        "memory-based",
+        "linear",
+        "subword",
+        "doc2vec",
+        "glove",
+        "attribution",
+        "verification",
+        "siamese",
+        "han",
+        "memory-network",
+        "tagger-vectors",
+    ],
+)
 def test_wrong_shapes_are_refused_before_a_kernel_sees_them(name, tmp_path):
-    state = firth.load(FIXTURES / "format-1" / f"{name}.firth")._pack()
+    model = firth.load(FIXTURES / "format-1" / f"{name}.firth")
+    state = model._pack()
     for holder, key in list(arrays_in(state)):
         if len(sound := holder[key]) and key != "fingerprints":
             holder[key] = sound[:-1]
             with pytest.raises(firth.FirthError, match="damaged"):
-                firth.load(forged(tmp_path / "m", name, state))
+                firth.load(forged(tmp_path / "m", model.kind, state))
             holder[key] = sound
 
 

@@ -25,6 +25,7 @@ SECTIONS = {
     "Vectors": (catalog.WORDS, catalog.DOCUMENTS),
     "The bag encoder": (catalog.ENCODER,),
     "Classifiers": (catalog.CLASSIFIER,),
+    "Authorship": (catalog.ATTRIBUTION, catalog.VERIFICATION),
     "Language models": (catalog.LANGUAGE,),
     "Question answering": (catalog.ANSWERING,),
     "Tagging": (catalog.TAGGING,),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from firth.core.errors import FirthError, quote
+from firth.core.errors import FirthError, a_or_an, quote
 
 if TYPE_CHECKING:
     from firth.vectors.vectors import Vectors
@@ -126,7 +126,7 @@ def vectors_of(loaded: Any, path: str | os.PathLike[str]) -> "Vectors":
     )
     if getattr(vectors, "kind", None) != "vectors":
         raise FirthError(
-            f"{path} holds a {loaded.kind} model, which has no vectors. To make some, run "
+            f"{path} holds {a_or_an(loaded.kind)} model, which has no vectors. To make some, run "
             "`firth train skipgram`."
         )
     return vectors

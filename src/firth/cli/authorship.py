@@ -10,7 +10,7 @@ from firth.authorship.case import Case
 from firth.cli.common import Decorator, Shared, check_output, stacked
 from firth.cli.results import Batch, Cells, results
 from firth.cli.terminal import cell, percent, show, show_json, show_table, write
-from firth.cli.train import _flag
+from firth.cli.train import flag_of
 from firth.core import progress
 from firth.core.errors import FirthError, counted, listing, warn
 from firth.data import files
@@ -33,7 +33,7 @@ problem_flag = click.option(
 
 def option_flags(cls: Any, *names: str) -> Decorator:
     """Some of a model's options, for a command that trains it on the way."""
-    return stacked(*(_flag(cls._options()[name]) for name in names))
+    return stacked(*(flag_of(cls._options()[name]) for name in names))
 
 
 def untrained(cls: Any, shared: Shared, flags: dict[str, Any]) -> Any:

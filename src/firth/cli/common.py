@@ -16,7 +16,7 @@ from firth import catalog
 from firth.cli.bars import Bars
 from firth.cli.terminal import say
 from firth.core import progress
-from firth.core.errors import FirthError, FirthWarning, quote
+from firth.core.errors import FirthError, FirthWarning, a_or_an, quote
 from firth.core.output import check_writable
 from firth.data import files
 from firth.data.dataset import Layout
@@ -164,5 +164,5 @@ def _is_read_from(target: Path, given: str) -> bool:
 
 
 def wrong_kind(path: str, loaded: Any, wanted: str) -> FirthError:
-    held = "vectors" if loaded.kind == "vectors" else f"a {loaded.kind} model"
+    held = "vectors" if loaded.kind == "vectors" else f"{a_or_an(loaded.kind)} model"
     return FirthError(f"{path} holds {held}, and this command needs {wanted}. See `firth models`.")

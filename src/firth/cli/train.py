@@ -61,7 +61,7 @@ def train() -> None:
     """Train a model on your data. `firth train MODEL --help` lists its options."""
 
 
-def _flag(option: Option) -> Decorator:
+def flag_of(option: Option) -> Decorator:
     """The model checks the value, so that the command and the library give one message."""
     kind = option.kinds[0]
     default = {True: "yes", False: "no"}.get(option.default) if kind is bool else option.default
@@ -110,7 +110,7 @@ def _command(name: str) -> click.Command:
         click.option(
             "--output", "-o", metavar="FILE", required=True, help="Where to save the model."
         ),
-        *map(_flag, options),
+        *map(flag_of, options),
         *training.flags(cls),
         with_shared_flags,
     )(run)

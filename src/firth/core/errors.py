@@ -45,6 +45,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
+def a_or_an(name: str) -> str:
+    """'a cnn', 'an rnn', 'an attribution'."""
+    return f"an {name}" if name.startswith((*"aeio", "mlp", "rnn", "svm")) else f"a {name}"
+
+
 def checked_k(k: int) -> int:
     """How many results were asked for, if that is at least one."""
     if k < 1:

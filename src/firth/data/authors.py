@@ -176,4 +176,4 @@ def _left_out(found: list[File], reason: str) -> None:
 
 
 def _few(found: list[File]) -> str:
-    return folders._few([file.name for file in found])
+    return folders.few([file.name for file in found])

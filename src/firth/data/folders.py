@@ -44,10 +44,10 @@ def tables(found: list[File], name: str, encoding: str | None, *, packed: bool) 
             yield table()
             rows, length = [], 0
     if binary:
-        warn(f"Left out {counted(len(binary), 'file')}, not text: {_few(binary)}.")
+        warn(f"Left out {counted(len(binary), 'file')}, not text: {few(binary)}.")
     if guessed:
         warn(
-            f"{counted(len(guessed), 'file')} not in UTF-8; read {_few(guessed)}. If "
+            f"{counted(len(guessed), 'file')} not in UTF-8; read {few(guessed)}. If "
             "that is wrong, give --encoding."
         )
     if not count:
@@ -56,6 +56,6 @@ def tables(found: list[File], name: str, encoding: str | None, *, packed: bool) 
         yield table()
 
 
-def _few(paths: list[str]) -> str:
+def few(paths: list[str]) -> str:
     """Unlike `listing`, this cuts no path short."""
     return ", ".join(paths[:3]) + f" and {len(paths) - 3:,} more" * (len(paths) > 3)

@@ -18,7 +18,7 @@ from firth.core.errors import FirthError, counted, listing, require_extra, warn
 from firth.core.strings import to_bytes
 from firth.data import files
 from firth.data.files import File, PathLike
-from firth.data.folders import _few
+from firth.data.folders import few
 
 _MOST_XML_BYTES = 200 << 20
 _WORD_MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -88,7 +88,7 @@ def warn_of_guesses(documents: Iterable[Document]) -> None:
         names[document.guessed].append(document.name)
     for encoding in filter(None, names):
         warn(
-            f"Not UTF-8, and read as {encoding}: {_few(names[encoding])}. If that is wrong, give "
+            f"Not UTF-8, and read as {encoding}: {few(names[encoding])}. If that is wrong, give "
             "--encoding."
         )
 

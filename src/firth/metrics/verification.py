@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firth.metrics.scores import _ranks
+from firth.metrics.scores import ranks
 
 NO_ANSWER = 0.5
 MEASURES = {
@@ -22,7 +22,7 @@ def pan_scores(same: np.ndarray, values: np.ndarray) -> dict[str, float | None]:
     right, unanswered = hits + int((no & ~same).sum()), int((~yes & ~no).sum())
     auc = None
     if 0 < positives < total:
-        auc = float(_ranks(values)[same].mean() - (positives + 1) / 2) / (total - positives)
+        auc = float(ranks(values)[same].mean() - (positives + 1) / 2) / (total - positives)
     c_at_1 = right * (1 + unanswered / total) / total
     others = {
         "c_at_1": c_at_1,
