@@ -13,7 +13,7 @@ import firth
 from firth import kernels
 from firth.core import progress, spool
 from firth.core.aligned import padded_copy
-from firth.embed.checkpoint import Checkpoint
+from firth.core.checkpoint import Checkpoint
 
 every_model = pytest.mark.parametrize(
     "cls", [firth.SkipGram, firth.CBOW, firth.Subword, firth.GloVe, firth.Doc2Vec]

@@ -226,6 +226,7 @@ def trained(run):
     [
         ("to O 2\nPort O 4\nXa O 2\n", [], "to O 2\nPort B-PLACE 4\nXa I-PLACE 2\n"),
         ("Port O 4\nXa O 2\n", ["--append"], "Port O 4 B-PLACE\nXa O 2 I-PLACE\n"),
+        ("Port NP\nXa NP\n\n", [], "Port NP B-PLACE\nXa NP I-PLACE\n"),
         ("to\nPort\nXa\n\nfell\n", [], "to\tO\nPort\tB-PLACE\nXa\tI-PLACE\n\nfell\tO\n"),
         ("to Port Xa.\n\n\x1b[0m\n", [], "to/O Port/B-PLACE Xa/I-PLACE ./O\n\n"),
         ("to Port Xa-Yo\n", ["--format", "tokens"], "to/O Port/B-PLACE Xa-Yo/I-PLACE\n"),
@@ -257,3 +258,17 @@ def test_the_commands(trained, open_page):
         "--method bilstm"
         in trained("train", "tagger", "train.txt", "-o", "x", "--dim", 5, status=2).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("a good one\tyes\n\nnot so good\tno\nfine by me\tyes\n" * 5, "table"),
+        ("=,k,T\n+,k,E\n" * 40 + "\n", "table"),
+        ("cat\ndog\n\nplum\npear\n", "corpus"),
+        ("cat N\nsat V\n\ndog N\nran V\n", "sentences"),
+    ],
+)
+def test_inspect_takes_only_tagged_words_for_sentences(run, text, kind):
+    Path("file.txt").write_text(text)
+    assert json.loads(run("inspect", "file.txt", "--json").stdout)["kind"] == kind

@@ -101,7 +101,10 @@ def _sequences(path: str, layout: Layout) -> dict[str, Any] | None:
         text = file.text(layout.encoding, quiet=True)
         if stories.is_stories(text.start):
             return _stories(stories.stories_in(text))
-        if conll.has_words(text) or (not is_named_table(path) and conll.is_columns(text)):
+        columns = not is_named_table(path) and conll.is_columns(text)
+        if conll.has_words(text, tagged=True) or (
+            columns and conll.form_of(text, layout).width > 1
+        ):
             return _sentences(conll.tagged_in(text, layout))
     return None
 

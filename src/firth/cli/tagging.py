@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,6 @@ from firth.data.grid import Table
 from firth.data.texts import Files
 
 _BATCH = 4096  # sentences
-_SHEETS = (".csv", ".tsv", ".jsonl", ".ndjson")
 
 _column_flags = stacked(
     click.option("--text", metavar="COLUMN", help="The column of words.  [default: the first]"),
@@ -78,7 +77,7 @@ TRAINING = Training(lambda _: [*CHECKPOINT_FLAGS, _column_flags], _fit, _show_tr
     "--output",
     "-o",
     metavar="FILE",
-    help="Write here; .csv, .tsv and .jsonl get a row for each text.",
+    help="Write here; .csv and .jsonl get a row for each text.",
 )
 @click.option(
     "--format",
@@ -108,11 +107,15 @@ def predict(
     layout = replace(take_layout(flags), remembered=model.describe()["columns"])
     if files.STDIN in inputs and sys.stdin and sys.stdin.isatty():
         progress.note("Type a text on each line; Ctrl-D ends.")
-    with _writer(output, shared.json, append) as put:
-        for path in inputs:
-            for batch, sentences in _tagged(model, path, layout, form):
-                put(batch, sentences)
-                count += len(batch.table.rows)
+    runs = chain.from_iterable(_tagged(model, path, layout, form) for path in inputs)
+    first = list(islice(runs, 1))
+    tabbed = any(s.form and s.form.separator == "\t" for _, found in first for s in found)
+    sheets = {".csv", ".tsv", ".jsonl", ".ndjson"} - ({".tsv"} if tabbed else set())
+    as_rows = files.suffix(output) in sheets if output else shared.json
+    with _writer(output, as_rows, append) as put:
+        for batch, sentences in chain(first, runs):
+            put(batch, sentences)
+            count += len(batch.table.rows)
     report_saved(output, count, shared.json)
 
 
@@ -155,8 +158,9 @@ def _sentences(
 ) -> Iterator[conll.Sentence] | None:
     if not form and conll.has_words(text):
         return conll.json_sentences(text, layout)
-    if form == "conll" or (not form and conll.is_columns(text, model.describe()["tags"])):
-        return conll.sentences_in(text, conll.form_of(text, layout))
+    tags = model.describe()["tags"]
+    if form == "conll" or (not form and conll.is_columns(text, tags)):
+        return conll.sentences_in(text, conll.form_to_tag(text, layout, tags))
     return None
 
 
@@ -175,7 +179,7 @@ def _flat(answers: dict[str, list[Any]]) -> dict[str, list[Any]]:
 
 @contextmanager
 def _writer(
-    output: str | None, as_json: bool, append: bool
+    output: str | None, as_rows: bool, append: bool
 ) -> Iterator[Callable[[Batch, Sentences], None]]:
     def lines(batch: Batch, sentences: Sentences) -> Iterator[str]:
         if not sentences:
@@ -188,8 +192,8 @@ def _writer(
             else:
                 yield json.dumps({"words": sentence.words, "tags": tags})
 
-    if (files.suffix(output) in _SHEETS) if output else as_json:
-        with results(output, as_json, print) as put:
+    if as_rows:
+        with results(output, True, print) as put:
             yield lambda batch, _: put(batch) if batch.table.rows else None
     elif output:
         with (

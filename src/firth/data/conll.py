@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -123,13 +123,25 @@ def is_columns(text: Text, known_tags: Collection[str] = ()) -> bool:
         tags = [row[column] for row in rows if len(row) == form.width]
         if sum(tag in known_tags for tag in tags) >= 0.8 * len(tags):
             return True
-    blank = [not line.strip(" \t,;") for line in files.split_lines(text.start[: 1 << 16])]
-    gaps = sum(after and not before for before, after in pairwise(blank))
-    if form.width == 1:
-        fits = sum(len(row[0]) > 12 or " " in row[0] for row in rows if row) <= 0.2 * len(rows)
-    else:
-        fits = len({row[-1] for row in rows if row}) <= 0.7 * len(rows)
-    return fits and 0 < gaps <= len(rows) / 2
+    lines = files.split_lines(text.start[: 1 << 16])
+    blank = [not line.strip(" \t,;") for line in lines]
+    runs = sum(before and not after for before, after in pairwise([True, *blank]))
+    ended = runs > 1 or (blank[-1] and len(rows) < 50)
+    words = [row[form.word] for row in rows if len(row) == form.width]
+    wordlike = sum(len(word) > 12 or " " in word for word in words) <= 0.2 * len(words)
+    repeated = form.width == 1 or len({row[-1] for row in rows if row}) <= 0.7 * len(rows)
+    return ended and 1.5 <= len(rows) / runs <= 200 and wordlike and repeated
+
+
+def form_to_tag(text: Text, layout: Layout, known_tags: Collection[str]) -> Form:
+    """A column is replaced only if it is named, or holds the model's tags or none."""
+    form = form_of(text, layout)
+    if form.tag is None or layout.label or form.name == "CoNLL-U":
+        return form
+    rows = [_cells(line, form.separator) for line in sample_of(text.start)]
+    cells = [row[form.tag] for row in rows if len(row) == form.width]
+    fits = sum(cell in known_tags or cell in ("_", "-", "?") for cell in cells)
+    return form if 2 * fits > len(cells) else replace(form, tag=None)
 
 
 def form_of(text: Text, layout: Layout) -> Form:
@@ -188,10 +200,11 @@ def sentences_in(text: Text, form: Form) -> Iterator[Sentence]:
         yield sentence
 
 
-def has_words(text: Text) -> bool:
+def has_words(text: Text, *, tagged: bool = False) -> bool:
     """Whether it is JSON whose records are sentences already split into words."""
-    listed = rf'"({"|".join(_WORD_KEYS)})"\s*:\s*\['
-    return records.is_json(text.start, named=False) and bool(re.search(listed, text.start))
+    lists = set(re.findall(r'"(\w+)"\s*:\s*\[', text.start[: 1 << 16]))
+    has_tags = not tagged or (lists & set(_TAG_KEYS) and '"text"' not in text.start)
+    return records.is_json(text.start, named=False) and bool(lists & set(_WORD_KEYS) and has_tags)
 
 
 def json_sentences(text: Text, layout: Layout) -> Iterator[Sentence]:
