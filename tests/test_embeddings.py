@@ -118,8 +118,8 @@ def test_resuming_gives_the_bytes_of_an_unbroken_run(cls, tmp_path, monkeypatch)
     options, checkpoint, save = {"epochs": 4, **SMALL}, tmp_path / "checkpoint", Checkpoint.save
     cls(**options).fit(corpus()).save(tmp_path / "whole")
 
-    def stop_after_two(self, losses):
-        save(self, losses)
+    def stop_after_two(self, losses, arrays):
+        save(self, losses, arrays)
         if len(losses) == 2:
             raise KeyboardInterrupt
 
