@@ -128,7 +128,7 @@ def tagger_on_ambiguous_words():
 def stories():
     header("Task", "As stories", "Direct")
     files = TAGGING / "ppattach/training", TAGGING / "ppattach/test"
-    template = "--fact", "{2}", "--fact", "{3}", "--question", "{4} {5}"
+    template = "--fact", "{2}", "--fact", "{3}", "--question", "{4} {5}", "--named"
     row("PP attachment", as_stories(files, *template), direct(*files, "2-5"))
     files = TAGGING / "dimin/dimin.train", TAGGING / "dimin/dimin.test"
     row("Dutch diminutives", as_stories(files, "--named"), direct(*files, "1-12"))

@@ -62,7 +62,7 @@ def verifying(texts):
 
 
 def authorship_options(name):
-    siamese = {"segment": 50, "dim": 8, "hidden": 16, "epochs": 4, "rate": 0.02, "device": "cpu"}
+    siamese = {"segment": 50, "dim": 8, "hidden": 16, "epochs": 12, "rate": 0.02, "device": "cpu"}
     return siamese if name == "siamese" else {"open": True}
 
 
@@ -84,7 +84,7 @@ JOBS = {
         enough=0.85,
     ),
     catalog.VERIFICATION: Job(
-        lambda: library("abcdefg", 3),
+        lambda: library("abcdefghijklmnop", 3),  # a network needs many authors to learn from
         lambda model: model.score(*problems("abcdefg", 50)),
         authorship_options,
         inputs=verifying([STYLED, *TEXTS]),

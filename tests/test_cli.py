@@ -40,7 +40,13 @@ def test_every_model_trains_and_lists_its_options(run, ask, files, name):
     assert all(
         f"--{key.replace('_', '-')}" in text for key in catalog.MODELS[name].load()().get_params()
     )
-    (trained,) = ask("train", name, "data.csv", "-o", "m", "--seed", 3)
+    entry, examples = catalog.MODELS[name], ROOT / "examples"
+    own = {
+        catalog.ANSWERING: examples / "stories.txt",
+        catalog.TAGGING: examples / "entities.conll",
+    }
+    quick = ["--epochs", 2, "--threads", 1] if entry.extra else []
+    (trained,) = ask("train", name, own.get(entry.job, "data.csv"), "-o", "m", "--seed", 3, *quick)
     assert trained["options"] == ask("inspect", "m")[0]["options"]
     assert trained["options"]["seed"] == 3
     assert re.search(rf"model +{name}", run("inspect", "m").stdout)
