@@ -70,7 +70,7 @@ class CRF:
     embedded: VectorFeatures | None
 
     def scores(self, words: Words) -> np.ndarray:
-        ids = np.stack([self._table.find(keys) for keys in feature_keys(words)], axis=1)
+        ids = np.stack(list(feature_keys(words, self._table.find)), axis=1)
         return _rows(ids, len(self.keys), words, self.embedded).times(self._dense)
 
     @cached_property
@@ -184,7 +184,7 @@ def _numbered(words: Words) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _rows(ids: np.ndarray, width: int, words: Words, embedded: VectorFeatures | None) -> Rows:
-    columns = ids[ids >= 0]
-    starts = offsets_of(np.count_nonzero(ids >= 0, axis=1))
+    known = ids >= 0
+    columns, starts = ids[known], offsets_of(known.sum(axis=1, dtype=np.int32))
     rows = Rows(starts, columns, np.ones(len(columns), np.float32), width)
     return rows.beside(embedded.rows(words)) if embedded else rows

@@ -5,16 +5,17 @@ format: a saved tagger finds its weights by them.
 """
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 from typing import Self
 
 import numpy as np
 
 from firth.core.strings import offsets_of
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_ODD, _SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
 _REACH = 2
 _SHAPES = {"Lu": "A", "Lt": "A", "Ll": "a", "Lm": "x", "Lo": "x", "Mn": "x", "Mc": "x", "Nd": "0"}
 
@@ -50,9 +51,11 @@ class Words:
     @classmethod
     def of(cls, sentences: Sequence[Sequence[str]]) -> Self:
         flat = list(chain.from_iterable(sentences))
-        numbers = {word: i for i, word in enumerate(dict.fromkeys(flat))}
+        numbers: dict[str, int] = defaultdict(count().__next__)
         ids = np.fromiter(map(numbers.__getitem__, flat), np.int64, len(flat))
-        distinct = [w if w.isascii() else unicodedata.normalize("NFC", w) for w in numbers]
+        distinct = list(numbers)
+        if not unicodedata.is_normalized("NFC", " ".join(distinct)):
+            distinct = [unicodedata.normalize("NFC", word) for word in distinct]
         return cls(distinct, ids, offsets_of([len(sentence) for sentence in sentences]))
 
     def around(self, place: int) -> np.ndarray:
@@ -65,22 +68,30 @@ class Words:
         return np.where(before | after, len(self.distinct) + after, inside)
 
 
-def feature_keys(words: Words) -> Iterator[np.ndarray]:
-    """For each template in turn, every token's key."""
+def feature_keys(
+    words: Words, look_up: Callable[[np.ndarray], np.ndarray] = np.asarray
+) -> Iterator[np.ndarray]:
+    """For each template in turn, every token's key, or what `look_up` makes of it."""
     edges = np.array([1, 2], np.uint64)
-    traits = {name: np.append(keys, edges) for name, keys in _traits(words.distinct).items()}
+    traits = {name: np.concatenate([keys, edges]) for name, keys in _traits(words.distinct).items()}
     ids = {place: words.around(place) for place in range(-_REACH, _REACH + 1)}
-    for number, template in enumerate(TEMPLATES):
-        (name, place), *others = template
-        keys = _mixed(np.uint64(number + 1), traits[name]).take(ids[place])
+    for number, ((name, place), *others) in enumerate(TEMPLATES):
+        keys = _mixed(np.uint64(number + 1), traits[name])
+        if not others:  # then each distinct word need be looked up only once
+            yield look_up(keys).take(ids[place])
+            continue
+        keys = keys.take(ids[place])
         for name, place in others:
             keys = _mixed(keys, traits[name].take(ids[place]))
-        yield keys
+        yield look_up(keys)
 
 
 def _mixed(keys: np.ndarray | np.uint64, more: np.ndarray) -> np.ndarray:
-    keys = ((more * _ODD) ^ keys) * _ODD
-    return keys ^ (keys >> np.uint64(29))
+    mixed = more * _ODD
+    mixed ^= keys
+    mixed *= _ODD
+    mixed ^= mixed >> _SHIFT
+    return mixed
 
 
 def _traits(words: list[str]) -> dict[str, np.ndarray]:

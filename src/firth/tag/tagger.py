@@ -237,6 +237,8 @@ class Tagger(Model):
                 return [[] for _ in words.offsets[1:]]
             return self._decoded(scorer.scores(words), words.offsets, scorer.transitions)
 
+        if len(sentences) <= _CHUNK:  # not worth a thread
+            return tag(0)
         return [*chain(*in_threads(tag, range(0, len(sentences), _CHUNK), self.threads))]
 
     def _decoded(
