@@ -134,8 +134,7 @@ class NeuralClassifier(Classifier, EmbeddedModel):
 
     def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
         everything = np.flatnonzero(task.trains(NEVER))
-        rows, held = np.flatnonzero(task.trains(0)), np.flatnonzero(task.held & task.trains(NEVER))
-        rows = rows if len(rows) else everything
+        rows, held = task.rows_beside_first_fold, np.flatnonzero(task.held & task.trains(NEVER))
         resolved = self._learn_units([texts[i] for i in (everything if self.last_pass else rows)])
         resolved |= self._pace(-(-len(rows) // self.batch_size), epochs=20)
         model = self._with(**resolved)
@@ -191,7 +190,7 @@ class NeuralClassifier(Classifier, EmbeddedModel):
 
 def lesson_of(inputs: Any, task: Task, targets: np.ndarray, batch_size: int) -> Any:
     """To train without the first fold, and be judged on it."""
-    rows, held = np.flatnonzero(task.trains(0)), calibration_rows(task)
+    held = calibration_rows(task)
 
     def judge(scores: np.ndarray) -> dict[str, float]:
         """The loss once calibrated. The raw one rises with overconfidence while answers improve."""
@@ -208,7 +207,7 @@ def lesson_of(inputs: Any, task: Task, targets: np.ndarray, batch_size: int) -> 
         targets,
         not task.multilabel and targets.shape[1] > 1,
         task.weights,
-        rows if len(rows) else np.flatnonzero(task.trains(NEVER)),
+        task.rows_beside_first_fold,
         held if len(held) >= _LEAST_JUDGED else held[:0],
         batch_size,
         judge,

@@ -42,6 +42,12 @@ class Task:
     def trains(self, split: int) -> np.ndarray:
         return (self.weights > 0) & ((self.folds != split) | (split == NEVER))
 
+    @property
+    def rows_beside_first_fold(self) -> np.ndarray:
+        """For a model that is trained only once: those outside fold 0, or if none is, all."""
+        rows = self.trains(0)
+        return np.flatnonzero(rows if rows.any() else self.trains(NEVER))
+
     def threads_for(self, each: float, shared: float, remedy: str) -> int:
         """How many threads have room, if each needs so many bytes. Not even one is an error."""
         limits.require_memory(shared + each, f"Training on {len(self.targets):,} rows", remedy)

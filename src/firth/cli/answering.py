@@ -1,7 +1,6 @@
 """Training a question answerer, asking it, and scoring it."""
 
 import io
-import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -11,7 +10,7 @@ import click
 from firth.cli.common import Shared, check_output, stacked, with_shared_flags
 from firth.cli.evaluate import show_figures
 from firth.cli.predict import min_probability_flag
-from firth.cli.results import Batch, report_saved, results
+from firth.cli.results import Batch, checked_streams, invite_typing, report_saved, results
 from firth.cli.summary import held_out_line, kept_line
 from firth.cli.terminal import cell, show, show_json, show_table, write
 from firth.cli.training import CHECKPOINT_FLAGS, Request, Training, checkpointing
@@ -79,11 +78,9 @@ def predict(
     In a chat, each line is a fact, or a question if it ends in a question mark. An empty line
     starts a new story.
     """
-    inputs, output = inputs or (files.STDIN,), None if output == "-" else output
-    check_output(output, [file, *inputs])
+    inputs, output = checked_streams(file, inputs, output)
     model, count = shared.load(file), 0
-    if files.STDIN in inputs and sys.stdin and sys.stdin.isatty():
-        progress.note(f"{_CHAT_HELP} Ctrl-D ends.")
+    invite_typing(inputs, f"{_CHAT_HELP} Ctrl-D ends.")
     with results(output, shared.json, _write_lines) as put:
         for stories in chain.from_iterable(_read(model, path, encoding) for path in inputs):
             put(_answered(model, narrowed(stories, context)))

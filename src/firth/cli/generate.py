@@ -1,19 +1,16 @@
 """Training a language model, continuing prompts with it, and scoring it."""
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from firth.cli.common import Shared, check_output, layout_flags, take_layout, with_shared_flags
-from firth.cli.results import Batch, report_saved, results
+from firth.cli.results import Batch, checked_streams, invite_typing, report_saved, results
 from firth.cli.summary import kept_line
 from firth.cli.terminal import cell, show, show_json, show_table, write
 from firth.cli.training import CHECKPOINT_FLAGS, Request, Training, checkpointing
-from firth.core import progress
 from firth.core.errors import FirthError
-from firth.data import files
 from firth.data.dataset import texts_of
 from firth.data.texts import Files, read_rows
 
@@ -69,8 +66,7 @@ def predict(
     """Continue each line of a text file or row of a table, or of standard input, to its end."""
     if prompt and (inputs or output):
         raise FirthError("--prompt takes no INPUTS or -o. For those, put the prompts in a file.")
-    inputs, output = inputs or (files.STDIN,), None if output == "-" else output
-    check_output(output, [file, *inputs])
+    inputs, output = checked_streams(file, inputs, output)
     model, count = shared.load(file), 0
 
     def continued(prompts: list[str]) -> dict[str, list[Any]]:
@@ -82,8 +78,7 @@ def predict(
         rows = [dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True)]
         show_json(*rows) if shared.json else show(*found["completed"])
         return
-    if files.STDIN in inputs and sys.stdin and sys.stdin.isatty():
-        progress.note("Type the start of a line; Ctrl-D ends.")
+    invite_typing(inputs, "Type the start of a line; Ctrl-D ends.")
 
     def lines(batch: Batch) -> Iterator[str]:
         return map(cell, batch.answers["completed"])

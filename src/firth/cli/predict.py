@@ -1,6 +1,5 @@
 """`firth predict`."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
@@ -12,18 +11,16 @@ from firth.classify.evaluation import answers, confidence
 from firth.cli.common import (
     OTHER_JOBS,
     Shared,
-    check_output,
     layout_flags,
     take_layout,
     top_flag,
     with_shared_flags,
     wrong_kind,
 )
-from firth.cli.results import Batch, Cells, report_saved, results
+from firth.cli.results import Batch, Cells, checked_streams, invite_typing, report_saved, results
 from firth.cli.terminal import cell, joined, write
 from firth.core import progress
 from firth.core.errors import counted, warn
-from firth.data import files
 from firth.data.columns import as_string
 from firth.data.dataset import texts_of
 from firth.data.texts import Files, read_rows
@@ -66,11 +63,9 @@ def predict(
     A terminal gets a table. A pipe gets a line for each input: the label, its probability and the
     input's id and other columns, with tabs between.
     """
-    inputs, output = inputs or (files.STDIN,), None if output == "-" else output
-    check_output(output, [file, *inputs])
+    inputs, output = checked_streams(file, inputs, output)
     model, count, guesses = load_classifier(shared, file), 0, 0
-    if files.STDIN in inputs and sys.stdin and sys.stdin.isatty():
-        progress.note("Type a text on each line; Ctrl-D ends.")
+    invite_typing(inputs, "Type a text on each line; Ctrl-D ends.")
     shown = progress.task("predicting", None, "rows") if output else nullcontext(lambda _: None)
     with results(output, shared.json, _write_lines) as put, shown as advance:
         for table, columns in read_rows(Files(inputs, take_layout(flags, model))):

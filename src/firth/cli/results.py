@@ -12,9 +12,12 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from firth.cli import terminal
+from firth.cli.common import check_output
+from firth.core import progress
 from firth.core.errors import FirthError, counted
 from firth.core.output import replacing
 from firth.data.columns import Columns, as_string
+from firth.data.files import STDIN
 from firth.data.folders import FOLDER
 from firth.data.grid import Table
 
@@ -59,6 +62,20 @@ class Batch:
 
 
 Write = Callable[[Batch], None]
+
+
+def checked_streams(
+    model: str, inputs: tuple[str, ...], output: str | None
+) -> tuple[tuple[str, ...], str | None]:
+    """`predict`'s inputs and output: standard input if none is given, and standard output for -."""
+    inputs, output = inputs or (STDIN,), None if output == "-" else output
+    check_output(output, [model, *inputs])
+    return inputs, output
+
+
+def invite_typing(inputs: Sequence[str], message: str) -> None:
+    if STDIN in inputs and sys.stdin and sys.stdin.isatty():
+        progress.note(message)
 
 
 @contextmanager

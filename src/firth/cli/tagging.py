@@ -1,7 +1,6 @@
 """Training a tagger, tagging with it, and scoring it."""
 
 import json
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,7 +18,7 @@ from firth.cli.common import (
     take_layout,
     with_shared_flags,
 )
-from firth.cli.results import Batch, report_saved, results
+from firth.cli.results import Batch, checked_streams, invite_typing, report_saved, results
 from firth.cli.summary import held_out_line, kept_line
 from firth.cli.terminal import percent, safe, show, show_json, show_table, write
 from firth.cli.training import CHECKPOINT_FLAGS, Request, Training, checkpointing
@@ -101,12 +100,10 @@ def predict(
     **flags: Any,
 ) -> None:
     """Tag CoNLL files, which come back with their tags filled in; or raw text, as word/TAG."""
-    inputs, output = inputs or (files.STDIN,), None if output == "-" else output
-    check_output(output, [file, *inputs])
+    inputs, output = checked_streams(file, inputs, output)
     model, count = shared.load(file), 0
     layout = replace(take_layout(flags), remembered=model.describe()["columns"])
-    if files.STDIN in inputs and sys.stdin and sys.stdin.isatty():
-        progress.note("Type a text on each line; Ctrl-D ends.")
+    invite_typing(inputs, "Type a text on each line; Ctrl-D ends.")
     runs = chain.from_iterable(_tagged(model, path, layout, form) for path in inputs)
     first = list(islice(runs, 1))
     tabbed = any(s.form and s.form.separator == "\t" for _, found in first for s in found)

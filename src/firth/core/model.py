@@ -140,8 +140,12 @@ class Model(_Options, Component):
         self._require_fitted()
         if all(getattr(self, name) == value for name, value in self._trained.items()):
             return self
+        return self._with(**self._trained)
+
+    def _with(self, **options: Any) -> Self:
+        """A view of this model with other options, which shares what it has learned."""
         view = copy.copy(self)
-        vars(view).update(self._trained)
+        vars(view).update(options)
         return view
 
     def _require_fitted(self) -> None:

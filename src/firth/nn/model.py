@@ -64,12 +64,6 @@ class NeuralModel(Model):
         super()._begin_fit()
         nn.runtime.device_named(self.device)
 
-    def _with(self, **resolved: Any) -> Any:
-        """This model with its open options settled."""
-        view = self.__copy__()
-        vars(view).update(resolved)
-        return view
-
     def _pace(
         self, steps: int, *, epochs: int, least_steps: int = 1000, patient: float = 0.1
     ) -> dict[str, int]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from firth import nn
 from firth.classify.base import Classifier, Scored
-from firth.classify.task import NEVER, Task
+from firth.classify.task import Task
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.core.modelfile import State, require
@@ -150,10 +150,8 @@ class Answerer(Classifier, NeuralModel):
 
     def _learn(self, texts: list[Story], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
         self._lexicon, self._cut = Lexicon.of(texts, self._labels.values), self._report_cut(texts)
-        stories, rows = self._memories(texts), task.trains(0)
-        resolved = self._teach(
-            stories, task, np.flatnonzero(rows if rows.any() else task.trains(NEVER))
-        )
+        stories = self._memories(texts)
+        resolved = self._teach(stories, task, task.rows_beside_first_fold)
         scores, held = np.zeros(task.sides.shape), np.flatnonzero(task.held)
         if len(held):
             scores[held] = self._with(**resolved)._scores(stories, held)
