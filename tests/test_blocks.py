@@ -106,9 +106,9 @@ def test_the_sampled_loss_is_exact_when_all_are_drawn_and_close_otherwise(predic
     queries, targets = torch.randn(50, 9), torch.randint(300, (50,))
     exact = nn.functional.cross_entropy(queries @ predictor.table.weight.T, targets).item()
     with torch.no_grad():
-        everything = predictor.sampled_loss(queries, targets, torch.ones(300))
+        everything = predictor.table.sampled_loss(queries, targets, torch.ones(300))
         chances = torch.linspace(1, 0.1, 300)
-        samples = [predictor.sampled_loss(queries, targets, chances) for _ in range(100)]
+        samples = [predictor.table.sampled_loss(queries, targets, chances) for _ in range(100)]
     assert everything.item() == pytest.approx(exact, rel=1e-5)
     assert np.mean(samples) == pytest.approx(exact, abs=0.03)
 
@@ -118,6 +118,6 @@ def test_windows_with_a_carried_state_equal_one_long_pass(predictor):
     texts, expected = Sequences(ids, np.array([0, 41, 60])), 0
     with torch.no_grad():
         for row in map(torch.from_numpy, (ids[:41].T, ids[41:].T)):
-            expected += predictor.surprise(predictor(row[:, :-1], None)[0][0], row[0, 1:])
+            expected += predictor.table.surprise(predictor(row[:, :-1], None)[0][0], row[0, 1:])
         parts = language.windows(predictor, texts, np.arange(2), 7)
-        assert sum(predictor.surprise(*part) for part in parts) == pytest.approx(expected)
+        assert sum(predictor.table.surprise(*part) for part in parts) == pytest.approx(expected)

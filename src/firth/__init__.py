@@ -30,6 +30,10 @@ if TYPE_CHECKING:
     from firth.embed.glove import GloVe
     from firth.embed.word2vec import CBOW, SkipGram, Subword
     from firth.encode.bag import Bag
+    from firth.encode.cove import CoVe
+    from firth.encode.elmo import ELMo
+    from firth.encode.pretrained import Pretrained
+    from firth.encode.thought import SkipThought
     from firth.generate.language import LanguageModel
     from firth.qa.models import MemoryNetwork, RecurrentReader
     from firth.tag.tagger import Tagger
@@ -43,7 +47,9 @@ __all__ = [
     "AutoClassifier",
     "Bag",
     "CNNClassifier",
+    "CoVe",
     "Doc2Vec",
+    "ELMo",
     "FastTextClassifier",
     "FirthError",
     "FirthWarning",
@@ -55,10 +61,12 @@ __all__ = [
     "MemoryBasedClassifier",
     "MemoryNetwork",
     "Perceptron",
+    "Pretrained",
     "RNNClassifier",
     "RecurrentReader",
     "Siamese",
     "SkipGram",
+    "SkipThought",
     "Subword",
     "Tagger",
     "Vectors",
@@ -71,6 +79,7 @@ __all__ = [
 _HOMES = {
     "FirthError": "core.errors",
     "FirthWarning": "core.errors",
+    "Pretrained": "encode.pretrained",
     "Vectors": "vectors.vectors",
     "load": "catalog",
     "read_vectors": "catalog",

@@ -2,4 +2,5 @@
 
 from firth.cli.main import main
 
-main()
+if __name__ == "__main__":  # a server's workers import this too
+    main()

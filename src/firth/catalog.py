@@ -25,7 +25,7 @@ class Entry:
 
 WORDS, DOCUMENTS, ENCODER, CLASSIFIER = "word vectors", "document vectors", "encoder", "classifier"
 ATTRIBUTION, VERIFICATION = "attribution", "verification"
-
+CONTEXT, TRANSLATION = "context encoder", "translation"
 LANGUAGE, ANSWERING, TAGGING = "language model", "question answering", "tagging"
 
 
@@ -42,6 +42,11 @@ MODELS = {
     "glove": Entry("embed.glove", "GloVe", WORDS, "Fits the logarithms of co-occurrence counts."),
     "doc2vec": Entry("embed.doc2vec", "Doc2Vec", DOCUMENTS, "A vector for each document."),
     "bag": Entry("encode.bag", "Bag", ENCODER, "Word and character n-grams as a sparse matrix."),
+    "elmo": _neural("encode.elmo", "ELMo", "Words in context, from two language models.", CONTEXT),
+    "skip-thought": _neural(
+        "encode.thought", "SkipThought", "Sentences, by the sentences around them.", CONTEXT
+    ),
+    "cove": _neural("encode.cove", "CoVe", "Words in context, from a translator.", TRANSLATION),
     "classifier": Entry(
         "classify.auto", "AutoClassifier", CLASSIFIER, "Tries the others and blends the best."
     ),
@@ -89,6 +94,7 @@ MODELS = {
 # What else a file can hold. A file names a kind, never a module.
 _KINDS = MODELS | {
     "vectors": Entry("vectors.vectors", "Vectors"),
+    "pretrained": Entry("encode.pretrained", "Pretrained", CONTEXT, extra="pretrained"),
     "imported-fasttext": Entry("classify.imported", "ImportedFastText"),
 }
 

@@ -35,6 +35,12 @@ _Trial = tuple[str, float, Callable[[], tuple[Any, np.ndarray]]]
 
 _PLANNED_SHARE = 0.8  # of the budget; the rest is slack for a slower machine
 _USUAL_BUDGET = 60.0  # within which the search is the same with or without PyTorch
+_LITTLE_DATA = 2000  # rows, besides a few for each class
+_SUGGESTION = (
+    "With so few rows, a pretrained encoder often gains several points. For English, add: "
+    "--encoder sentence-transformers/all-MiniLM-L6-v2 (90 MB to download; needs the "
+    "pretrained extra)"
+)
 _FEATURES_IN_CACHE = 200_000  # each as many again adds about the whole time once more
 
 
@@ -116,6 +122,8 @@ class AutoClassifier(FeatureClassifier):
         return FOLDS if task.multilabel else min(FOLDS, -(-FOLDS * 20_000 // len(task.targets)))
 
     def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+        if self.encoder is None and len(texts) < _LITTLE_DATA + 20 * task.targets.shape[1]:
+            progress.note(_SUGGESTION)
         self._deadline, self._texts = monotonic() + self.budget, texts
         try:
             return super()._learn(texts, task)
@@ -138,6 +146,8 @@ class AutoClassifier(FeatureClassifier):
             yield contender.name, contender.seconds(self._texts, task), train
 
     def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
+        if features.encoder is not None:  # whose time is not the search's
+            self._deadline = monotonic() + self.budget
         blender = Blender(task)
         scorers: dict[str, Any] = {}
         scores: dict[str, np.ndarray] = {}

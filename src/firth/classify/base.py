@@ -101,8 +101,7 @@ class Classifier(Model):
     @property
     def classes_(self) -> np.ndarray:
         """The labels, in the order of `predict_proba`'s columns."""
-        if not self._fitted:  # `hasattr` must be able to ask
-            raise AttributeError("classes_ is not known until the model is trained; call fit.")
+        self._require_learned("classes_")
         return self._labels.array
 
     def predict(self, texts: Any, *, min_probability: float = 0) -> Any:

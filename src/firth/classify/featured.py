@@ -71,12 +71,12 @@ class FeatureClassifier(Classifier):
             norm=self._norm,
             **resolved,
         )
-        self._features, rows = Features.fit(bag, self.encoder, texts)
+        self._features, rows = Features.fit(bag, self.encoder, texts, self.threads)
         self._blend, held_out = self._train(rows, task, self._features)
         return held_out, resolved
 
     def _score(self, texts: list[str]) -> Scored:
-        rows = self._features.rows(texts)
+        rows = self._features.rows(texts, self.threads)
         scores = np.sum([share * scorer.scores(rows) for share, scorer in self._blend], axis=0)
         return Scored(scores, self._features.evidence(texts, rows), rows.sizes == 0)
 
@@ -86,7 +86,7 @@ class FeatureClassifier(Classifier):
     def describe(self) -> dict[str, Any]:
         facts, encoder = super().describe(), self._features.encoder
         facts["options"]["encoder"] = None if encoder is None else encoder.kind
-        return facts | {"features": self._features.width}
+        return facts | self._features.facts()
 
     def _state(self) -> State:
         blend = [{"scorer": s.kind, "share": share, **s.state()} for share, s in self._blend]

@@ -1,13 +1,12 @@
 """A classifier's features: a bag of n-grams, and perhaps another encoder's columns after it."""
 
-import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from firth.core.model import Encoder
+from firth.core.model import Encoder, encoder_facts
 from firth.core.modelfile import State, checked, require
 from firth.encode.bag import Bag
 from firth.encode.rows import Rows
@@ -25,22 +24,23 @@ class Features:
     centre: np.ndarray | None  # the mean of a dense encoder's training rows
 
     @classmethod
-    def fit(cls, bag: Bag, encoder: Encoder | None, texts: list[str]) -> tuple[Self, Rows]:
+    def fit(
+        cls, bag: Bag, encoder: Encoder | None, texts: list[str], threads: int | None = None
+    ) -> tuple[Self, Rows]:
         rows = bag._fit_rows(texts, copies=1.3)  # one with a bias, and the held-out rows
         if encoder is None:
             return cls(bag, None, None), rows
-        encoder = copy.copy(encoder)  # training the original again must not change these columns
-        encoded, centre = encoder.encode(texts), None
+        encoded, centre = encoder._on(threads).encode(texts), None
         if isinstance(encoded, np.ndarray):
             centre = encoded.sum(axis=0) / max(1, np.count_nonzero(encoded.any(axis=1)))
-        features = cls(bag, encoder, centre)
+        features = cls(bag, encoder._on(None), centre)
         return features, rows.beside(features._scaled(encoded))
 
-    def rows(self, texts: list[str]) -> Rows:
+    def rows(self, texts: list[str], threads: int | None = None) -> Rows:
         rows = self.bag._rows(texts)
-        return (
-            rows if self.encoder is None else rows.beside(self._scaled(self.encoder.encode(texts)))
-        )
+        if self.encoder is None:
+            return rows
+        return rows.beside(self._scaled(self.encoder._on(threads).encode(texts)))
 
     def _scaled(self, encoded: Any) -> Rows:
         if self.centre is not None:  # mean word vectors all point much the same way
@@ -99,6 +99,9 @@ class Features:
         """The commonest word n-grams, or if there are none, character n-grams."""
         names = self.bag._names[: min(self.bag._word_count or self.counted, most)]
         return [name for name in names if not {"\x02", "\x03"} & set(name)]
+
+    def facts(self) -> dict[str, Any]:
+        return {"features": self.width} | encoder_facts(self.encoder)
 
     def state(self) -> State:
         return {"bag": self.bag, "encoder": self.encoder, "centre": self.centre}

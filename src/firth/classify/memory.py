@@ -13,6 +13,8 @@ from firth.classify.features import Features
 from firth.classify.neighbours import ONE, NeighbourScorer, class_counts, usual_k
 from firth.classify.symbols import as_symbols, width_of
 from firth.classify.task import NEVER, Task
+from firth.core.errors import FirthError
+from firth.core.model import Encoder
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
@@ -35,12 +37,19 @@ class MemoryBasedClassifier(Classifier):
         most=10_000,
     )
 
+    encoder: Encoder | None = option(
+        None,
+        "Vectors or an encoder, the signs of whose output are added to the words.",
+        saved=False,
+    )
+
     _biased: ClassVar = False  # the vote decides, not calibration
     _takes_symbols: ClassVar = True
     _prefers_symbols: ClassVar = True
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"symbolic_columns": self._columns}
+        facts = super().describe() | {"symbolic_columns": self._columns}
+        return facts | (self._features.facts() if self._features else {})
 
     def _accept(self, texts: Any, *, training: bool) -> list[Any]:
         rows = as_rows(texts, "texts or rows")
@@ -51,12 +60,16 @@ class MemoryBasedClassifier(Classifier):
     def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
         self._features: Features | None = None
         self._symbols, column_of = Strings.of([]), None
+        if self._columns and self.encoder is not None:
+            raise FirthError("--encoder is for text, not for columns of symbols. Leave it out.")
         if self._columns:
             self._symbols = Strings.of(dict.fromkeys(s for row in texts for s in _symbols(row)))
             column_of = np.array([int(symbol.partition("=")[0]) - 1 for symbol in self._symbols])
             rows = self._rows(texts)
         else:
-            self._features, rows = Features.fit(Bag(weighting="binary", norm="none"), None, texts)
+            bag = Bag(weighting="binary", norm="none")
+            self._features, rows = Features.fit(bag, self.encoder, texts, self.threads)
+            rows = _present(rows)
         k = self.k or (1 if self._columns else usual_k(len(texts)))
         self._scorer, held_out = NeighbourScorer.fit(rows, task, k, column_of)
         self._texts = Strings.of(shown(texts[i]) for i in np.flatnonzero(task.trains(NEVER)))
@@ -64,7 +77,7 @@ class MemoryBasedClassifier(Classifier):
 
     def _rows(self, texts: list[Any]) -> Rows:
         if self._features:
-            return self._features.rows(texts)
+            return _present(self._features.rows(texts, self.threads))
         ids = self._symbols.positions
         known = [[ids[symbol] for symbol in _symbols(row) if symbol in ids] for row in texts]
         columns = np.array([id for row in known for id in row], np.int32)
@@ -82,8 +95,9 @@ class MemoryBasedClassifier(Classifier):
     def _feature_odds(self) -> tuple[list[str], np.ndarray]:
         """A lone feature is far from every row, so go by the rows that have it."""
         counts = class_counts(self._scorer.stored, self._scorer.ballots)
-        inside, total = counts[:, :-1], counts[:, -1:]
-        return self._vocabulary(), np.log((inside + 1) / (np.maximum(total - inside, 0) + 1))
+        names = self._vocabulary()
+        inside, total = counts[: len(names), :-1], counts[: len(names), -1:]
+        return names, np.log((inside + 1) / (np.maximum(total - inside, 0) + 1))
 
     def _explain(self, text: Any, column: int, verdict: Explanation) -> Explanation:
         scorer, row = self._scorer, self._rows([text])
@@ -120,10 +134,16 @@ class MemoryBasedClassifier(Classifier):
         super()._restore(state)
         self._columns, self._symbols = int(state["columns"]), Strings.restore(state["symbols"])
         self._features = None if self._columns else Features.restore(state["features"])
+        self.encoder = self._features.encoder if self._features else None
         width = self._features.width if self._features else len(self._symbols)
         self._scorer = NeighbourScorer.restore(state["scorer"], width, self._sides)
         self._texts = Strings.restore(state["texts"])
         require(len(self._texts) == len(self._scorer.stored), "its rows do not match their texts")
+
+
+def _present(rows: Rows) -> Rows:
+    """A dimension counts where it is above its mean: the signs that differ measure the angle."""
+    return rows if (positive := rows.values > 0).all() else rows.filtered(positive)
 
 
 def _symbols(row: tuple[str, ...]) -> list[str]:

@@ -8,6 +8,7 @@ from firth import nn
 from firth.classify.features import Features
 from firth.classify.neural import NeuralClassifier
 from firth.core.errors import FirthError
+from firth.core.model import Encoder
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.encode.bag import Bag
@@ -36,6 +37,9 @@ class MLPClassifier(NeuralClassifier):
         least=1,
         most=10**6,
     )
+    encoder: Encoder | None = option(
+        None, "An encoder whose output joins the bag, or each word's embedding.", saved=False
+    )
     hidden: int = option(64, "Size of each hidden layer.", least=1, most=4096)
     layers: int = option(1, "Hidden layers.", least=0, most=100)
     activation: Literal["relu", "sigmoid"] = option("relu", "What follows each hidden layer.")
@@ -50,6 +54,9 @@ class MLPClassifier(NeuralClassifier):
         names, table = list(bag._names), self._table(self._as_trained()._network("cpu"))
         return Vectors([names[i] for i in words], table.weight.numpy()[words + 1])
 
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | (self._features.facts() if self._as_trained()._is_bag else {})
+
     @property
     def _is_bag(self) -> bool:
         return self.inputs == "bag" or (self.inputs == "auto" and self.vectors is None)
@@ -59,9 +66,9 @@ class MLPClassifier(NeuralClassifier):
             size = self._features.width + 1
             return nn.networks.BagReader(size, self.hidden, self.activation, self.dropout)
         if self.inputs == "tokens":
-            pool: Any = nn.blocks.Concatenation(self._dim(), self.max_length or 1)
+            pool: Any = nn.blocks.Concatenation(self._width(), self.max_length or 1)
         else:
-            pool = nn.blocks.Pool(self._dim(), "mean")
+            pool = nn.blocks.Pool(self._width(), "mean")
         return nn.networks.Reader(self._embed(), None, pool)
 
     def _build(self) -> Any:
@@ -83,7 +90,8 @@ class MLPClassifier(NeuralClassifier):
             longest = 2 if self.word_ngrams is None else self.word_ngrams
             shared = ("char_ngrams", "lowercase", "min_count", "max_features", "seed")
             bag = Bag(word_ngrams=longest, **{name: getattr(self, name) for name in shared})
-            self._features, _ = Features.fit(bag, None, texts)
+            self._features, _ = Features.fit(bag, self.encoder, texts, self.threads)
+            self._context_encoder = None
             return {"inputs": "bag", "word_ngrams": longest}
         resolved = super()._learn_units(texts)
         if self.inputs == "tokens" and not self.max_length:
@@ -94,7 +102,7 @@ class MLPClassifier(NeuralClassifier):
     def _read(self, texts: list[str]) -> Sequences:
         if not self._is_bag:
             return super()._read(texts)
-        rows = self._features.rows(texts)
+        rows = self._features.rows(texts, self.threads)
         return Sequences(rows.columns[:, None] + 1, rows.starts, rows.values)
 
     def _evidence(self, texts: list[str], inputs: Sequences) -> tuple[np.ndarray, np.ndarray]:
@@ -112,5 +120,6 @@ class MLPClassifier(NeuralClassifier):
     def _restore_inputs(self, state: State) -> None:
         if self._is_bag:
             self._features = Features.restore(state["features"])
+            self.encoder = self._features.encoder
         else:
             super()._restore_inputs(state)

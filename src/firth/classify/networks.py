@@ -56,7 +56,7 @@ class RNNClassifier(_RecurrentClassifier):
     pooling: Literal["max", "mean", "last"] = option("max", "How the states become one vector.")
 
     def _reader(self) -> Any:
-        context = self._context(self._dim())
+        context = self._context(self._width())
         pool = nn.blocks.Pool(context.width, self.pooling, self.hidden)
         return nn.networks.Reader(self._embed(), context, pool)
 
@@ -67,7 +67,7 @@ class AttentionClassifier(_RecurrentClassifier):
     kind = "attention"
 
     def _reader(self) -> Any:
-        return nn.networks.Reader(self._embed(), *self._attending(self._dim()))
+        return nn.networks.Reader(self._embed(), *self._attending(self._width()))
 
     def _attending(self, inputs: int) -> tuple[Any, Any]:
         context = self._context(inputs)
@@ -88,7 +88,7 @@ class HANClassifier(AttentionClassifier):
     kind = "han"
 
     def _reader(self) -> Any:
-        words = nn.networks.Summary(*self._attending(self._dim()))
+        words = nn.networks.Summary(*self._attending(self._width()))
         sentences = nn.networks.Summary(*self._attending(words.width))
         return nn.networks.HierarchicalReader(self._embed(), words, sentences)
 

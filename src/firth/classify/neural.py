@@ -14,16 +14,17 @@ from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, warn
 from firth.core.modelfile import State
 from firth.core.options import option
-from firth.nn.embedded import EmbeddedModel
+from firth.nn.embedded import InformedModel
 from firth.text.sequences import Sequences
 from firth.text.tokenizer import Tokenizer
 from firth.text.units import Units
 
 _MANY_ROWS = 4000  # of which a tenth is enough to hold out
+_CONTEXT_AT_ONCE = 100_000  # characters; an encoder gives kilobytes for each word
 _LEAST_JUDGED = 20  # held-out rows; with fewer, stopping early would be by luck
 
 
-class NeuralClassifier(Classifier, EmbeddedModel):
+class NeuralClassifier(Classifier, InformedModel):
     word_ngrams: int | None = option(
         None, "Longest word n-gram; if not set, single words.", least=0, most=8
     )
@@ -85,6 +86,8 @@ class NeuralClassifier(Classifier, EmbeddedModel):
             raise FirthError("--word-ngrams and --char-ngrams are both 0. Raise one of them.")
         if self.vectors is not None and self.char_ngrams:
             raise FirthError("--vectors are for words. Leave out --char-ngrams.")
+        if self.encoder is not None and self.char_ngrams:
+            raise FirthError("--encoder gives a vector for each word. Leave out --char-ngrams.")
 
     def _parts(self, rows: int) -> int:
         return 10 if rows > _MANY_ROWS else super()._parts(rows)
@@ -94,6 +97,7 @@ class NeuralClassifier(Classifier, EmbeddedModel):
 
     def _learn_units(self, texts: list[str]) -> dict[str, Any]:
         """Returns the options that it settled."""
+        self._choose_encoder()
         longest = self.char_ngrams or self.word_ngrams or 1
         tokenizer = Tokenizer(self.lowercase)
         self._units = Units.fit(
@@ -116,7 +120,11 @@ class NeuralClassifier(Classifier, EmbeddedModel):
 
     def _within_limit(self, texts: list[str]) -> Sequences:
         whole = self._read(texts)
-        return whole.cut(self.max_length) if self.max_length else whole
+        inputs = whole.cut(self.max_length) if self.max_length else whole
+        if self._context_encoder is None:
+            return inputs
+        split = zip(Tokenizer(lowercase=False).tokenize(texts), inputs.lengths, strict=True)
+        return self._in_context(inputs, [words[:length] for words, length in split])
 
     def _report_cut(self, texts: list[str]) -> int:
         """How many texts are longer than the network reads."""
@@ -164,9 +172,14 @@ class NeuralClassifier(Classifier, EmbeddedModel):
         self._report_cut(texts)
 
     def _score(self, texts: list[str]) -> Scored:
+        if self._context_encoder and len(texts) > 1 and sum(map(len, texts)) > _CONTEXT_AT_ONCE:
+            halves = self._score(texts[: len(texts) // 2]), self._score(texts[len(texts) // 2 :])
+            return Scored(*map(np.concatenate, zip(*halves, strict=True)))
         inputs = self._within_limit(texts)
         with self._scoring() as network:
             scores = nn.labelling.outputs(network, inputs)
+        if self._context_encoder:  # which can read words that training never had
+            return Scored(scores, inputs.lengths > 0, inputs.lengths == 0)
         return Scored(scores, *self._evidence(texts, inputs))
 
     def _evidence(self, texts: list[str], inputs: Sequences) -> tuple[np.ndarray, np.ndarray]:

@@ -1,27 +1,33 @@
 """Training a question answerer, asking it, and scoring it."""
 
-import io
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any
 
 import click
 
-from firth.cli.common import Shared, check_output, stacked, with_shared_flags
+from firth.answers import Cells, answered, plain
+from firth.cli.common import Shared, check_output, stacked, with_cluster, with_shared_flags
 from firth.cli.evaluate import show_figures
 from firth.cli.predict import min_probability_flag
-from firth.cli.results import Batch, checked_streams, invite_typing, report_saved, results
+from firth.cli.predicting import (
+    checked_streams,
+    invite_typing,
+    model_and_inputs,
+    output_flag,
+    put_all,
+)
+from firth.cli.results import Batch
 from firth.cli.summary import held_out_line, kept_line
 from firth.cli.terminal import cell, show, show_json, show_table, write
 from firth.cli.training import CHECKPOINT_FLAGS, Request, Training, checkpointing
-from firth.core import progress
+from firth.core import progress, workers
 from firth.core.errors import FirthError, counted
 from firth.data import files, records
 from firth.data.columns import Columns, Layout
-from firth.data.decoding import Text
 from firth.data.grid import Table
 from firth.data.numbered import lines_of
-from firth.data.stories import Story, as_stories, is_numbered, split_facts, stories_in
+from firth.data.stories import Story, as_stories, is_numbered, split_facts, stories_in, story_in
 from firth.data.texts import Files
 from firth.qa.base import Answer, narrowed
 
@@ -60,11 +66,11 @@ TRAINING = Training(lambda _: [*CHECKPOINT_FLAGS, _story_flags], _fit, _show_tra
 
 
 @click.command()
-@click.argument("file")
-@click.argument("inputs", nargs=-1)
-@click.option("--output", "-o", metavar="FILE", help="Write a .csv, .tsv or .jsonl file.")
+@model_and_inputs
+@output_flag
 @_story_flags
 @with_shared_flags
+@with_cluster
 def predict(
     shared: Shared,
     file: str,
@@ -79,15 +85,13 @@ def predict(
     starts a new story.
     """
     inputs, output = checked_streams(file, inputs, output)
-    model, count = shared.load(file), 0
-    invite_typing(inputs, f"{_CHAT_HELP} Ctrl-D ends.")
-    with results(output, shared.json, _write_lines) as put:
-        for stories in chain.from_iterable(_read(model, path, encoding) for path in inputs):
-            put(_answered(model, narrowed(stories, context)))
-            count += len(stories)
-        if not count:
-            raise FirthError(f"There was no question. {_CHAT_HELP}")
-    report_saved(output, count, shared.json)
+    model = shared.load(file)
+    invite_typing(inputs, _CHAT_HELP)
+    runs = (narrowed(run, context) for path in inputs for run in _read(model, path, encoding))
+    if (first := next(runs, None)) is None:
+        raise FirthError(f"There was no question. {_CHAT_HELP}")
+    found = workers.results(answered, model, ((run, run) for run in chain([first], runs)))
+    put_all(shared, output, starmap(_batch, found), _write_lines)
 
 
 def _read(model: Any, path: str, encoding: str | None) -> Iterator[list[Story]]:
@@ -107,14 +111,7 @@ def _read(model: Any, path: str, encoding: str | None) -> Iterator[list[Story]]:
                     model._point_out(model._lexicon.unknown([sentence]))
 
 
-def _answered(model: Any, stories: list[Story]) -> Batch:
-    chances, _, evidence = model._judge(stories)
-    answers = {
-        "answer": [model._labels.values[i] for i in chances.argmax(axis=1).tolist()],
-        "probability": chances.max(axis=1).round(6).tolist(),
-        "evidence": evidence.tolist(),
-        "unknown": [model._lexicon.unknown(story) for story in stories],
-    }
+def _batch(stories: list[Story], answers: Cells) -> Batch:
     named = any(story.id is not None for story in stories)
     rows = [[story.question, *[story.id] * named] for story in stories]
     table = Table("", "stories", ["question", *["id"] * named], rows, [])
@@ -161,20 +158,10 @@ def explain(shared: Shared, file: str, text: tuple[str, ...], report: str | None
     check_output(report, [file, *(word for word in text if word == files.STDIN)])
     whole = any(" " in part for part in text)  # or else each argument is a word
     given = files.read_text(files.STDIN) if text == ("-",) else ("\n" if whole else " ").join(text)
-    answer = shared.load(file).explain(_story_of(given))
+    answer = shared.load(file).explain(story_in(given))
     if report:
         answer.report(report)
-    show_json(vars(answer)) if shared.json else _show_answer(answer)
-
-
-def _story_of(text: str) -> Story:
-    if is_numbered(text) or records.is_json(text, named=False):
-        stream = io.BytesIO(text.encode(errors="replace"))
-        return stories_in(Text(stream, "The story", "utf-8", eager=False, quiet=True))[-1]
-    *facts, question = split_facts(text) or [""]
-    if not question.endswith(("?", "？")):
-        raise FirthError("The story has no question. Give the facts, and then one that ends in ?.")
-    return Story(tuple(facts), question)
+    show_json(plain(answer)) if shared.json else _show_answer(answer)
 
 
 def _show_answer(answer: Answer) -> None:

@@ -2,19 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
-import numpy as np
 
-from firth.authorship.attribution import Attribution, Judged
-from firth.authorship.attribution_case import attribution_cases, verdict
-from firth.authorship.documents import NONE, Doubts
+from firth.answers import Cells, attributed
+from firth.authorship.attribution import Attribution
+from firth.authorship.attribution_case import attribution_cases
+from firth.authorship.documents import NONE
 from firth.cli import authorship
 from firth.cli.authorship import measured_line, problem_flag, report_flag
-from firth.cli.common import Shared, layout_flags, take_layout, top_flag, with_shared_flags
+from firth.cli.common import (
+    Shared,
+    layout_flags,
+    take_layout,
+    top_flag,
+    with_cluster,
+    with_shared_flags,
+)
 from firth.cli.evaluate import show_figures
-from firth.cli.results import Cells
+from firth.cli.predicting import (
+    answered_documents,
+    model_and_inputs,
+    output_flag,
+)
 from firth.cli.summary import held_out_line
 from firth.cli.terminal import percent, show, show_json, show_table
 from firth.cli.training import Request, Training
@@ -29,9 +41,6 @@ _OPTIONS = "method", "view", "segment", "max_segments", "open", "epochs"
 
 _open_flag = click.option(
     "--open/--no-open", default=None, help="Allow none of these authors.  [default: as trained]"
-)
-_output_flag = click.option(
-    "--output", "-o", metavar="FILE", help="Write a .csv, .tsv or .jsonl file."
 )
 
 
@@ -64,7 +73,7 @@ TRAINING = Training(
 @click.argument("known")
 @click.argument("questioned", nargs=-1, required=True)
 @report_flag
-@_output_flag
+@output_flag
 @top_flag(3, "Authors to list for each text.")
 @authorship.option_flags(Attribution, *_OPTIONS)
 @problem_flag
@@ -91,9 +100,7 @@ def attribute(
     authorship.check_cases(report, len(documents))
     problem = problem or pan12_problem([document.name for document in documents])
     _train(model, authorship.apart(read_authored(Files([known], layout), problem), documents, 2))
-    judged, doubts = model._examine(documents, None)
-    authorship.write_report(report, lambda: attribution_cases(model, documents, judged, doubts))
-    answers = _answers(model, judged, doubts, top_k)
+    answers = _answers(model, documents, top_k, None, report)
     if output or shared.json:
         authorship.put_rows(shared, output, _names(documents), answers, _flat)
     elif len(documents) > _IN_PROSE:
@@ -103,15 +110,15 @@ def attribute(
 
 
 @click.command()
-@click.argument("file")
-@click.argument("inputs", nargs=-1)
+@model_and_inputs
 @report_flag
-@_output_flag
+@output_flag
 @top_flag(3, "Authors to list for each text, in JSON.")
 @_open_flag
 @problem_flag
 @layout_flags("text", "id")
 @with_shared_flags
+@with_cluster
 def predict(
     shared: Shared,
     file: str,
@@ -128,9 +135,8 @@ def predict(
     model = shared.load(file)
     documents = read_documents(Files(inputs or [files.STDIN], take_layout(flags)), problem)
     authorship.check_cases(report, len(documents))
-    judged, doubts = model._examine(documents, open)
-    authorship.write_report(report, lambda: attribution_cases(model, documents, judged, doubts))
-    answers = _answers(model, judged, doubts, top_k)
+    ask = partial(_answers, k=top_k, open=open, report=report)
+    answers = answered_documents(model, ask, documents)
     authorship.put_rows(shared, output, _names(documents), answers, _flat)
 
 
@@ -197,25 +203,12 @@ def _names(documents: Sequence[Document]) -> Cells:
     return {role: [document.name for document in documents]}
 
 
-def _answers(model: Attribution, judged: Judged, doubts: list[Doubts], k: int) -> Cells:
-    labels, rows = [*model._labels.values, None], range(len(doubts))
-    names, chances = [*model._names, NONE], judged.chances.tolist()
-    ranked = np.argsort(-judged.chances, axis=1, kind="stable").tolist()
-    measured = [model._measured_at(words) for words in judged.words]
-    return {
-        "label": [labels[ranked[i][0]] if judged.evidence[i] else None for i in rows],
-        "probability": [max(row) for row in chances],
-        "verdict": [verdict(model, judged, i, doubts[i]) for i in rows],
-        "probabilities": [dict(zip(names, row, strict=False)) for row in chances],
-        "top": [
-            [{"label": labels[a], "probability": chances[i][a]} for a in ranked[i][:k]]
-            for i in rows
-        ],
-        "words": judged.words.tolist(),
-        "error_rate": [found and found["error_rate"] for found in measured],
-        "evidence": judged.evidence.tolist(),
-        "warnings": [list(found.values()) for found in doubts],
-    }
+def _answers(
+    model: Attribution, documents: list[Document], k: int, open: bool | None, report: str | None
+) -> Cells:
+    judged, doubts = model._examine(documents, open)
+    authorship.write_report(report, lambda: attribution_cases(model, documents, judged, doubts))
+    return attributed(model, judged, doubts, k)
 
 
 def _flat(answers: Cells) -> Cells:

@@ -6,12 +6,16 @@ from typing import Any
 
 import click
 
+from firth.answers import Cells
 from firth.authorship.case import Case
 from firth.cli.common import Decorator, Shared, check_output, stacked
-from firth.cli.results import Batch, Cells, results
+from firth.cli.predicting import (
+    put_all,
+)
+from firth.cli.results import Batch
 from firth.cli.terminal import cell, percent, show, show_json, show_table, write
 from firth.cli.train import flag_of
-from firth.core import progress
+from firth.core import progress, workers
 from firth.core.errors import FirthError, counted, listing, warn
 from firth.data import files
 from firth.data.columns import Columns
@@ -43,6 +47,8 @@ def untrained(cls: Any, shared: Shared, flags: dict[str, Any]) -> Any:
 
 
 def check_outputs(output: str | None, report: str | None, inputs: Sequence[str | None]) -> None:
+    if report and workers.current():
+        raise FirthError("--report is written on one machine. Leave out --cluster.")
     for path in (output, report):
         check_output(path, filter(None, inputs))
     if output and Path(output).suffix.lower() not in (".csv", ".tsv", ".jsonl", ".ndjson"):
@@ -111,12 +117,7 @@ def put_rows(
         lines = zip(label, chances, next(iter(names.values())), strict=True)
         write("\t".join(cell("" if value is None else value) for value in line) for line in lines)
 
-    with results(output, shared.json, piped) as put:
-        put(Batch(table, Columns(None, [], None, roles), answers, flat))
-    if output and shared.json:
-        show_json({"output": output, "rows": len(rows)})
-    elif output:
-        show(f"Saved {output}: {counted(len(rows), 'row')}.")
+    put_all(shared, output, [Batch(table, Columns(None, [], None, roles), answers, flat)], piped)
 
 
 def measured_line(measured: dict[str, Any] | None, open: bool = False) -> str:

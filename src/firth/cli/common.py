@@ -15,8 +15,8 @@ import click
 from firth import catalog
 from firth.cli.bars import Bars
 from firth.cli.terminal import say
-from firth.core import progress
-from firth.core.errors import FirthError, FirthWarning, a_or_an, quote
+from firth.core import progress, workers
+from firth.core.errors import FirthError, FirthWarning, a_or_an, quote, require_extra
 from firth.core.output import check_writable
 from firth.data import files
 from firth.data.dataset import Layout
@@ -81,8 +81,21 @@ class Shared:
 
     def load(self, path: str) -> Any:
         loaded = catalog.load(path, verify=True)
+        if loaded.kind == "pretrained":
+            return loaded._on(self.threads, self.device)
         machine = self.machine(loaded)
         return loaded.set_params(**machine) if machine else loaded
+
+    def load_named(self, name: str) -> Any:
+        """A file; or a pretrained encoder: its folder, owner/name, or owner/name@revision."""
+        from firth.encode.hub import names_encoder
+
+        if not names_encoder(name):
+            return self.load(name)
+        from firth.encode.pretrained import Pretrained
+
+        name, _, revision = (name, "", "") if Path(name).exists() else name.partition("@")
+        return Pretrained(name, revision=revision or None)._on(self.threads, self.device)
 
 
 def stacked(*decorators: Decorator) -> Decorator:
@@ -106,6 +119,25 @@ def with_shared_flags(function: Callable[..., None]) -> Any:
             function(Shared(seed, threads, json, device), **rest)
 
     return stacked(*_SHARED)(run)
+
+
+def with_cluster(function: Callable[..., None]) -> Any:
+    """Run the command with the workers of `--cluster`, if that is given."""
+
+    @functools.wraps(function)
+    def run(shared: Shared, cluster: str | None, shards: int | None = None, **rest: Any) -> None:
+        if cluster is None:
+            if shards:
+                raise FirthError("--shards divides the work on a cluster. Give --cluster too.")
+            return function(shared, **rest)
+        require_extra("cluster", "--cluster")
+        from firth.cluster.ray import RayCluster
+
+        with RayCluster(cluster, shards, shared.threads) as joined, workers.using(joined):
+            return function(shared, **rest)
+
+    text = "Share the work on a Ray cluster: its HOST:PORT, auto, or local to start one."
+    return click.option("--cluster", metavar="ADDRESS", help=text)(run)
 
 
 def top_flag(default: int | None, text: str) -> Decorator:

@@ -16,7 +16,7 @@ from firth.cli.common import (
 )
 from firth.cli.terminal import show, show_json
 from firth.core.errors import FirthError, counted, warn
-from firth.core.model import Encoder
+from firth.core.model import Encoder, WordEncoder
 from firth.core.output import replacing
 from firth.data.texts import Files, read_inputs
 
@@ -52,10 +52,10 @@ def encode(
 ) -> None:
     """Write a vector for each line of a text file, row of a table or file of a folder."""
     check_output(output, [file, *inputs])
-    model: Any = shared.load(file)
+    model: Any = shared.load_named(file)
     if not isinstance(model, Encoder):
         raise wrong_kind(file, model, "vectors or an encoder")
-    if weighted and model.kind == "bag":
+    if weighted and (model.kind == "bag" or isinstance(model, WordEncoder)):
         raise wrong_kind(file, model, "word vectors for --weighted")
     if one_hot and (model.kind != "bag" or output.endswith(".npz")):
         raise FirthError("--one-hot needs a bag model, and an output that ends in .npy.")

@@ -1,5 +1,6 @@
 """`firth evaluate`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -37,7 +38,7 @@ def evaluate(
 ) -> None:
     """Score a classifier on labelled data; or vectors on analogies, or word or sentence pairs."""
     check_output(report, [file, *data])
-    model = shared.load(file)
+    model = shared.load_named(file)
     if isinstance(model, Classifier):
         table = read_dataset(data, take_layout(flags, model), labels=True).labelled()
         places = [table.place(i) for i in range(len(table.texts))]
@@ -50,6 +51,11 @@ def evaluate(
         raise wrong_kind(file, model, "a classifier or vectors")
     if report:
         raise FirthError("--report is for classifiers. For a page about vectors, use `firth plot`.")
+    show_pairs(shared, model, data)
+
+
+def show_pairs(shared: Shared, model: Any, data: Sequence[str]) -> None:
+    """Score vectors or an encoder against people's judgements."""
     results = [{"file": path} | model.evaluate(path) for path in data]
     if shared.json:
         show_json(results[0] if len(results) == 1 else {"files": results})

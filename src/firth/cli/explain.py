@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from firth.answers import plain
 from firth.classify.base import Classifier
 from firth.classify.explanation import Explanation, Sentence
 from firth.cli.common import (
@@ -56,15 +57,7 @@ def explain(
     if report:
         explanation.report(report)
     if shared.json:
-        lists = {
-            name: [item._asdict() for item in getattr(explanation, name)]
-            for name in ("words", "neighbours")
-        }
-        lists["attention"] = [
-            sentence._asdict() | {"words": [word._asdict() for word in sentence.words]}
-            for sentence in explanation.attention
-        ]
-        show_json(vars(explanation) | lists)
+        show_json(plain(explanation))
     else:
         _show_explanation(explanation, top_k)
 

@@ -1,25 +1,32 @@
 """Training a language model, continuing prompts with it, and scoring it."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import click
 
-from firth.cli.common import Shared, check_output, layout_flags, take_layout, with_shared_flags
-from firth.cli.results import Batch, checked_streams, invite_typing, report_saved, results
+from firth.answers import continued, records
+from firth.cli.common import (
+    Shared,
+    check_output,
+    layout_flags,
+    take_layout,
+    with_cluster,
+    with_shared_flags,
+)
+from firth.cli.predicting import (
+    answered_rows,
+    checked_streams,
+    invite_typing,
+    model_and_inputs,
+    output_flag,
+    put_all,
+)
 from firth.cli.summary import kept_line
 from firth.cli.terminal import cell, show, show_json, show_table, write
-from firth.cli.training import CHECKPOINT_FLAGS, Request, Training, checkpointing
+from firth.cli.training import CHECKPOINT_FLAGS, Training, fit_corpus
 from firth.core.errors import FirthError
-from firth.data.dataset import texts_of
-from firth.data.texts import Files, read_rows
-
-
-def _fit(request: Request) -> Any:
-    model, corpus = request.cls(**request.options), Files(request.data, take_layout(request.flags))
-    with checkpointing(request) as checkpoint:
-        model.fit(corpus, **checkpoint).save(request.output)
-    return model
+from firth.data.texts import Files
 
 
 def _show_trained(saved: str, facts: dict[str, Any]) -> None:
@@ -33,14 +40,13 @@ def _show_trained(saved: str, facts: dict[str, Any]) -> None:
     )
 
 
-TRAINING = Training(lambda _: [*CHECKPOINT_FLAGS, layout_flags("text")], _fit, _show_trained)
+TRAINING = Training(lambda _: [*CHECKPOINT_FLAGS, layout_flags("text")], fit_corpus, _show_trained)
 
 
 @click.command()
-@click.argument("file")
-@click.argument("inputs", nargs=-1)
+@model_and_inputs
 @click.option("--prompt", metavar="TEXT", multiple=True, help="Continue this, instead of INPUTS.")
-@click.option("--output", "-o", metavar="FILE", help="Write a .csv, .tsv or .jsonl file.")
+@output_flag
 @click.option(
     "--length", default=200, metavar="N", show_default=True, help="Most words or characters to add."
 )
@@ -53,6 +59,7 @@ TRAINING = Training(lambda _: [*CHECKPOINT_FLAGS, layout_flags("text")], _fit, _
 )
 @layout_flags("text", "id")
 @with_shared_flags
+@with_cluster
 def predict(
     shared: Shared,
     file: str,
@@ -67,28 +74,16 @@ def predict(
     if prompt and (inputs or output):
         raise FirthError("--prompt takes no INPUTS or -o. For those, put the prompts in a file.")
     inputs, output = checked_streams(file, inputs, output)
-    model, count = shared.load(file), 0
-
-    def continued(prompts: list[str]) -> dict[str, list[Any]]:
-        more = model.predict(prompts, length=length, temperature=temperature, seed=shared.seed or 0)
-        return {"continuation": more, "completed": list(map(str.__add__, prompts, more))}
-
+    model = shared.load(file)
+    ask = partial(continued, length=length, temperature=temperature, seed=shared.seed or 0)
     if prompt:
-        found = continued(list(prompt))
-        rows = [dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True)]
-        show_json(*rows) if shared.json else show(*found["completed"])
+        found = ask(model, list(prompt))
+        show_json(*records(found)) if shared.json else show(*found["completed"])
         return
-    invite_typing(inputs, "Type the start of a line; Ctrl-D ends.")
-
-    def lines(batch: Batch) -> Iterator[str]:
-        return map(cell, batch.answers["completed"])
-
-    with results(output, shared.json, lambda batch: write(lines(batch))) as put:
-        for table, columns in read_rows(Files(inputs, take_layout(flags))):
-            answers = continued(texts_of(table, columns))
-            put(Batch(table, columns, answers, lambda found: {"completed": found["completed"]}))
-            count += len(table.rows)
-    report_saved(output, count, shared.json)
+    invite_typing(inputs, "Type the start of a line;")
+    source = Files(inputs, take_layout(flags))
+    batches = answered_rows(model, ask, source, lambda found: {"completed": found["completed"]})
+    put_all(shared, output, batches, lambda batch: write(map(cell, batch.answers["completed"])))
 
 
 @click.command()

@@ -14,6 +14,8 @@ from firth.core import modelfile
 _MODULES = {
     catalog.ANSWERING: "answering",
     catalog.ATTRIBUTION: "attribution",
+    catalog.CONTEXT: "encoders",
+    catalog.TRANSLATION: "translating",
     catalog.LANGUAGE: "generate",
     catalog.TAGGING: "tagging",
     catalog.VERIFICATION: "verification",

@@ -1,29 +1,36 @@
 """`firth predict`."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import click
 
+from firth.answers import Cells, classified
 from firth.classify.base import Classifier
-from firth.classify.evaluation import answers, confidence
 from firth.cli.common import (
     OTHER_JOBS,
     Shared,
     layout_flags,
     take_layout,
     top_flag,
+    with_cluster,
     with_shared_flags,
     wrong_kind,
 )
-from firth.cli.results import Batch, Cells, checked_streams, invite_typing, report_saved, results
+from firth.cli.predicting import (
+    answered_rows,
+    checked_streams,
+    invite_typing,
+    model_and_inputs,
+    output_flag,
+    put_all,
+)
+from firth.cli.results import Batch
 from firth.cli.terminal import cell, joined, write
-from firth.core import progress
 from firth.core.errors import counted, warn
 from firth.data.columns import as_string
-from firth.data.dataset import texts_of
-from firth.data.texts import Files, read_rows
+from firth.data.texts import Files
 
 min_probability_flag = click.option(
     "--min-probability",
@@ -42,13 +49,13 @@ def load_classifier(shared: Shared, path: str) -> Classifier:
 
 
 @click.command(epilog=OTHER_JOBS)
-@click.argument("file")
-@click.argument("inputs", nargs=-1)
-@click.option("--output", "-o", metavar="FILE", help="Write a .csv, .tsv or .jsonl file.")
+@model_and_inputs
+@output_flag
 @top_flag(None, "Give the K likeliest labels.")
 @min_probability_flag
 @layout_flags("text", "features", "id")
 @with_shared_flags
+@with_cluster
 def predict(
     shared: Shared,
     file: str,
@@ -64,41 +71,19 @@ def predict(
     input's id and other columns, with tabs between.
     """
     inputs, output = checked_streams(file, inputs, output)
-    model, count, guesses = load_classifier(shared, file), 0, 0
-    invite_typing(inputs, "Type a text on each line; Ctrl-D ends.")
-    shown = progress.task("predicting", None, "rows") if output else nullcontext(lambda _: None)
-    with results(output, shared.json, _write_lines) as put, shown as advance:
-        for table, columns in read_rows(Files(inputs, take_layout(flags, model))):
-            found = _predictions(model, texts_of(table, columns), top_k, min_probability)
-            put(Batch(table, columns, found, _flat))
-            count, guesses = count + len(table.rows), guesses + found["evidence"].count(False)
-            advance(len(table.rows))
+    model = load_classifier(shared, file)
+    invite_typing(inputs)
+    ask, guesses = partial(classified, top_k=top_k, min_probability=min_probability), 0
+
+    def batches() -> Iterator[Batch]:
+        nonlocal guesses
+        for batch in answered_rows(model, ask, Files(inputs, take_layout(flags, model)), _flat):
+            guesses += batch.answers["evidence"].count(False)
+            yield batch
+
+    put_all(shared, output, batches(), _write_lines)
     if guesses:
         warn(f"No evidence in {counted(guesses, 'text')}: empty, or with no known word.")
-    report_saved(output, count, shared.json)
-
-
-def _predictions(model: Classifier, texts: list[Any], k: int | None, least: float) -> Cells:
-    chances, chosen, evidence = model._judge(texts)
-    labels, answered = model._labels, answers(confidence(chances, chosen), evidence, least)
-    best = zip(chances.argmax(axis=1).tolist(), answered.tolist(), strict=True)
-    found: Cells = {
-        "label": [labels.values[i] if sure else None for i, sure in best],
-        "probability": chances.max(axis=1).round(6).tolist(),
-    }
-    if labels.multilabel:
-        chosen &= answered[:, None]
-        found["labels"] = list(map(labels.listed, chosen))
-        found["probabilities"] = [
-            p[c].round(6).tolist() for p, c in zip(chances, chosen, strict=True)
-        ]
-    found["evidence"] = evidence.tolist()
-    if k:
-        found["top"] = [
-            [{"label": label, "probability": round(p, 6)} for label, p in row]
-            for row in model._ranked(chances, k)
-        ]
-    return found
 
 
 def _flat(found: Cells) -> Cells:

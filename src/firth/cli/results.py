@@ -11,17 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
+from firth.answers import Cells, records
 from firth.cli import terminal
-from firth.cli.common import check_output
-from firth.core import progress
 from firth.core.errors import FirthError, counted
 from firth.core.output import replacing
 from firth.data.columns import Columns, as_string
-from firth.data.files import STDIN
 from firth.data.folders import FOLDER
 from firth.data.grid import Table
-
-Cells = dict[str, list[Any]]  # columns, by name
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".jsonl": None, ".ndjson": None}
 _NARROWEST = 8  # that a column of the input is cut to, in a terminal
@@ -64,20 +60,6 @@ class Batch:
 Write = Callable[[Batch], None]
 
 
-def checked_streams(
-    model: str, inputs: tuple[str, ...], output: str | None
-) -> tuple[tuple[str, ...], str | None]:
-    """`predict`'s inputs and output: standard input if none is given, and standard output for -."""
-    inputs, output = inputs or (STDIN,), None if output == "-" else output
-    check_output(output, [model, *inputs])
-    return inputs, output
-
-
-def invite_typing(inputs: Sequence[str], message: str) -> None:
-    if STDIN in inputs and sys.stdin and sys.stdin.isatty():
-        progress.note(message)
-
-
 @contextmanager
 def results(output: str | None, as_json: bool, piped: Write) -> Iterator[Write]:
     """A writer for `-o` and `--json` as given. `piped` writes the command's own plain lines."""
@@ -116,7 +98,7 @@ def _json_lines(batch: Batch) -> Iterator[str]:
     same = {role for role, i in batch.columns.extras.items() if header and header[i] == role}
     carried = batch.carried(cells.keys() - same)
     cells |= {name: column for name, column in carried.items() if name not in cells}
-    return (json.dumps(dict(zip(cells, row, strict=True))) for row in _rows(cells.values()))
+    return map(json.dumps, records(cells))
 
 
 def _rows(columns: Iterable[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:

@@ -10,19 +10,26 @@ from typing import Any
 
 import click
 
+from firth.answers import tagged
 from firth.cli.common import (
     Shared,
     check_output,
     layout_flags,
     stacked,
     take_layout,
+    with_cluster,
     with_shared_flags,
 )
-from firth.cli.results import Batch, checked_streams, invite_typing, report_saved, results
+from firth.cli.predicting import (
+    checked_streams,
+    invite_typing,
+    model_and_inputs,
+)
+from firth.cli.results import Batch, report_saved, results
 from firth.cli.summary import held_out_line, kept_line
 from firth.cli.terminal import percent, safe, show, show_json, show_table, write
 from firth.cli.training import CHECKPOINT_FLAGS, Request, Training, checkpointing
-from firth.core import progress
+from firth.core import progress, workers
 from firth.core.errors import counted
 from firth.core.output import replacing
 from firth.data import conll, files, tables
@@ -70,8 +77,7 @@ TRAINING = Training(lambda _: [*CHECKPOINT_FLAGS, _column_flags], _fit, _show_tr
 
 
 @click.command()
-@click.argument("file")
-@click.argument("inputs", nargs=-1)
+@model_and_inputs
 @click.option(
     "--output",
     "-o",
@@ -90,6 +96,7 @@ TRAINING = Training(lambda _: [*CHECKPOINT_FLAGS, _column_flags], _fit, _show_tr
 @click.option("--label", metavar="COLUMN", help="The column of tags to replace.")
 @layout_flags("text", "id")
 @with_shared_flags
+@with_cluster
 def predict(
     shared: Shared,
     file: str,
@@ -103,8 +110,12 @@ def predict(
     inputs, output = checked_streams(file, inputs, output)
     model, count = shared.load(file), 0
     layout = replace(take_layout(flags), remembered=model.describe()["columns"])
-    invite_typing(inputs, "Type a text on each line; Ctrl-D ends.")
-    runs = chain.from_iterable(_tagged(model, path, layout, form) for path in inputs)
+    invite_typing(inputs)
+    read = chain.from_iterable(_read(model, path, layout, form) for path in inputs)
+    runs = (
+        (Batch(table, columns, answers, _flat), sentences)
+        for (table, columns, sentences), answers in workers.results(tagged, model, read)
+    )
     first = list(islice(runs, 1))
     tabbed = any(s.form and s.form.separator == "\t" for _, found in first for s in found)
     sheets = {".csv", ".tsv", ".jsonl", ".ndjson"} - ({".tsv"} if tabbed else set())
@@ -117,22 +128,22 @@ def predict(
 
 
 Sentences = list[conll.Sentence]
+# Rows; for a CoNLL file, the sentences that they stand for; and the texts or words to tag.
+Run = tuple[tuple[Table, Columns, Sentences], list[Any]]
 
 
-def _tagged(
-    model: Any, path: str, layout: Layout, form: str | None
-) -> Iterator[tuple[Batch, Sentences]]:
-    """Runs of results; and for a CoNLL file, the sentences that they belong to."""
-
-    def of_texts(runs: Iterable[Table]) -> Iterator[tuple[Batch, Sentences]]:
+def _read(model: Any, path: str, layout: Layout, form: str | None) -> Iterator[Run]:
+    def of_texts(runs: Iterable[Table]) -> Iterator[Run]:
         columns = None
         for run in runs:
             columns = columns or find_columns(
                 run, replace(layout, label=None, remembered={}), False
             )
             texts = texts_of(run, columns)
-            found = model.tag([text.split() for text in texts] if form == "tokens" else texts)
-            yield Batch(run, columns, _answers(found, offsets=form != "tokens"), _flat), []
+            yield (
+                (run, columns, []),
+                [text.split() for text in texts] if form == "tokens" else texts,
+            )
 
     if Path(path).is_dir():
         yield from of_texts(tables.read_runs(path, layout.dialect))
@@ -146,8 +157,7 @@ def _tagged(
         while run := list(islice(sentences, _BATCH)):
             words = [sentence.words for sentence in run if sentence.words or not sentence.form]
             table = Table(text.name, "sentences", ["text"], [[" ".join(w)] for w in words], [])
-            answers = _answers(model.tag(words), offsets=False)
-            yield Batch(table, Columns(0, [], None, {}), answers, _flat), run
+            yield (table, Columns(0, [], None, {}), run), words
 
 
 def _sentences(
@@ -159,14 +169,6 @@ def _sentences(
     if form == "conll" or (not form and conll.is_columns(text, tags)):
         return conll.sentences_in(text, conll.form_to_tag(text, layout, tags))
     return None
-
-
-def _answers(found: list[Any], *, offsets: bool) -> dict[str, list[Any]]:
-    answers = {"words": [row.words for row in found], "tags": [row.tags for row in found]}
-    if offsets:
-        answers["offsets"] = [row.offsets for row in found]
-    answers["entities"] = [[entity._asdict() for entity in row.entities] for row in found]
-    return answers
 
 
 def _flat(answers: dict[str, list[Any]]) -> dict[str, list[Any]]:

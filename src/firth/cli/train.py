@@ -3,6 +3,7 @@
 import difflib
 import shlex
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,15 @@ import click
 
 from firth import catalog
 from firth.cli import jobs
-from firth.cli.common import Decorator, Shared, check_output, stacked, with_shared_flags, wrong_kind
+from firth.cli.common import (
+    Decorator,
+    Shared,
+    check_output,
+    stacked,
+    with_cluster,
+    with_shared_flags,
+    wrong_kind,
+)
 from firth.cli.terminal import show_json, show_table
 from firth.cli.training import TRAININGS, Request
 from firth.core.errors import FirthError, listing, quote
@@ -18,6 +27,16 @@ from firth.core.model import Encoder
 from firth.core.options import Option, options_of
 
 _SHARED = ("seed", "threads", "device")  # options whose flags every command has
+_SHARDED = ("skipgram", "cbow", "subword")
+_BUNDLE_FLAG = click.option(
+    "--bundle", is_flag=True, help="Hold a pretrained --encoder in the file, to work offline."
+)
+_SHARDS_FLAG = click.option(
+    "--shards",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="With --cluster: copies to train side by side.  [default: one for each node, at least 2]",
+)
 
 
 @click.command()
@@ -69,10 +88,18 @@ def flag_of(option: Option) -> Decorator:
     if kind is bool:
         return click.option(f"{option.flag}/--no-{option.flag[2:]}", default=None, help=text)
     noun = "FILE" if issubclass(kind, Encoder) else {int: "N", float: "X"}.get(kind, "TEXT")
+    noun += "|NAME" * (option.name == "encoder")
     metavar = "|".join(option.choices) or noun
     return click.option(
         option.flag, type=kind if kind in (int, float) else str, metavar=metavar, help=text
     )
+
+
+def _encoder(shared: Shared, name: str, bundle: bool) -> Encoder:
+    encoder = replace(shared, device="auto").load_named(name)
+    if not isinstance(encoder, Encoder):
+        raise wrong_kind(name, encoder, "vectors or an encoder after --encoder")
+    return encoder._bundled() if bundle else encoder
 
 
 def _command(name: str) -> click.Command:
@@ -90,9 +117,9 @@ def _command(name: str) -> click.Command:
         if path := given.get("vectors"):
             given["vectors"] = catalog.read_vectors(path)
         if path := given.get("encoder"):
-            given["encoder"] = shared.load(path)
-            if not isinstance(given["encoder"], Encoder):
-                raise wrong_kind(path, given["encoder"], "vectors or an encoder after --encoder")
+            given["encoder"] = _encoder(shared, path, flags["bundle"])
+        if flags.pop("bundle", False) and not path:
+            raise FirthError("--bundle holds a pretrained encoder in the file. Give --encoder too.")
         model = training.fit(Request(cls, given, data, output, flags))
         facts = model.describe() | {"output": output, "bytes": Path(output).stat().st_size}
         facts["seconds"] = round(time.perf_counter() - started, 2)
@@ -111,6 +138,9 @@ def _command(name: str) -> click.Command:
             "--output", "-o", metavar="FILE", required=True, help="Where to save the model."
         ),
         *map(flag_of, options),
+        *[_BUNDLE_FLAG] * ("encoder" in options_of(cls)),
         *training.flags(cls),
+        *[_SHARDS_FLAG] * (name in _SHARDED),
         with_shared_flags,
+        *[with_cluster] * (name in _SHARDED or name == "classifier"),
     )(run)

@@ -85,9 +85,10 @@ def _show_embedding(saved: str, facts: dict[str, Any]) -> None:
     show(f"{saved}: {counted(facts['count'], 'vector')} of {facts['dim']} dimensions.")
 
 
-def _fit_encoder(request: Request) -> Any:
-    model = request.cls(**request.options).fit(Files(request.data, take_layout(request.flags)))
-    model.save(request.output)
+def fit_corpus(request: Request) -> Any:
+    model, corpus = request.cls(**request.options), Files(request.data, take_layout(request.flags))
+    with checkpointing(request) as checkpoint:
+        model.fit(corpus, **checkpoint).save(request.output)
     return model
 
 
@@ -134,6 +135,6 @@ TRAININGS = {
         _fit_embedding,
         _show_embedding,
     ),
-    catalog.ENCODER: Training(lambda _: [layout_flags("text")], _fit_encoder, _show_encoder),
+    catalog.ENCODER: Training(lambda _: [layout_flags("text")], fit_corpus, _show_encoder),
     catalog.CLASSIFIER: Training(_classifier_flags, _fit_classifier, _show_classifier),
 }

@@ -1,4 +1,4 @@
-"""`firth similar`, `plot`, `align` and `convert`."""
+"""`firth plot`, `align` and `convert`."""
 
 from pathlib import Path
 from typing import Any
@@ -21,57 +21,6 @@ _FORMAT_OF_SUFFIX = {
     ".vec": "word2vec",
     ".txt": "word2vec",
 }
-
-
-@click.command()
-@click.argument("file")
-@click.argument("query", nargs=-1, required=True)
-@click.option(
-    "--minus", metavar="WORD", multiple=True, help="Subtract a word, as in: king woman --minus man."
-)
-@click.option("--each", is_flag=True, help="Answer each QUERY by itself, instead of their sum.")
-@click.option(
-    "--id", "by_id", is_flag=True, help="For doc2vec: QUERY is a document's id, not a text."
-)
-@top_flag(10, "Neighbours to list.")
-@with_shared_flags
-def similar(
-    shared: Shared,
-    file: str,
-    query: tuple[str, ...],
-    minus: tuple[str, ...],
-    each: bool,
-    by_id: bool,
-    top_k: int,
-) -> None:
-    """List the words nearest to QUERY by cosine; or with doc2vec, the nearest documents."""
-    model = shared.load(file)
-    vectors, documents = catalog.vectors_of(model, file), model.kind == "doc2vec"
-    if minus and (each or (documents and not by_id)):
-        raise FirthError("--minus subtracts a word or id from a sum, so not with --each or a text.")
-    names = list(query) if each else [" ".join(query)]
-    if documents and not by_id:
-        answers = [[match[:2] for match in model.similar(text, top_k)] for text in names]
-    else:
-        answers = (
-            vectors.neighbours(query, top_k)
-            if each
-            else [vectors.similar(query, top_k, minus=minus)]
-        )
-    for name, found in zip(names, answers, strict=True):
-        rows = [{"key": key, "similarity": round(score, 6)} for key, score in found]
-        for row in rows if documents else ():
-            row["text"] = model.text(row["key"])
-        if shared.json:
-            show_json({"query": name, "minus": minus, "neighbours": rows})
-        else:
-            lines = [
-                [name] * each
-                + [row["key"], f"{row['similarity']:.3f}"]
-                + [clipped(row.get("text", ""), 200)]
-                for row in rows
-            ]
-            show_table(None, lines)
 
 
 @click.command()

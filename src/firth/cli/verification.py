@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from firth.authorship import verification_case
+from firth.answers import Cells, verified
 from firth.authorship.documents import warn_of
 from firth.authorship.reference import LEAST_OTHERS
 from firth.authorship.verification import Verification
@@ -22,10 +23,14 @@ from firth.cli.common import (
     layout_flags,
     take_layout,
     top_flag,
+    with_cluster,
     with_shared_flags,
     wrong_kind,
 )
-from firth.cli.results import Cells
+from firth.cli.predicting import (
+    answered_documents,
+    model_and_inputs,
+)
 from firth.cli.terminal import percent, show, show_json, show_table
 from firth.cli.training import Request, Training
 from firth.core.errors import FirthError, counted, warn
@@ -123,12 +128,12 @@ def verify(
 
 
 @click.command()
-@click.argument("file")
-@click.argument("inputs", nargs=-1)
+@model_and_inputs
 @report_flag
 @_output_flag
 @layout_flags("text")
 @with_shared_flags
+@with_cluster
 def predict(
     shared: Shared,
     file: str,
@@ -142,7 +147,8 @@ def predict(
     authorship.check_outputs(output, report, [file, *inputs])
     model, problems = _load(shared, file), _problems(inputs or [files.STDIN], take_layout(flags))
     authorship.check_cases(report, len(problems))
-    _put(shared, output, problems, _answers(model, problems, report))
+    ask = partial(_answers, report=report)
+    _put(shared, output, problems, answered_documents(model, ask, problems))
 
 
 @click.command()
@@ -249,17 +255,7 @@ def _with_impostors(problems: Sequence[Problem], others: list[Document]) -> list
 def _answers(model: Verifier, problems: Sequence[Problem], report: str | None) -> Cells:
     verdicts, doubts = model._examine(problems)
     authorship.write_report(report, lambda: verification_cases(model, problems, verdicts, doubts))
-    ratios = verdicts.ratios.tolist()
-    return {
-        "value": verdicts.values.tolist(),
-        "label": verdicts.labels,
-        "probability": verdicts.chances.tolist(),
-        "likelihood_ratio": ratios,
-        "verdict": list(map(verification_case.verdict, verdicts.labels, ratios)),
-        "calibration": [model._basis] * len(problems),
-        "measured": [model._measured_at(words) for words in verdicts.words],
-        "warnings": [[*found.values(), *model._warnings] for found in doubts],
-    }
+    return verified(model, verdicts, doubts)
 
 
 def _uncalibrated(problems: Sequence[Problem], report: str | None, seed: int) -> Cells:

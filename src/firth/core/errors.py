@@ -57,7 +57,14 @@ def checked_k(k: int) -> int:
     return k
 
 
-_EXTRAS = {"documents": "pypdf", "neural": "torch", "parquet": "pyarrow"}
+_EXTRAS = {
+    "documents": "pypdf",
+    "neural": "torch",
+    "parquet": "pyarrow",
+    "pretrained": "sentence_transformers",
+    "serve": "fastapi",
+    "cluster": "ray",
+}
 
 
 def has_extra(extra: str) -> bool:

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self, dataclass_transform
 
 from firth.core import modelfile
@@ -44,6 +44,41 @@ class Encoder(Component):
     @abstractmethod
     def encode(self, texts: Iterable[str]) -> Any:
         """One row per text: a NumPy array or a SciPy sparse matrix."""
+
+    def _on(self, threads: int | None, device: str | None = None) -> Self:
+        """A copy to run as its owner does. Training the original again does not change it."""
+        return copy.copy(self)
+
+    def _bundled(self) -> Self:
+        """One that a file holds whole, as it does any that firth trained."""
+        return self
+
+
+class WordEncoder(Encoder):
+    """One that also has vectors for each word, which networks and taggers can read."""
+
+    described: ClassVar[str] = "an encoder that reads context (word vectors go in --vectors)"
+
+    @property
+    @abstractmethod
+    def _shape(self) -> tuple[int, int]:
+        """How many layers of vectors a word has, and their length."""
+
+    @abstractmethod
+    def _layers(self, sentences: Sequence[Sequence[str]]) -> Any:
+        """A float32 array of all the sentences' words, in order, by `_shape`."""
+
+
+def encoder_facts(encoder: Encoder | None) -> dict[str, Any]:
+    """What a model says of the encoder inside it."""
+    if encoder is None:
+        return {}
+    facts = encoder.describe() | {"model": encoder.kind}
+    return {
+        "encoder": {
+            k: facts[k] for k in ("model", "dim", "name", "revision", "bundled") if k in facts
+        }
+    }
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -101,7 +136,7 @@ class Model(_Options, Component):
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags, TransformerTags
 
-        classifies = hasattr(self, "predict")
+        classifies = hasattr(self, "predict") and not isinstance(self, Encoder)
         return Tags(
             estimator_type="classifier" if classifies else None,
             target_tags=TargetTags(required=classifies),
@@ -151,6 +186,11 @@ class Model(_Options, Component):
     def _require_fitted(self) -> None:
         if not self._fitted:
             raise FirthError(f"This {type(self).__name__} is not trained yet; call fit first.")
+
+    def _require_learned(self, name: str) -> None:
+        """For an attribute, about which `hasattr` must be able to ask."""
+        if not self._fitted:
+            raise AttributeError(f"{name} is not known until the model is trained; call fit.")
 
     def _pack(self) -> State:
         state = self._as_trained()._state()

@@ -27,6 +27,9 @@ def in_threads(
     stops listening, each worker ends with its current job. Workers are daemons, unlike those of
     a `ThreadPoolExecutor`, so a long job cannot hold up the exit.
     """
+    if len(jobs) == 1 and threading.current_thread() is not threading.main_thread():
+        yield work(jobs[0])  # no signal comes here, and a server's small jobs are many
+        return
     waiting = enumerate(jobs)
     turn, stop = threading.Lock(), threading.Event()
     finished: queue.SimpleQueue[tuple[int, Any, BaseException | None]] = queue.SimpleQueue()

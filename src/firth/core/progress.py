@@ -32,6 +32,13 @@ def note(message: str) -> None:
         listener.note(message)
 
 
+def duration(seconds: float) -> str:
+    for size, unit in ((86_400, "days"), (3600, "hours"), (60, "minutes")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{max(seconds, 2):.0f} seconds"
+
+
 @contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
     token = _listener.set(listener)

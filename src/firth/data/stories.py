@@ -1,5 +1,6 @@
 """Stories with questions: the bAbI format, JSON Lines, and Python values."""
 
+import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -93,6 +94,17 @@ def stories_in(text: Text) -> list[Story]:
             "a tab and its answer."
         )
     return stories
+
+
+def story_in(text: str) -> Story:
+    """From facts and then a question, as typed; or the last of a file's content."""
+    if is_numbered(text) or records.is_json(text, named=False):
+        stream = io.BytesIO(text.encode(errors="replace"))
+        return stories_in(Text(stream, "The story", "utf-8", eager=False, quiet=True))[-1]
+    *facts, question = split_facts(text) or [""]
+    if not question.endswith(("?", "？")):
+        raise FirthError("The story has no question. Give the facts, and then one that ends in ?.")
+    return Story(tuple(facts), question)
 
 
 def as_story(item: Any, place: str) -> Story:

@@ -1,6 +1,7 @@
 """Unlabelled text, from files or from Python: as documents, or as a stream of running text."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -85,6 +86,34 @@ def as_text(value: Any, index: int) -> str:
     )
 
 
+def as_words(row: Any, index: int) -> list[str]:
+    """A sentence that comes split into words."""
+    words = row if type(row) is list else as_rows(row, "words")
+    try:
+        sound = "".join(words) is not None and all(words)
+    except TypeError:
+        sound = False
+    if not sound:
+        raise FirthError(f"Sentence {index} is {quote(words)}. Give a list of words, none empty.")
+    return words
+
+
+def documents_of(corpus: Any) -> list[list[str]]:
+    """The lines of each document: a text, a table's row, a file, or what blank lines set apart."""
+    given = as_files(corpus)
+    text = "".join(running_text(given, "\n\n")) if given else "\n\n".join(as_texts(corpus))
+    parts = re.split(r"\n\s*\n", text.replace("\r\n", "\n").replace("\r", "\n"))
+    documents = [[line for line in part.split("\n") if line.strip()] for part in parts]
+    if not any(documents):
+        raise FirthError(f"{given or 'The corpus'} has no text. Check that it is the right file.")
+    return list(filter(None, documents))
+
+
+def lines_of(corpus: Any) -> list[str]:
+    """Of files, or of texts, without the blank ones."""
+    return [line for document in documents_of(corpus) for line in document]
+
+
 def read_rows(source: Files, *, held: bool = False) -> Iterator[tuple[Table, Columns]]:
     """Runs of rows to predict or encode: those of a table, a folder's files, or else each line.
 
@@ -105,8 +134,11 @@ def read_inputs(source: Files) -> Iterator[Dataset]:
     return (examples(*run, labels=False) for run in read_rows(source, held=True))
 
 
-def running_text(source: Files) -> Iterator[str]:
-    """The text of files in blocks, which end between words but not always between lines."""
+def running_text(source: Files, gap: str = "\n") -> Iterator[str]:
+    """The text of files in blocks, which end between words but not always between lines.
+
+    `gap` follows each file, and each row of a table.
+    """
     for path in source.paths:
         with files.contents(path) as found:
             total = sum(file.size for file in found) or None
@@ -115,7 +147,7 @@ def running_text(source: Files) -> Iterator[str]:
                     try:
                         with item.open() as file:
                             done = 0
-                            for block in _words_of(file, source.layout):
+                            for block in _words_of(file, source.layout, gap):
                                 yield block
                                 now = round(file.share_read * item.size) or done + len(block)
                                 advance(now - done)
@@ -126,10 +158,10 @@ def running_text(source: Files) -> Iterator[str]:
                         warn(f"Left out {item.name}, which is not text.")
 
 
-def _words_of(file: Opened, layout: Layout) -> Iterator[str]:
+def _words_of(file: Opened, layout: Layout, gap: str) -> Iterator[str]:
     text = None if file.container else file.text(layout.encoding)
     if text and not (layout.states_table or sniffing.is_table(text, layout.dialect, surely=True)):
-        yield from _whole_words(text, file.name)
+        yield from _whole_words(text, file.name, gap)
         return
     columns = None
     for run in tables.runs_of(file, layout.dialect, text=text):
@@ -138,10 +170,10 @@ def _words_of(file: Opened, layout: Layout) -> Iterator[str]:
         ):
             warn(f"{run.name}: read it as a table ({run.format}). If not, give --separator none.")
         columns = columns or find_columns(run, layout, labels=False)
-        yield from _whole_words(["\n".join(texts_of(run, columns))], run.name)
+        yield from _whole_words([gap.join(texts_of(run, columns))], run.name, gap)
 
 
-def _whole_words(blocks: Iterable[str], name: str) -> Iterator[str]:
+def _whole_words(blocks: Iterable[str], name: str, gap: str) -> Iterator[str]:
     rest: list[str] = []
     length = 0
     for block in blocks:
@@ -153,4 +185,4 @@ def _whole_words(blocks: Iterable[str], name: str) -> Iterator[str]:
             rest.append(part[cut:])
             length += len(part) - cut
             limits.check_record(length, f"{name}: a word", "Check that it is the right file.")
-    yield "".join(rest) + "\n"
+    yield "".join(rest) + gap

@@ -16,7 +16,7 @@ from firth.core.errors import FirthError, counted, quote, warn
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of, to_bytes
-from firth.data.texts import as_files, as_texts, running_text
+from firth.data.texts import as_texts, lines_of
 from firth.nn.model import Cell, NeuralModel
 from firth.text.sequences import Sequences
 from firth.text.tokenizer import Tokenizer
@@ -72,7 +72,7 @@ class LanguageModel(NeuralModel):
         `checkpoint` is a file that holds the state after each epoch.
         """
         self._begin_fit()
-        saved, lines = Checkpoint(checkpoint, resume), _lines(corpus)
+        saved, lines = Checkpoint(checkpoint, resume), lines_of(corpus)
         sizes = offsets_of([len(line if self._characters else line.split()) + 1 for line in lines])
         share = min(sizes[-1] * _HELD_OUT_SHARE, _MOST_HELD_OUT) * (sizes[-1] >= _LEAST_TO_HOLD_OUT)
         self._learn_units(lines)
@@ -126,7 +126,7 @@ class LanguageModel(NeuralModel):
         self, corpus: Any, *, report: str | os.PathLike[str] | None = None
     ) -> dict[str, Any]:
         """Perplexity and bits per character of a file, or of texts. Each line's end is a unit."""
-        model, lines = self._as_trained(), _lines(corpus)
+        model, lines = self._as_trained(), lines_of(corpus)
         stream = model._stream(lines)
         with model._scoring() as network:
             surprise = nn.language.total_surprise(network, model._lanes(stream, 1))
@@ -156,8 +156,7 @@ class LanguageModel(NeuralModel):
     @property
     def embeddings_(self) -> Vectors:
         """The vector that each word or character has in the trained network."""
-        if not self._fitted:  # `hasattr` must be able to ask
-            raise AttributeError("embeddings_ is not known until the model is trained; call fit.")
+        self._require_learned("embeddings_")
         matrix = self._weights["table.weight"][_END + 1 :, :-1].copy()
         return Vectors._of(
             Strings.of(self._units.names[_END:]), matrix, None, self._units.tokenizer
@@ -221,16 +220,6 @@ class LanguageModel(NeuralModel):
         self._units, self._size = Units.restore(state["units"]), int(state["size"])
         require(not self._units.ngrams and len(self._units.names) > 1, "its units are not single")
         self._restore_network(state)
-
-
-def _lines(corpus: Any) -> list[str]:
-    """Blank lines are left out."""
-    files = as_files(corpus)
-    text = "".join(running_text(files)) if files else "\n".join(as_texts(corpus))
-    lines = [line for line in text.replace("\r", "\n").split("\n") if line.strip()]
-    if not lines:
-        raise FirthError(f"{files or 'The corpus'} has no text. Check that it is the right file.")
-    return lines
 
 
 def _snapped(stream: np.ndarray, places: np.ndarray, reach: int) -> np.ndarray:

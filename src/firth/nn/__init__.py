@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from firth.nn import (  # noqa: F401
         blocks,
+        elmo,
         labelling,
         language,
         loop,
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
         runtime,
         table,
         tagging,
+        thought,
+        translation,
+        writing,
     )
 
 

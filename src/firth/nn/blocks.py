@@ -5,9 +5,9 @@ length. No block lets what lies past that length reach a real position or a pool
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +16,8 @@ from torch.nn import functional
 from firth.nn.table import Table
 
 _CELLS = {"simple": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
+_MIX_PACE = 5.0  # Adam moves any weight at one pace, and these few have far to go
+_MIX_SIZE = 0.3  # about that of the embeddings beside it
 
 
 def mask_of(lengths: Tensor, positions: int) -> Tensor:
@@ -36,6 +38,22 @@ class Dropout(nn.Module):
         return states * ((torch.rand(shape, device=states.device) >= self.share) / (1 - self.share))
 
 
+class Mix(nn.Module):
+    """A weighted sum of an encoder's layers, with learned weights (Peters et al. 2018)."""
+
+    def __init__(self, layers: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.logits, self.scale = nn.Parameter(torch.zeros(layers)), nn.Parameter(torch.ones(1))
+        self.dropout, self.width = Dropout(dropout), width
+
+    def weights(self) -> Tensor:
+        return (self.logits * _MIX_PACE).softmax(0)
+
+    def forward(self, layers: Tensor) -> Tensor:
+        alike = functional.layer_norm(layers, [self.width])
+        return self.dropout((alike * (self.weights() * self.scale * _MIX_SIZE)[:, None]).sum(-2))
+
+
 class Embed(nn.Module):
     """Each position's vector is the sum of those of its n-grams. An unknown one adds nothing."""
 
@@ -46,13 +64,20 @@ class Embed(nn.Module):
         self.table, self.dropout, self.width = Table(units, dim, spread), Dropout(dropout / 2), dim
         # Whole units are dropped too, so that an unknown one is nothing new.
         self._forgotten = forget * dropout / 5
+        self.mix: Mix | None = None
 
-    def forward(self, ids: Tensor) -> Tensor:
+    def beside(self, mix: Mix) -> Self:
+        """With an encoder's vector after each position's own."""
+        self.mix, self.width = mix, self.width + mix.width
+        return self
+
+    def forward(self, ids: Tensor, context: Tensor | None = None) -> Tensor:
         known = ids > 0
         if self.training:
             known &= torch.rand(ids.shape, device=ids.device) >= self._forgotten
         vectors = self.table(ids) * known[..., None]
-        return self.dropout(vectors.squeeze(-2) if ids.shape[-1] == 1 else vectors.sum(-2))
+        vectors = self.dropout(vectors.squeeze(-2) if ids.shape[-1] == 1 else vectors.sum(-2))
+        return vectors if self.mix is None else torch.cat([vectors, self.mix(context)], -1)
 
 
 class Filters(nn.Linear):
@@ -71,11 +96,14 @@ class Filters(nn.Linear):
 class Convolutions(nn.Module):
     """Filters of several widths side by side. Each layer after the first adds to its input."""
 
-    def __init__(self, inputs: int, filters: int, widths: Sequence[int], layers: int) -> None:
+    def __init__(
+        self, inputs: int, filters: int | Sequence[int], widths: Sequence[int], layers: int
+    ) -> None:
         super().__init__()
-        self.width = filters * len(widths)
+        counts = [filters] * len(widths) if isinstance(filters, int) else filters
+        self.width = sum(counts)
         self.layers = nn.ModuleList(
-            nn.ModuleList(Filters(size, filters, width) for width in widths)
+            nn.ModuleList(Filters(size, *bank) for bank in zip(counts, widths, strict=True))
             for size in [inputs] + [self.width] * (layers - 1)
         )
 
@@ -88,9 +116,32 @@ class Convolutions(nn.Module):
         return states
 
 
-def recurrent_layer(cell: str, inputs: int, hidden: int, memory: int = 2) -> nn.RNNBase:
+class Highway(nn.Linear):
+    """A gate chooses between a new vector and the old one, at first mostly the old."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, 2 * width)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        new, gate = super().forward(vectors).chunk(2, -1)
+        return vectors.lerp(new.relu(), (gate - 2).sigmoid())
+
+
+def reverser(mask: Tensor) -> Callable[[Tensor], Tensor]:
+    """Reverses each row of states within its own length."""
+    rows, positions = mask.shape
+    steps = torch.arange(positions, device=mask.device)
+    mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)
+    order = (mirrored + positions * torch.arange(rows, device=mask.device)[:, None]).flatten()
+    return lambda states: states.flatten(0, 1).index_select(0, order).view(rows, positions, -1)
+
+
+def recurrent_layer(
+    cell: str, inputs: int, hidden: int, memory: int = 2, projection: int = 0
+) -> nn.RNNBase:
     """An LSTM starts by remembering for up to `memory` steps (Tallec and Ollivier 2018)."""
-    layer: Any = _CELLS[cell](inputs, hidden, batch_first=True)
+    projected = {"proj_size": projection} if projection else {}
+    layer: Any = _CELLS[cell](inputs, hidden, batch_first=True, **projected)
     if cell != "simple" and not layer.bias_ih_l0.is_meta:
         with torch.no_grad():
             keep = torch.empty(hidden).uniform_(0, math.log(memory))
@@ -115,14 +166,7 @@ class Recurrent(nn.Module):
         self.backwards = nn.ModuleList(recurrent_layer(cell, s, hidden) for s in sizes * both)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
-        rows, positions = mask.shape
-        steps = torch.arange(positions, device=mask.device)
-        mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)
-        order = (mirrored + positions * torch.arange(rows, device=mask.device)[:, None]).flatten()
-
-        def reverse(states: Tensor) -> Tensor:
-            return states.flatten(0, 1).index_select(0, order).view(rows, positions, -1)
-
+        reverse = reverser(mask)
         for depth, forwards in enumerate(self.forwards):
             parts = [forwards(states)[0]]
             if self.backwards:

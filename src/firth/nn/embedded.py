@@ -1,5 +1,7 @@
 """Models that start with a table of embeddings, learned with the task or from given vectors."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,8 @@ import numpy as np
 from firth import nn
 from firth.core import progress
 from firth.core.errors import FirthError, warn
-from firth.core.modelfile import State
+from firth.core.model import Encoder, WordEncoder, encoder_facts
+from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.nn.model import NeuralModel
 from firth.text.sequences import Sequences
@@ -32,8 +35,7 @@ class EmbeddedModel(NeuralModel):
     @property
     def embeddings_(self) -> Vectors:
         """The vector that each word or character has in the trained network."""
-        if not self._fitted:  # `hasattr` must be able to ask
-            raise AttributeError("embeddings_ is not known until the model is trained; call fit.")
+        self._require_learned("embeddings_")
         names, table = self._units.names, self._table(self._as_trained()._network("cpu"))
         matrix = table.weight.numpy()[1 : 1 + len(names), : self._trained["dim"]]
         return Vectors._of(names, matrix.copy(), tokenizer=self._units.tokenizer)
@@ -65,8 +67,9 @@ class EmbeddedModel(NeuralModel):
 
     def _start(self, network: Any, inputs: Sequences) -> list[np.ndarray]:
         """Put the given vectors in the table. Returns what a checkpoint must match."""
+        context = [] if inputs.context is None else [inputs.context[:100].round(2)]
         if self.vectors is None:
-            return []
+            return context
         found, known = self.vectors._lookup([self.vectors._cased(w) for w in self._units.names])
         for i in np.flatnonzero(~known).tolist():  # a name that the vectors have only capitalized
             if (name := self._units.names[i].capitalize()) in self.vectors:
@@ -78,10 +81,60 @@ class EmbeddedModel(NeuralModel):
         table = self._table(network)
         found = found * np.float32(_SCALE / (found[known].std() or 1))
         table.start_from(1 + np.flatnonzero(known), found[known], frozen=self.freeze)
-        return [found]
+        return [found, *context]
 
     def _inputs_state(self) -> State:
         return {"units": self._units.state()}
 
     def _restore_inputs(self, state: State) -> None:
         self._units = Units.restore(state["units"])
+
+
+class InformedModel(EmbeddedModel):
+    """One whose embeddings can be joined by an encoder's vectors for each word in its context."""
+
+    encoder: Encoder | None = option(
+        None, "An encoder that reads context, whose vectors join the embeddings.", saved=False
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._context_encoder: Any = None  # as trained with
+
+    def _choose_encoder(self) -> None:
+        if not isinstance(self.encoder, WordEncoder | None):
+            raise FirthError(
+                f"This model reads a vector for each word in its context, which "
+                f"{self.encoder.kind} does not give. Word vectors go in --vectors."
+            )
+        self._context_encoder = self.encoder and self.encoder._on(None)
+
+    def _embed(self) -> Any:
+        embed, encoder = super()._embed(), self._context_encoder
+        if encoder is None:
+            return embed
+        layers, width = encoder._shape
+        return embed.beside(nn.blocks.Mix(layers, width, self.dropout))
+
+    def _width(self) -> int:
+        """Of what `_embed` gives."""
+        return self._dim() + (self._context_encoder._shape[1] if self._context_encoder else 0)
+
+    def _in_context(self, inputs: Sequences, sentences: Sequence[Sequence[str]]) -> Sequences:
+        encoder = self._context_encoder._on(self.threads, self.device)
+        return replace(inputs, context=encoder._layers(sentences))
+
+    def _network_facts(self) -> dict[str, Any]:
+        facts = super()._network_facts() | encoder_facts(self._context_encoder)
+        for part in self._as_trained()._network("cpu").modules():
+            if isinstance(part, nn.blocks.Mix):
+                facts["layer_weights"] = [round(weight, 4) for weight in part.weights().tolist()]
+        return facts
+
+    def _inputs_state(self) -> State:
+        return super()._inputs_state() | {"encoder": self._context_encoder}
+
+    def _restore_inputs(self, state: State) -> None:
+        super()._restore_inputs(state)
+        self.encoder = self._context_encoder = state.get("encoder")
+        require(isinstance(self.encoder, WordEncoder | None), "its encoder is of the wrong kind")

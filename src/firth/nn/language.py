@@ -1,6 +1,5 @@
 """A recurrent language model, and teaching it."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,25 +7,19 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from firth.nn.blocks import Dropout, mask_of, recurrent_layer
 from firth.nn.runtime import device_of, placed
-from firth.nn.table import Table
+from firth.nn.softmax import Softmax, chances_of
 from firth.text.sequences import Sequences, shuffled_batches, sorted_batches
-
-_SCORES_AT_ONCE = 1 << 22
-_GAIN = 6.0  # rows small enough to start with even scores would be too faint as inputs
 
 
 class Predictor(nn.Module):
-    """One table embeds units and scores them (Press and Wolf 2017). Its last column is a bias."""
-
     def __init__(
         self, units: int, dim: int, hidden: int, cell: str, layers: int, dropout: float, memory: int
     ) -> None:
         super().__init__()
-        self.table = Table(units, dim + 1, 1 / math.sqrt(dim))
+        self.table = Softmax(units, dim)
         sizes = [dim] + [hidden] * (layers - 1)
         self.cells = nn.ModuleList(recurrent_layer(cell, size, hidden, memory) for size in sizes)
         self.projection = nn.Identity() if hidden == dim else nn.Linear(hidden, dim)
@@ -34,47 +27,20 @@ class Predictor(nn.Module):
 
     def forward(self, ids: Tensor, state: list[Any] | None) -> tuple[Tensor, list[Any]]:
         """A query for the unit after each position, and the state to go on from."""
-        states, after = self.table(ids)[..., :-1] * _GAIN, []
+        states, after = self.table.embed(ids), []
         for cell, before in zip(self.cells, state or [None] * len(self.cells), strict=True):
             states, last = cell(self.dropout(states), before)
             after.append(
                 tuple(map(Tensor.detach, last)) if isinstance(last, tuple) else last.detach()
             )
-        return functional.pad(self.projection(self.dropout(states)), (0, 1), value=1), after
-
-    def scores(self, queries: Tensor) -> Tensor:
-        return queries @ self.table.weight.T
-
-    def surprise(self, queries: Tensor, targets: Tensor) -> float:
-        """The exact negative log probability of the targets, in total."""
-        size = max(1, _SCORES_AT_ONCE // len(self.table.weight))
-        parts = zip(queries.split(size), targets.split(size), strict=True)
-        return sum(
-            functional.cross_entropy(self.scores(q), t, reduction="sum").item() for q, t in parts
-        )
-
-    def sampled_loss(self, queries: Tensor, targets: Tensor, chances: Tensor) -> Tensor:
-        """Cross-entropy, with the sum over all units estimated from a sample of them.
-
-        Each unit is drawn with its own chance and counts for the inverse of that, so where every
-        chance is 1 this is the full softmax.
-        """
-        drawn = torch.rand_like(chances) < chances
-        rivals = drawn.nonzero()[:, 0]
-        rows, own = self.table(torch.cat([rivals, targets])).split([len(rivals), len(targets)])
-        scores = torch.addmm(-chances[rivals].log(), queries, rows.T)
-        # A target that was drawn as well must not be its own rival.
-        hits = drawn[targets].nonzero()[:, 0]
-        scores[hits, (drawn.cumsum(0) - 1)[targets[hits]]] = -math.inf
-        everything = torch.cat([(queries * own).sum(1, keepdim=True), scores], 1)
-        return functional.cross_entropy(everything, torch.zeros_like(targets))
+        return self.projection(self.dropout(states)), after
 
 
 def windows(
     network: Predictor, texts: Sequences, rows: np.ndarray, size: int
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Queries and the units that follow them, a window at a time, with the state carried on."""
-    ids, lengths, _ = placed(texts.padded(rows), device_of(network))
+    ids, lengths, *_ = placed(texts.padded(rows), device_of(network))
     ids, state = ids[..., 0], None
     for start in range(0, ids.shape[1] - 1, size):
         window = ids[:, start : start + size + 1]
@@ -87,7 +53,7 @@ def total_surprise(network: Predictor, texts: Sequences) -> float:
     """Of every unit of each sequence but its first."""
     batches = sorted_batches(texts.lengths, np.arange(len(texts)))
     parts = (part for rows in batches for part in windows(network, texts, rows, 1024))
-    return sum(network.surprise(*part) for part in parts)
+    return sum(network.table.surprise(*part) for part in parts)
 
 
 @dataclass(frozen=True)
@@ -105,30 +71,19 @@ class Prediction:
         return int(np.ceil((longest - 1) / self.window).sum())
 
     def losses(self, network: Predictor, random: np.random.Generator) -> Iterator[Tensor]:
-        chances = torch.from_numpy(self._chances()).to(device_of(network))
+        chances = chances_of(self.counts, self.samples, device_of(network))
         # What is seen once stands in for the unknown now and then, which so gets its probability.
         ids = self.texts.ids
         forgotten = (self.counts[ids] == 1) & (ids > 1) & (random.random(ids.shape) < 0.5)
         texts = Sequences(np.where(forgotten, 0, ids), self.texts.offsets)
         for rows in shuffled_batches(texts.lengths, np.arange(len(texts)), self.batch_size, random):
             for queries, targets in windows(network, texts, rows, self.window):
-                yield network.sampled_loss(queries, targets, chances)
+                yield network.table.sampled_loss(queries, targets, chances)
 
     def held_out(self, network: Predictor) -> dict[str, float] | None:
         if self.held is None:
             return None
         return {"loss": total_surprise(network, self.held) / (len(self.held.ids) - len(self.held))}
-
-    def _chances(self) -> np.ndarray:
-        """Higher for commoner units, 1 at most, and adding up to `samples`."""
-        weights = (self.counts + 1.0) ** 0.75
-        weights[0] = weights.max()
-        chances = np.zeros(len(weights))
-        for _ in range(20):
-            open_ = chances < 1
-            left = self.samples - np.count_nonzero(~open_)
-            chances[open_] = np.minimum(1, weights[open_] * left / max(weights[open_].sum(), 1))
-        return chances.astype(np.float32)
 
 
 def continuation(
@@ -139,7 +94,7 @@ def continuation(
     ids = torch.from_numpy(prompt.astype(np.int64)).to(device)[None]
     while True:
         queries, state = network(ids, state)
-        scores = network.scores(queries[0, -1]).cpu().numpy()[1:].astype(float)
+        scores = network.table.scores(queries[0, -1]).cpu().numpy()[1:].astype(float)
         unit = 1 + int((scores + temperature * random.gumbel(size=len(scores))).argmax())
         yield unit
         ids = torch.tensor([[unit]], device=device)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from time import monotonic
 from typing import Any, Protocol
 
 import numpy as np
@@ -23,6 +24,7 @@ Epoch = dict[str, Any]
 _SNAPSHOTS_AN_EPOCH, _SNAPSHOT_SHARE = 8, 0.25
 _LEAST_GAIN = 1e-3  # of the held-out loss, for an epoch to count as progress
 _MOST_LINES = 25
+_TIMED_SECONDS = 5
 _DIVERGED = 100  # times the first loss
 
 
@@ -74,6 +76,7 @@ class _Run:
     def __init__(self, network: nn.Module, lesson: Lesson, schedule: Schedule) -> None:
         self._network, self._lesson, self._schedule = network, lesson, schedule
         self._optimizer, self._first_loss = Adam(network, schedule.clip), math.inf
+        self._since = 0.0
         # A frozen table needs no copies.
         moving = set(self._optimizer.layers)
         named = network.state_dict().items()
@@ -100,12 +103,23 @@ class _Run:
                     for name, mean in self.mean.items():
                         mean.lerp_(self.weights[name], share)
                 advance(1, total / done)
+                self._estimate(done, (schedule.epochs - number) * steps)
         squares: dict[str, float] = defaultdict(float)
         for layer, square in zip(self._optimizer.layers, sizes.tolist(), strict=True):
             squares[layer] += self._finite(square, loss=False) / done
         gradients = {layer: square**0.5 for layer, square in squares.items()}
         record = {"epoch": number + 1, "loss": total / done, "gradients": gradients}
         return record | {f"held_out_{name}": value for name, value in self._judge().items()}
+
+    def _estimate(self, done: int, planned: int) -> None:
+        """Say once how long the run will take, timed after its first step, which is slow."""
+        if done == 1 and self._since == 0:
+            self._since = monotonic()
+        seconds = monotonic() - self._since
+        if seconds > _TIMED_SECONDS or (seconds >= 0 and done == self._lesson.steps):
+            time = progress.duration(seconds / max(done - 1, 1) * planned)
+            progress.note(f"Training will take about {time}, or less if it stops early.")
+            self._since = math.inf
 
     def _judge(self) -> dict[str, float]:
         self._swap()

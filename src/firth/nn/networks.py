@@ -36,11 +36,12 @@ class Reader(nn.Module):
         self.embed, self.words, self.width = embed, Summary(context, pool), pool.width
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.words(self.embed(batch.ids), batch.lengths)
+        return self.words(self.embed(batch.ids, batch.context), batch.lengths)
 
     def attention(self, batch: Batch) -> list[tuple[float, list[float]]]:
         """For one text, as one sentence: its weight, and the weight of each of its units."""
-        return [(1.0, self.words.attention(self.embed(batch.ids), batch.lengths)[0].tolist())]
+        states = self.embed(batch.ids, batch.context)
+        return [(1.0, self.words.attention(states, batch.lengths)[0].tolist())]
 
 
 class HierarchicalReader(nn.Module):
@@ -52,28 +53,30 @@ class HierarchicalReader(nn.Module):
         self.width = sentences.width
 
     def forward(self, batch: Batch) -> Tensor:
-        ids, lengths, counts = self._sentences(batch)
+        (ids, lengths, _, context), counts = self._sentences(batch)
         order, vectors = lengths.argsort(stable=True), []
         for group in order.split(_SENTENCES_AT_ONCE):  # of about one length, to save on padding
-            longest = int(lengths[group[-1]])
-            vectors.append(self.words(self.embed(ids[group, :longest]), lengths[group]))
+            part = group, slice(int(lengths[group[-1]]))
+            states = self.embed(ids[part], None if context is None else context[part])
+            vectors.append(self.words(states, lengths[group]))
         return self.sentences(padded(torch.cat(vectors)[order.argsort()], counts), counts)
 
     def attention(self, batch: Batch) -> list[tuple[float, list[float]]]:
         """For one text: each sentence's weight, and the weight within it of each of its units."""
-        ids, lengths, counts = self._sentences(batch)
-        states = self.embed(ids)
+        (ids, lengths, _, context), counts = self._sentences(batch)
+        states = self.embed(ids, context)
         outer = self.sentences.attention(self.words(states, lengths)[None], counts)[0].tolist()
         inner = zip(self.words.attention(states, lengths).tolist(), lengths.tolist(), strict=True)
         return [(weight, row[:size]) for weight, (row, size) in zip(outer, inner, strict=True)]
 
     @staticmethod
-    def _sentences(batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """Every sentence's padded ids and length, and how many sentences each text has."""
+    def _sentences(batch: Batch) -> tuple[Batch, Tensor]:
+        """A row for every sentence, and how many sentences each text has."""
         starts, real = batch.values > 0, mask_of(batch.lengths, batch.ids.shape[1])
         starts[:, 0] = True
         lengths = (starts[real].cumsum(0) - 1).bincount()
-        return padded(batch.ids[real], lengths), lengths, starts.sum(1)
+        context = None if batch.context is None else padded(batch.context[real], lengths)
+        return Batch(padded(batch.ids[real], lengths), lengths, None, context), starts.sum(1)
 
 
 class BagReader(nn.Module):

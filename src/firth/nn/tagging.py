@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,29 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from firth.nn.blocks import Convolutions, Embed, Head, Pool, Recurrent, mask_of
+from firth.nn.labelling import by_word
 from firth.nn.networks import Reader
 from firth.nn.runtime import device_of, placed
-from firth.text.sequences import Batch, Sequences, shuffled_batches, sorted_batches
+from firth.text.sequences import Sequences, shuffled_batches
+from firth.text.words import Spelled, SpelledBatch
 
 _LETTER_DIM, _LETTER_FILTERS = 24, 32
-
-
-class SpelledBatch(NamedTuple):
-    words: Batch  # with a second id for each: its place among the spellings
-    spellings: Batch
-
-
-@dataclass(frozen=True)
-class Spelled:
-    sentences: Sequences  # each word's id, and the index of its spelling
-    spellings: Sequences
-
-    def padded(self, rows: np.ndarray) -> SpelledBatch:
-        """Each distinct word of a batch is spelled once."""
-        words = self.sentences.padded(rows)
-        used, places = np.unique(words.ids[..., 1], return_inverse=True)
-        words.ids[..., 1] = places.reshape(words.ids.shape[:2])
-        return SpelledBatch(words, self.spellings.padded(used))
 
 
 class SpellingTagger(nn.Module):
@@ -48,21 +32,14 @@ class SpellingTagger(nn.Module):
         """Scores for every word of the batch, a sentence after a sentence."""
         ids, mask = batch.words.ids, mask_of(batch.words.lengths, batch.words.ids.shape[1])
         spelled = functional.embedding(ids[..., 1], self.spelling(batch.spellings))
-        return self.head(self.context(torch.cat([self.embed(ids[..., :1]), spelled], 2), mask))[
-            mask
-        ]
+        states = torch.cat([self.embed(ids[..., :1], batch.words.context), spelled], 2)
+        return self.head(self.context(states, mask))[mask]
 
 
-@torch.no_grad()
 def token_scores(network: Any, texts: Spelled, rows: np.ndarray) -> np.ndarray:
     """For the words of these sentences, in the order of the text."""
-    lengths, device = texts.sentences.lengths, device_of(network)
-    batches = sorted_batches(lengths, rows[lengths[rows] > 0])
-    scores = torch.cat([network(placed(texts.padded(part), device)) for part in batches])
-    order = np.concatenate(batches)
-    return (
-        scores.log_softmax(1).cpu().numpy()[np.repeat(order, lengths[order]).argsort(stable=True)]
-    )
+    found = np.empty((texts.lengths[rows].sum(), network.head.output.out_features), np.float32)
+    return by_word(network, lambda batch: network(batch).log_softmax(1), texts, found, rows)
 
 
 @dataclass(frozen=True)
@@ -91,5 +68,5 @@ class Tagging:
         return {"loss": float(loss), "accuracy": float((scores.argmax(axis=1) == tags).mean())}
 
     def _tags(self, rows: np.ndarray) -> np.ndarray:
-        ids, lengths, _ = self.gold.padded(rows)
+        ids, lengths, *_ = self.gold.padded(rows)
         return ids[..., 0][np.arange(ids.shape[1]) < lengths[:, None]]

@@ -1,5 +1,6 @@
 """The tagger's neural method."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,17 @@ from firth.core.checkpoint import Checkpoint
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.strings import Strings
-from firth.nn.embedded import EmbeddedModel
-from firth.tag.features import Words
+from firth.nn.embedded import InformedModel
 from firth.tag.tagset import TagSet
 from firth.text.sequences import Sequences
 from firth.text.tokenizer import Tokenizer
 from firth.text.units import Units
+from firth.text.words import Spelled, Words
 
 _AS_GIVEN = Tokenizer(lowercase=False, spaces_only=True)
-_ENDS = 10  # of a longer word, only so many letters at each end are spelled
 
 
-class BiLSTM(EmbeddedModel):
+class BiLSTM(InformedModel):
     """Scores each word's states by itself. Decoding then keeps the sequence valid."""
 
     kind = "bilstm tagger"
@@ -44,10 +44,11 @@ class BiLSTM(EmbeddedModel):
     ) -> np.ndarray:
         """Returns the scores of the held-out sentences' words."""
         self._begin_fit()
+        self._choose_encoder()
         tokenizer, self._states = Tokenizer(spaces_only=True), len(tagset.states)
         names = [*map(tokenizer.normalize, words.distinct), *self._given_words(tokenizer)]
         self._units = Units(tokenizer, False, Strings.of(dict.fromkeys(names)))
-        self._letters = Units.fit(_spellings(words), _AS_GIVEN, characters=True)
+        self._letters = Units.fit(words.spellings(), _AS_GIVEN, characters=True)
         texts, rows, others = self._read(words), np.flatnonzero(~held), np.flatnonzero(held)
         targets = Sequences(gold[:, None], words.offsets)
         lesson = nn.tagging.Tagging(texts, targets, rows, others, self.batch_size)
@@ -73,11 +74,11 @@ class BiLSTM(EmbeddedModel):
         full[:, : self._states] = scores
         return full
 
-    def _read(self, words: Words) -> Any:
-        known, normalize = self._units.names.positions, self._units.tokenizer.normalize
-        ids = np.array([known.get(normalize(word), -1) + 1 for word in words.distinct])
-        sentences = Sequences(np.column_stack([ids[words.ids], words.ids]), words.offsets)
-        return nn.tagging.Spelled(sentences, self._letters.encode(_spellings(words)))
+    def _read(self, words: Words) -> Spelled:
+        texts = words.spelled(self._units, self._letters)
+        if self._context_encoder is None:
+            return texts
+        return replace(texts, sentences=self._in_context(texts.sentences, words.sentences()))
 
     def _build(self) -> Any:
         sizes = len(self._letters), self.hidden, self._states
@@ -90,9 +91,3 @@ class BiLSTM(EmbeddedModel):
         self._letters, self._states = Units.restore(state["letters"]), state["states"]
         self._restore_inputs(state)
         self._restore_network(state)
-
-
-def _spellings(words: Words) -> list[str]:
-    """With a space at each end, so that filters can tell a prefix from a suffix."""
-    short = (w if len(w) <= 2 * _ENDS else w[:_ENDS] + w[-_ENDS:] for w in words.distinct)
-    return [f" {word} " for word in short]

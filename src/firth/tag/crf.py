@@ -1,6 +1,6 @@
 """The default tagger: a linear-chain conditional random field."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,56 +10,21 @@ from firth import kernels
 from firth.core import limits, progress
 from firth.core.aligned import padded, padded_copy
 from firth.core.errors import FirthError
+from firth.core.model import WordEncoder
 from firth.core.modelfile import State, checked, require
 from firth.core.strings import offsets_of
 from firth.encode.rows import Rows
-from firth.tag.features import TEMPLATES, Words, feature_keys
+from firth.tag.dense import ContextFeatures, VectorFeatures
+from firth.tag.features import TEMPLATES, feature_keys
 from firth.tag.tagset import TagSet
 from firth.text.keytable import KeyTable
-from firth.vectors.search import unit
+from firth.text.words import Words
 from firth.vectors.vectors import Vectors
 
 _MARGIN = 2.0
 _START = 1.0  # AdaGrad's first sum of squares, which keeps a rare feature's first step small
 _SMALL = 0.02  # a weight below this is not saved
-_OWN_DIRECTIONS, _NEIGHBOUR_DIRECTIONS = 100, 24  # of the word vectors, the strongest first
-_VECTOR_LENGTH = 3.0
 _JOB = 2000  # sentences between two chances to see Ctrl-C
-
-
-@dataclass(frozen=True)
-class VectorFeatures:
-    """A word's vector, and in fewer dimensions those of its two neighbours."""
-
-    vectors: Vectors
-    centre: np.ndarray
-    directions: np.ndarray
-
-    @classmethod
-    def of(cls, vectors: Vectors) -> Self:
-        sample = unit(vectors._matrix[: min(len(vectors), 20_000)]).astype(float)
-        centre = sample.mean(axis=0)
-        directions = np.linalg.eigh((sample - centre).T @ (sample - centre))[1][:, ::-1]
-        kept = np.ascontiguousarray(directions[:, :_OWN_DIRECTIONS], np.float32)
-        return cls(vectors, centre.astype(np.float32), kept)
-
-    @property
-    def width(self) -> int:
-        return self.directions.shape[1] + 2 * min(self.directions.shape[1], _NEIGHBOUR_DIRECTIONS)
-
-    def rows(self, words: Words) -> Rows:
-        found, known = self.vectors._lookup([self.vectors._cased(w) for w in words.distinct])
-        own = (unit(found) - self.centre) @ self.directions * known[:, None] * _VECTOR_LENGTH
-        own = np.pad(own, [(0, 2), (0, 0)]).astype(np.float32)
-        near = [own[:, :_NEIGHBOUR_DIRECTIONS][words.around(place)] for place in (-1, 1)]
-        return Rows.of(np.hstack([own[words.ids], *near]))
-
-    @classmethod
-    def restore(cls, state: State) -> Self:
-        vectors = state["vectors"]
-        require(isinstance(vectors, Vectors), "its vectors are of the wrong kind")
-        centre = checked(state["centre"], np.float32, vectors.dim)
-        return cls(vectors, centre, checked(state["directions"], np.float32, vectors.dim, None))
 
 
 @dataclass(frozen=True)
@@ -68,10 +33,12 @@ class CRF:
     weights: Rows  # features by states
     transitions: np.ndarray
     embedded: VectorFeatures | None
+    encoded: ContextFeatures | None
 
-    def scores(self, words: Words) -> np.ndarray:
+    def scores(self, words: Words, threads: int | None = None) -> np.ndarray:
         ids = np.stack(list(feature_keys(words, self._table.find)), axis=1)
-        return _rows(ids, len(self.keys), words, self.embedded).times(self._dense)
+        encoded = self.encoded and replace(self.encoded, encoder=self.encoded.encoder._on(threads))
+        return _rows(ids, len(self.keys), words, self.embedded, encoded).times(self._dense)
 
     @cached_property
     def _table(self) -> KeyTable:
@@ -88,12 +55,12 @@ class CRF:
         return dense
 
     def state(self) -> State:
-        embedded = self.embedded and vars(self.embedded)
         return {
             "keys": self.keys,
             "weights": vars(self.weights),
             "transitions": self.transitions[:, : len(self.transitions)],
-            "embedded": embedded,
+            "embedded": self.embedded and vars(self.embedded),
+            "encoded": self.encoded and vars(self.encoded),
         }
 
     @classmethod
@@ -103,25 +70,35 @@ class CRF:
             Rows.restore(state["weights"], states),
         )
         embedded = state["embedded"] and VectorFeatures.restore(state["embedded"])
-        wanted = len(keys) + (embedded.width if embedded else 0)
+        encoded = ContextFeatures.restore(state["encoded"]) if state.get("encoded") else None
+        wanted = len(keys) + sum(part.width for part in (embedded, encoded) if part)
         require(len(weights) == wanted, "its weights do not match its features")
         transitions = checked(state["transitions"], np.float32, states + 1, states + 1)
-        return cls(keys, weights, padded_copy(transitions), embedded)
+        return cls(keys, weights, padded_copy(transitions), embedded, encoded)
 
 
 class Training:
     """Goes an epoch at a time, so that held-out sentences can be scored and then learned from."""
 
     def __init__(
-        self, words: Words, gold: np.ndarray, tagset: TagSet, vectors: Vectors | None, seed: int
+        self,
+        words: Words,
+        gold: np.ndarray,
+        tagset: TagSet,
+        vectors: Vectors | None,
+        encoder: WordEncoder | None,
+        seed: int,
     ) -> None:
         self._offsets, self._gold, self._random = words.offsets, gold, np.random.default_rng(seed)
-        self._embedded = None if vectors is None else VectorFeatures.of(vectors)
-        entries = len(TEMPLATES) + (self._embedded.width if self._embedded else 0)
+        self._dense = (
+            None if vectors is None else VectorFeatures.of(vectors),
+            None if encoder is None else ContextFeatures.of(encoder, words),
+        )
+        entries = len(TEMPLATES) + sum(part.width for part in self._dense if part)
         remedy = "Train on fewer sentences, or with fewer tags."
         limits.require_memory(24 * entries * len(gold), "Training this tagger", remedy)
         ids, self._keys = _numbered(words)
-        self._rows = _rows(ids, len(self._keys), words, self._embedded)
+        self._rows = _rows(ids, len(self._keys), words, *self._dense)
         size = len(tagset.states) + 1
         limits.require_memory(10 * self._rows.width * (size + 7), "Training this tagger", remedy)
         weights, longest = padded(self._rows.width, size), int(np.diff(words.offsets).max())
@@ -166,7 +143,7 @@ class Training:
         columns = (np.flatnonzero(large) % weights.shape[1]).astype(np.int32)
         rows = Rows(offsets_of(sizes[sizes > 0]), columns, weights[large], states)
         keys = self._keys[sizes[: len(self._keys)] > 0]
-        return CRF(keys, rows, self._chain.transitions, self._embedded)
+        return CRF(keys, rows, self._chain.transitions, *self._dense)
 
 
 def _numbered(words: Words) -> tuple[np.ndarray, np.ndarray]:
@@ -183,8 +160,12 @@ def _numbered(words: Words) -> tuple[np.ndarray, np.ndarray]:
     return np.ascontiguousarray(ids.T), np.concatenate(keys)
 
 
-def _rows(ids: np.ndarray, width: int, words: Words, embedded: VectorFeatures | None) -> Rows:
+def _rows(
+    ids: np.ndarray, width: int, words: Words, *dense: VectorFeatures | ContextFeatures | None
+) -> Rows:
     known = ids >= 0
     columns, starts = ids[known], offsets_of(known.sum(axis=1, dtype=np.int32))
     rows = Rows(starts, columns, np.ones(len(columns), np.float32), width)
-    return rows.beside(embedded.rows(words)) if embedded else rows
+    for part in filter(None, dense):
+        rows = rows.beside(part.rows(words))
+    return rows

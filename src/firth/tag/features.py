@@ -5,15 +5,12 @@ format: a saved tagger finds its weights by them.
 """
 
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, count
-from typing import Self
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from firth.core.strings import offsets_of
+from firth.text.words import Words
 
 _ODD, _SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
 _REACH = 2
@@ -38,34 +35,6 @@ TEMPLATES = [
         "lower@0 suffix2@1", "shape@-1 shape@0 shape@1",
     ]
 ]  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Words:
-    """Sentences, with each distinct word numbered."""
-
-    distinct: list[str]  # composed
-    ids: np.ndarray
-    offsets: np.ndarray
-
-    @classmethod
-    def of(cls, sentences: Sequence[Sequence[str]]) -> Self:
-        flat = list(chain.from_iterable(sentences))
-        numbers: dict[str, int] = defaultdict(count().__next__)
-        ids = np.fromiter(map(numbers.__getitem__, flat), np.int64, len(flat))
-        distinct = list(numbers)
-        if not unicodedata.is_normalized("NFC", " ".join(distinct)):
-            distinct = [unicodedata.normalize("NFC", word) for word in distinct]
-        return cls(distinct, ids, offsets_of([len(sentence) for sentence in sentences]))
-
-    def around(self, place: int) -> np.ndarray:
-        """For each token, the id of the word so far from it; past either end, two further ids."""
-        lengths = np.diff(self.offsets)
-        sources = np.arange(len(self.ids)) + place
-        before = sources < np.repeat(self.offsets[:-1], lengths)
-        after = sources >= np.repeat(self.offsets[1:], lengths)
-        inside = self.ids.take(sources, mode="clip")
-        return np.where(before | after, len(self.distinct) + after, inside)
 
 
 def feature_keys(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple, Self
 
@@ -12,20 +13,20 @@ from firth import kernels
 from firth.core.aligned import padded
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, listing, quote, warn
-from firth.core.model import Model
+from firth.core.model import Model, WordEncoder, encoder_facts
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings, offsets_of
 from firth.data.conll import read_tagged
-from firth.data.texts import Files, as_files, as_rows, is_missing
+from firth.data.texts import Files, as_files, as_rows, as_words, is_missing
 from firth.metrics.spans import spans_of
 from firth.tag import crf
 from firth.tag.bilstm import BiLSTM
 from firth.tag.evaluation import figures_of
-from firth.tag.features import Words
-from firth.tag.splitting import sentences_of
 from firth.tag.tagset import TagSet
+from firth.text.splitting import sentences_of
+from firth.text.words import Words
 from firth.vectors.vectors import Vectors
 
 _CHUNK = 1024  # sentences that one thread tags at a time
@@ -58,6 +59,9 @@ class Tagger(Model):
         "crf", "A linear-chain model; or a character-aware BiLSTM, which needs the neural extra."
     )
     vectors: Vectors | None = option(None, "Word vectors to use as well.", saved=False)
+    encoder: WordEncoder | None = option(
+        None, "An encoder that reads context, whose vectors for each word are used.", saved=False
+    )
     epochs: int | None = option(None, "Passes over the data; if not set, sized to it.", least=1)
     rate: float | None = option(None, "Learning rate; if not set, the method's own.", above=0)
     dropout: float | None = option(
@@ -124,7 +128,7 @@ class Tagger(Model):
         rows = as_rows(sentences, "sentences")
         if any(isinstance(row, str) or is_missing(row) for row in rows):
             return [tagged.tags for tagged in self.tag(rows)]
-        return self._tags([_words(row, i) for i, row in enumerate(rows)])
+        return self._tags([as_words(row, i) for i, row in enumerate(rows)])
 
     def tag(self, texts: Any) -> list[Tagged]:
         """For each text, or list of words: its words, their tags and offsets, and any entities."""
@@ -171,7 +175,8 @@ class Tagger(Model):
         facts |= {"scheme": self._tagset.scheme, "held_out": self.held_out_}
         if isinstance(self._scorer, BiLSTM):
             return facts | self._scorer._network_facts()
-        return facts | {"features": len(self._scorer.weights)}
+        encoder = self._scorer.encoded and self._scorer.encoded.encoder
+        return facts | {"features": len(self._scorer.weights)} | encoder_facts(encoder)
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -191,7 +196,8 @@ class Tagger(Model):
         """The held-out sentences are scored, and then join the rest for the last epochs."""
         epochs = self.epochs or int(np.clip(_STEPS / len(gold), 8, 20))
         rate, dropout = self.rate or _RATE, _DROPOUT if self.dropout is None else self.dropout
-        training = crf.Training(words, gold, self._tagset, self.vectors, self.seed)
+        encoder = self.encoder and self.encoder._on(self.threads)
+        training = crf.Training(words, gold, self._tagset, self.vectors, encoder, self.seed)
         alone, everything = -(-epochs // 2), np.arange(len(held))
         for epoch in range(max(epochs, alone + 1) if held.any() else epochs):
             sentences = everything[~held] if epoch < alone else everything
@@ -221,7 +227,7 @@ class Tagger(Model):
         if isinstance(row, str) or is_missing(row):
             text = row if isinstance(row, str) else ""
             return text, sentences_of(text, self._lexicon)
-        words = _words(row, index)
+        words = as_words(row, index)
         starts = offsets_of([len(word) + 1 for word in words]).tolist()
         return " ".join(words), [[(a, a + len(w)) for a, w in zip(starts, words, strict=False)]]
 
@@ -229,13 +235,15 @@ class Tagger(Model):
         self._require_fitted()
         scorer = self._scorer
         if isinstance(scorer, BiLSTM):
-            scorer = scorer._as_trained()._with(device=self.device, threads=self.threads)
+            score = scorer._as_trained()._with(device=self.device, threads=self.threads).scores
+        else:
+            score = partial(scorer.scores, threads=self.threads)
 
         def tag(start: int) -> list[list[str]]:
             words = Words.of(sentences[start : start + _CHUNK])
             if not len(words.ids):
                 return [[] for _ in words.offsets[1:]]
-            return self._decoded(scorer.scores(words), words.offsets, scorer.transitions)
+            return self._decoded(score(words), words.offsets, scorer.transitions)
 
         if len(sentences) <= _CHUNK:  # not worth a thread
             return tag(0)
@@ -272,19 +280,10 @@ class Tagger(Model):
         if self.method == "crf":
             self._scorer = crf.CRF.restore(state["scorer"], states)
             self.vectors = self._scorer.embedded and self._scorer.embedded.vectors
+            self.encoder = self._scorer.encoded and self._scorer.encoded.encoder
         else:
             self._scorer = BiLSTM._unpack(state["scorer"] | {"states": states})
-
-
-def _words(row: Any, index: int) -> list[str]:
-    words = row if type(row) is list else as_rows(row, "words")
-    try:
-        sound = "".join(words) is not None and all(words)
-    except TypeError:
-        sound = False
-    if not sound:
-        raise FirthError(f"Sentence {index} is {quote(words)}. Give a list of words, none empty.")
-    return words
+            self.encoder = self._scorer.encoder
 
 
 def _tagged(sentences: Any, tags: Any) -> tuple[list[list[str]], list[list[str]]]:
@@ -294,7 +293,7 @@ def _tagged(sentences: Any, tags: Any) -> tuple[list[list[str]], list[list[str]]
             raise FirthError("Give the sentences' tags too, or else the path of a CoNLL file.")
         found = read_tagged(files)
         return [s.words for s in found if s.words], [s.tags for s in found if s.words]
-    sentences = [_words(row, i) for i, row in enumerate(as_rows(sentences, "sentences"))]
+    sentences = [as_words(row, i) for i, row in enumerate(as_rows(sentences, "sentences"))]
     tags = [list(map(str, as_rows(row, "tags"))) for row in as_rows(tags, "lists of tags")]
     if len(sentences) != len(tags):
         raise FirthError(

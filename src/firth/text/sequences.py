@@ -17,6 +17,7 @@ class Batch(NamedTuple):
     ids: Any  # rows by positions by n-gram orders
     lengths: Any
     values: Any = None  # rows by positions
+    context: Any = None  # rows by positions by layers by width
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Sequences:
     ids: np.ndarray  # positions by n-gram orders; 0 is unknown
     offsets: np.ndarray  # sequence i is ids[offsets[i] : offsets[i + 1]]
     values: np.ndarray | None = None  # a number for each position
+    context: np.ndarray | None = None  # an encoder's layers for each position
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -43,8 +45,8 @@ class Sequences:
 
     def cut(self, most: int) -> "Sequences":
         kept = self.places < most
-        values = None if self.values is None else self.values[kept]
-        return Sequences(self.ids[kept], offsets_of(np.minimum(self.lengths, most)), values)
+        extras = (None if part is None else part[kept] for part in (self.values, self.context))
+        return Sequences(self.ids[kept], offsets_of(np.minimum(self.lengths, most)), *extras)
 
     def padded(self, rows: np.ndarray) -> Batch:
         """An empty sequence counts as one unknown unit, so that there is something to pool."""
@@ -58,8 +60,8 @@ class Sequences:
             full[real] = flat[sources]
             return full
 
-        values = None if self.values is None else spread(self.values, np.float32)
-        return Batch(spread(self.ids, np.int64), np.maximum(lengths, 1), values)
+        extras = (None if x is None else spread(x, np.float32) for x in (self.values, self.context))
+        return Batch(spread(self.ids, np.int64), np.maximum(lengths, 1), *extras)
 
 
 def shuffled_batches(
@@ -71,11 +73,13 @@ def shuffled_batches(
     return [rows[at : at + size] for at in random.permutation(range(0, len(rows), size))]
 
 
-def sorted_batches(lengths: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
-    """The rows from the longest down, in batches of about the same number of positions."""
+def sorted_batches(
+    lengths: np.ndarray, rows: np.ndarray, most: int = _SCORING_TOKENS
+) -> list[np.ndarray]:
+    """The rows from the longest down, in batches of about as many positions, and `most` rows."""
     rows, batches = rows[np.argsort(-lengths[rows], kind="stable")], []
     while len(rows):
-        size = max(1, _SCORING_TOKENS // max(int(lengths[rows[0]]), 8))
+        size = max(1, min(most, _SCORING_TOKENS // max(int(lengths[rows[0]]), 8)))
         batches.append(rows[:size])
         rows = rows[size:]
     return batches

@@ -1,7 +1,9 @@
 """Scoring vectors against people's judgements: analogies, word pairs and sentence pairs."""
 
 import re
+import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,17 +25,10 @@ def evaluate(
     path: files.PathLike, encode: Callable[[list[str]], np.ndarray], vectors: "Vectors | None"
 ) -> dict[str, Any]:
     """Score a file of any of the three kinds. Without word vectors, all pairs are encoded."""
-    name, dialect = files.name_of(path), Dialect(header=False, spaces=True)
-    with files.only_file(path) as file:
-        lines = None if file.container else files.split_lines(file.text().whole())
-    if lines is None:
-        table = read_table(path, dialect)
-    else:
-        # Comments become blank lines, so that row numbers stay true.
-        lines = ["" if re.match(r"#(\s|$)", line) else line for line in lines]
-        if vectors is not None and _are_analogies(lines):
-            return _analogies(vectors, lines, name)
-        table = parse_table("\n".join(lines), name, dialect)
+    name, lines = files.name_of(path), _lines(path)
+    if vectors is not None and lines is not None and _are_analogies(lines):
+        return _analogies(vectors, lines, name)
+    table = _table(path, lines)
     left, right, gold = _pairs(table)
     if vectors is not None and sum(" " in text for text in left + right) < len(left):
         task = "word pairs"
@@ -50,11 +45,38 @@ def evaluate(
     }
 
 
+def has_scores(path: files.PathLike) -> bool:
+    """Whether a file is of rated pairs, and not plain or parallel text."""
+    if not Path(path).is_file():
+        return False
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            lines = _lines(path)
+            table = _table(path, lines and lines[:200])
+            return bool(_pair_columns(table))
+    except FirthError:
+        return False
+
+
+def _lines(path: files.PathLike) -> list[str] | None:
+    """None for a workbook. Comments become blank lines, so that row numbers stay true."""
+    with files.only_file(path) as file:
+        lines = None if file.container else files.split_lines(file.text().whole())
+    return lines and ["" if re.match(r"#(\s|$)", line) else line for line in lines]
+
+
+def _table(path: files.PathLike, lines: list[str] | None) -> Any:
+    dialect = Dialect(header=False, spaces=True)
+    if lines is None:
+        return read_table(path, dialect)
+    return parse_table("\n".join(lines), files.name_of(path), dialect)
+
+
 def _coverage(covered: int, total: int) -> dict[str, Any]:
     return {"coverage": covered / total, "covered": covered, "total": total}
 
 
-def _pairs(table: Any) -> tuple[list[str], list[str], np.ndarray]:
+def _pair_columns(table: Any) -> tuple[list[int], int]:
     """The first two columns of words, and the first column of numbers after them."""
     numeric = [
         2 * sum(map(headers.is_number, table.column(i))) >= len(table.rows)
@@ -64,7 +86,11 @@ def _pairs(table: Any) -> tuple[list[str], list[str], np.ndarray]:
     scores = [i for i in range(table.width) if numeric[i]]
     if len(texts) < 2 or not scores:
         raise FirthError(f"{table.name} starts with {quote(table.rows[0], 80)}. {_EXPECTED}")
-    score = next((i for i in scores if i > texts[1]), scores[-1])
+    return texts, next((i for i in scores if i > texts[1]), scores[-1])
+
+
+def _pairs(table: Any) -> tuple[list[str], list[str], np.ndarray]:
+    texts, score = _pair_columns(table)
     rows = list(zip(table.numbers, table.rows, strict=True))
     if not headers.is_number(rows[0][1][score]):
         del rows[0]  # the header

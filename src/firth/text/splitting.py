@@ -1,4 +1,4 @@
-"""Cutting raw text into words the way that a tagger's training sentences were cut."""
+"""Cutting raw text into words the way that a model's training sentences were cut."""
 
 from collections.abc import Container
 from itertools import pairwise

@@ -1,0 +1,1 @@
+"""`--cluster`: work shared among the machines of a Ray cluster."""

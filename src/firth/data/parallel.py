@@ -1,0 +1,65 @@
+"""Parallel text: sentences and their translations."""
+
+from typing import Any
+
+from firth.core.errors import FirthError, counted, quote
+from firth.data import files, tables
+from firth.data.columns import as_string, find_columns
+from firth.data.texts import Files, as_files, as_texts
+
+_SOURCES, _TARGETS = ("source", "src"), ("target", "tgt", "translation")
+
+
+def parallel_text(sources: Any, targets: Any = None) -> tuple[list[str], list[str]]:
+    """From two lists, two files with a sentence on each line, or one table with two columns."""
+    if targets is None:
+        given = as_files(sources)
+        if given is None or len(given.paths) > 2:
+            raise FirthError(
+                "Parallel text is a file of sentences and a file of their translations, or one "
+                "table with both. Give one of those."
+            )
+        if len(given.paths) == 1:
+            return _columns(given)
+        sources, targets = (Files([path], given.layout) for path in given.paths)
+    (left, first), (right, second) = _side(sources, "the sources"), _side(targets, "the targets")
+    if len(left) != len(right):
+        raise FirthError(
+            f"There are {counted(len(left), 'line')} in {first} and {len(right):,} in {second}. "
+            "Each line must translate the same line of the other."
+        )
+    if not any(map(str.strip, left)):
+        raise FirthError(f"There is no text in {first}. Check that it is the right file.")
+    return left, right
+
+
+def _side(source: Any, role: str) -> tuple[list[str], str]:
+    if (given := as_files(source)) is None:
+        return as_texts(source), role
+    texts = (files.read_text(path, given.layout.encoding) for path in given.paths)
+    return [line for text in texts for line in files.split_lines(text)], str(given)
+
+
+def _columns(given: Files) -> tuple[list[str], list[str]]:
+    layout = given.layout
+    remedy = "Give the file of translations too, or name the columns with --text and --label."
+    if not (layout.states_table or tables.holds_table(given.paths[0], layout.dialect)):
+        raise FirthError(f"{given} is not a table of sentences and translations. {remedy}")
+    table = tables.read_table(given.paths[0], layout.dialect)
+    names = [name.casefold() for name in table.header or ()]
+    chosen = [
+        next((names.index(n) for n in side if n in names), None) for side in (_SOURCES, _TARGETS)
+    ]
+    if layout.text and layout.label:
+        columns = find_columns(table, layout, labels=True)
+        chosen = [columns.text, columns.label]
+    elif layout.text or layout.label:
+        raise FirthError("Give both --text, the sentences, and --label, their translations.")
+    elif None in chosen and table.width == 2:
+        chosen = [0, 1]
+    if None in chosen:
+        raise FirthError(
+            f"{given} starts with {quote(table.header or table.rows[0], 80)}. {remedy}"
+        )
+    left, right = ([as_string(cell) for cell in table.column(i or 0)] for i in chosen)
+    return left, right

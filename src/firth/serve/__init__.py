@@ -1,0 +1,1 @@
+"""`firth serve`: a model behind HTTP."""
