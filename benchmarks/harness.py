@@ -27,6 +27,7 @@ class Run:
     peak_mb: float  # resident, with mapped files
     own_mb: float  # resident, without them
     output: str
+    errors: str
 
     def json(self):
         return json.loads(self.output.splitlines()[-1])
@@ -58,7 +59,7 @@ def run(*command, stdin="", one_core=False):
     ended.set()
     if process.returncode:
         raise SystemExit(f"{command} failed:\n{errors}")
-    return Run(seconds, peaks["VmHWM"], peaks["RssAnon"], output)
+    return Run(seconds, peaks["VmHWM"], peaks["RssAnon"], output, errors)
 
 
 def firth(*arguments, **options):

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -33,6 +34,14 @@ def run(tmp_path, monkeypatch):
     return invoke
 
 
+@pytest.fixture
+def ask(run):
+    """Run a command with --json, and parse each line."""
+    return lambda *arguments, **rest: list(
+        map(json.loads, run(*arguments, "--json", **rest).stdout.splitlines())
+    )
+
+
 @pytest.fixture(scope="session")
 def classifier():
     return firth.LinearClassifier().fit(*labelled())
@@ -52,14 +61,14 @@ def browser():
 
 @pytest.fixture
 def open_page(browser):
-    """Open a file, and fail if it throws, opens a dialog or asks for anything but itself."""
+    """Open a file or a URL, and fail if it throws, opens a dialog or asks for anything else."""
     page, faults = browser.new_page(viewport={"width": 1100, "height": 800}), []
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
 
     def visit(path):
-        address = Path(path).resolve().as_uri()
-        page.on("request", lambda request: request.url == address or faults.append(request.url))
+        address = path if str(path).startswith("http") else Path(path).resolve().as_uri()
+        page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent.url))
         page.goto(address)
         return page
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from invented import library, problems, written
-from toys import TOPICS, corpus, labelled, stories, tagged
+from toys import TOPICS, corpus, labelled, passages, stories, tagged, translations
 
 from firth import catalog
 
 TEXTS = ["the cat and the dog", "a plum with a pear", "", "hammer, saw!", "未知 ξένος"]
 QUICK_NETWORK = {"epochs": 8, "rate": 0.01, "device": "cpu"}
+SMALL_ENCODER = QUICK_NETWORK | {"dim": 16, "hidden": 16, "epochs": 16, "batch_size": 16}
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ def reciting(model):
     return np.mean([a == f" {b}" for a, b in zip(said, topics(slice(1, None)), strict=True)])
 
 
+def translating(model):
+    sources, targets = translations(40, seed=1)
+    return np.mean(np.array(model.predict(sources)) == targets)
+
+
 def verifying(texts):
     return [(STYLED, text) for text in texts]
 
@@ -75,6 +81,10 @@ JOBS = {
     ),
     catalog.DOCUMENTS: Job(lambda: [corpus()], by_topic, vector_options),
     catalog.ENCODER: Job(lambda: [corpus()], by_topic),
+    catalog.CONTEXT: Job(
+        lambda: [passages()], by_topic, lambda name: SMALL_ENCODER | {"filters": "8,8,8"}
+    ),
+    catalog.TRANSLATION: Job(translations, translating, lambda name: SMALL_ENCODER, enough=0.9),
     catalog.CLASSIFIER: Job(labelled, lambda model: model.score(*labelled(60, seed=1))),
     catalog.ATTRIBUTION: Job(
         lambda: library("abcdefg", 3),

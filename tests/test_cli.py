@@ -1,4 +1,3 @@
-import json
 import re
 import shlex
 import shutil
@@ -15,14 +14,6 @@ from firth import catalog
 from firth.cli.main import COMMANDS
 
 ROOT = Path(__file__).resolve().parent.parent
-
-
-@pytest.fixture
-def ask(run):
-    """Run a command with --json, and parse each line."""
-    return lambda *arguments, **rest: list(
-        map(json.loads, run(*arguments, "--json", **rest).stdout.splitlines())
-    )
 
 
 @pytest.fixture
@@ -43,7 +34,9 @@ def test_every_model_trains_and_lists_its_options(run, ask, files, name):
     entry, examples = catalog.MODELS[name], ROOT / "examples"
     own = {
         catalog.ANSWERING: examples / "stories.txt",
+        catalog.CONTEXT: examples / "corpus.txt",
         catalog.TAGGING: examples / "entities.conll",
+        catalog.TRANSLATION: examples / "translations.tsv",
     }
     quick = ["--epochs", 2, "--threads", 1] if entry.extra else []
     (trained,) = ask("train", name, own.get(entry.job, "data.csv"), "-o", "m", "--seed", 3, *quick)

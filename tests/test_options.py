@@ -24,6 +24,7 @@ This page is written from the declarations by `python tests/test_options.py`.
 SECTIONS = {
     "Vectors": (catalog.WORDS, catalog.DOCUMENTS),
     "The bag encoder": (catalog.ENCODER,),
+    "Encoders that read context": (catalog.CONTEXT, catalog.TRANSLATION),
     "Classifiers": (catalog.CLASSIFIER,),
     "Authorship": (catalog.ATTRIBUTION, catalog.VERIFICATION),
     "Language models": (catalog.LANGUAGE,),

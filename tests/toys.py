@@ -21,6 +21,36 @@ def corpus(rows=600, seed=0):
     return labelled(rows, seed, length=10)[0]
 
 
+def passages(rows=60, seed=0):
+    """Documents of three short sentences on one topic."""
+    rng = random.Random(seed)
+    topics = [list(TOPICS.values())[i % len(TOPICS)] for i in range(rows)]
+    return ["\n".join(" ".join(rng.choices(words, k=4)) for _ in range(3)) for words in topics]
+
+
+def translations(rows=400, seed=0):
+    """Into a language that spells each word backwards."""
+    rng, words = random.Random(seed), TOPICS["fruit"]
+    sources = [rng.sample(words, rng.randint(2, 4)) for _ in range(rows)]
+    return [" ".join(s) for s in sources], [" ".join(w[::-1] for w in s) for s in sources]
+
+
+def transformer(folder):
+    """A BERT with random weights, which reads 24 tokens at a time and knows the toy words."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##s", *FILLER]
+    words += [word for topic in TOPICS.values() for word in topic]
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 24}
+    config = BertConfig(vocab_size=len(words), num_hidden_layers=3, num_attention_heads=2, **sizes)
+    torch.manual_seed(0)
+    BertModel(config).save_pretrained(folder)
+    vocabulary = {word: i for i, word in enumerate(words)}
+    BertTokenizer(vocab=vocabulary, model_max_length=24).save_pretrained(folder)
+    return folder
+
+
 def multilabelled(rows=150, seed=0):
     rng = random.Random(seed)
     labels = [sorted(rng.sample(list(TOPICS), rng.choice([1, 2]))) for _ in range(rows)]

@@ -51,6 +51,12 @@ def classified(
     return found
 
 
+def row_in(text: str, width: int) -> list[str]:
+    """The symbols of a typed row, set apart by whatever gives the right number."""
+    rows = text.split("\t"), text.split(","), text.split()
+    return [symbol.strip() for symbol in next((r for r in rows if len(r) == width), rows[-1])]
+
+
 def tagged(model: Any, texts: list[Any]) -> Cells:
     """Of texts; or of lists of words, which have no offsets."""
     found = model.tag(texts)
@@ -151,6 +157,11 @@ class Search:
         if self._vectors is None:
             self._vectors = catalog.vectors_of(self._model, self._name)
         return self._vectors
+
+    def query_in(self, text: str) -> list[str]:
+        """A key, even one with spaces in it; or else its words."""
+        whole = isinstance(self._model, WordEncoder) or text in self.vectors.keys
+        return [text] if whole else text.split()
 
     def neighbours(
         self,

@@ -93,9 +93,9 @@ MODELS = {
 
 # What else a file can hold. A file names a kind, never a module.
 _KINDS = MODELS | {
-    "vectors": Entry("vectors.vectors", "Vectors"),
+    "vectors": Entry("vectors.vectors", "Vectors", WORDS),
     "pretrained": Entry("encode.pretrained", "Pretrained", CONTEXT, extra="pretrained"),
-    "imported-fasttext": Entry("classify.imported", "ImportedFastText"),
+    "imported-fasttext": Entry("classify.imported", "ImportedFastText", CLASSIFIER),
 }
 
 
@@ -124,6 +124,21 @@ def read_vectors(path: str | os.PathLike[str]) -> "Vectors":
     The format is told from the content.
     """
     return vectors_of(load(path), path)
+
+
+def job_of(loaded: Any) -> str:
+    return _KINDS[loaded.kind].job
+
+
+def placed(loaded: Any, threads: int | None, device: str) -> Any:
+    """Set to run on these, so far as it has a choice."""
+    if loaded.kind == "pretrained":
+        return loaded._on(threads, device)
+    options = loaded._options() if hasattr(loaded, "_options") else {}
+    given = {"threads": threads, "device": device}
+    return (
+        loaded.set_params(**{k: v for k, v in given.items() if k in options}) if options else loaded
+    )
 
 
 def vectors_of(loaded: Any, path: str | os.PathLike[str]) -> "Vectors":

@@ -4,7 +4,7 @@ The candidates share one matrix of features and one set of folds. Most are linea
 features, so their blend is a single matrix of weights and predicts as fast as any one of them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -25,13 +25,14 @@ from firth.classify.neural import NeuralClassifier
 from firth.classify.scorers import LinearScorer, Scorer
 from firth.classify.svm import MOST_ROWS, SVM
 from firth.classify.task import FOLDS, Task
-from firth.core import progress
+from firth.core import progress, workers
 from firth.core.errors import has_extra, warn
 from firth.core.modelfile import require
 from firth.core.options import option
 from firth.encode.rows import Rows
 
-_Trial = tuple[str, float, Callable[[], tuple[Any, np.ndarray]]]
+_Training = Callable[[], tuple[Any, np.ndarray]]
+_Trial = tuple[str, float, _Training]
 
 _PLANNED_SHARE = 0.8  # of the budget; the rest is slack for a slower machine
 _USUAL_BUDGET = 60.0  # within which the search is the same with or without PyTorch
@@ -48,14 +49,15 @@ _FEATURES_IN_CACHE = 200_000  # each as many again adds about the whole time onc
 class _Candidate:
     name: str
     model: FeatureClassifier | None  # None for the memory-based model
-    columns: Literal["all", "words", "characters", "unigrams"] = "all"
+    columns: Literal["all", "words", "characters", "unigrams", "encoder"] = "all"
 
     def rows(self, rows: Rows, features: Features) -> Rows | None:
         """Its part of the features; None if there is no such part."""
         if self.columns == "all":
             return rows
-        masks = {"words": features.is_word, "unigrams": features.is_unigram}
-        mask = masks.get(self.columns, ~features.is_word)
+        encoded = np.arange(features.width) >= features.counted
+        masks = {"words": features.is_word, "unigrams": features.is_unigram, "encoder": encoded}
+        mask = masks.get(self.columns, ~features.is_word & ~encoded)
         redundant = isinstance(self.model, LinearClassifier) and mask.all()
         return None if redundant or not mask.any() else rows.filtered(mask[rows.columns])
 
@@ -89,6 +91,7 @@ def _candidates(task: Task) -> list[_Candidate]:
     first = [_Candidate("linear, naive-Bayes weights", bayes), _Candidate("linear", plain)]
     return [
         *(first if ratios_are_reliable(task) else first[::-1]),
+        _Candidate("linear, encoder", LinearClassifier(naive_bayes=False, c=4), "encoder"),
         _Candidate("fasttext, words", FastTextClassifier(dim=dim, epochs=10, rate=0.3), "words"),
         _Candidate("linear, naive-Bayes weights, words", bayes, "words"),
         _Candidate("linear, naive-Bayes weights, characters", bayes, "characters"),
@@ -101,6 +104,10 @@ def _candidates(task: Task) -> list[_Candidate]:
         _Candidate("memory-based", None, "unigrams"),
         _Candidate("svm, RBF kernel", SVM()),
     ]
+
+
+def _try(_: None, train: _Training) -> tuple[Any, np.ndarray]:
+    return train()
 
 
 class AutoClassifier(FeatureClassifier):
@@ -145,6 +152,22 @@ class AutoClassifier(FeatureClassifier):
             train = partial(contender.train, self._texts, task)
             yield contender.name, contender.seconds(self._texts, task), train
 
+    def _affordable(
+        self, trials: Iterable[_Trial], left: float, names: dict[str, list[str]]
+    ) -> Iterator[tuple[str, _Training]]:
+        """The first, and those that fit in the seconds left. The rest are noted in `names`."""
+        for number, (name, seconds, train) in enumerate(trials):
+            if number and seconds > left:
+                names["skipped"].append(name)
+                continue
+            left -= seconds
+            # On a cluster the clock says nothing, since the trials are sent before any is done.
+            if number and not workers.current() and monotonic() + seconds / 2 > self._deadline:
+                names["cut_short"].append(name)
+                continue
+            progress.note(f"trying {name}")
+            yield name, train
+
     def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
         if features.encoder is not None:  # whose time is not the search's
             self._deadline = monotonic() + self.budget
@@ -152,19 +175,10 @@ class AutoClassifier(FeatureClassifier):
         scorers: dict[str, Any] = {}
         scores: dict[str, np.ndarray] = {}
         names: dict[str, list[str]] = {"skipped": [], "cut_short": []}
+        trials = islice(self._plan(rows, task, features), None if len(blender.held) else 1)
         left = self.budget * _PLANNED_SHARE - len(rows.columns) * 150e-9
-        for name, seconds, train in islice(
-            self._plan(rows, task, features), None if len(blender.held) else 1
-        ):
-            if scorers and seconds > left:
-                names["skipped"].append(name)
-                continue
-            left -= seconds
-            if scorers and monotonic() + seconds / 2 > self._deadline:
-                names["cut_short"].append(name)
-                continue
-            progress.note(f"trying {name}")
-            scorers[name], scores[name] = train()
+        for name, found in workers.results(_try, None, self._affordable(trials, left, names)):
+            scorers[name], scores[name] = found
         if names["cut_short"]:
             warn(
                 "The clock cut the search short, so another run may choose differently. Raise "

@@ -81,10 +81,9 @@ class Shared:
 
     def load(self, path: str) -> Any:
         loaded = catalog.load(path, verify=True)
-        if loaded.kind == "pretrained":
-            return loaded._on(self.threads, self.device)
-        machine = self.machine(loaded)
-        return loaded.set_params(**machine) if machine else loaded
+        if loaded.kind != "pretrained":
+            self.machine(loaded)  # refuses a device that it cannot use
+        return catalog.placed(loaded, self.threads, self.device)
 
     def load_named(self, name: str) -> Any:
         """A file; or a pretrained encoder: its folder, owner/name, or owner/name@revision."""

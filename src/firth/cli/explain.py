@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from firth.answers import plain
+from firth.answers import plain, row_in
 from firth.classify.base import Classifier
 from firth.classify.explanation import Explanation, Sentence
 from firth.cli.common import (
@@ -49,10 +49,7 @@ def explain(
         files.read_text(files.STDIN).removesuffix("\n") if text == ("-",) else " ".join(text)
     )
     if width := model.describe().get("symbolic_columns"):
-        rows = (text, given.split("\t"), given.split(","), given.split())
-        given = [
-            symbol.strip() for symbol in next((row for row in rows if len(row) == width), text)
-        ]
+        given = [s.strip() for s in text] if len(text) == width > 1 else row_in(given, width)
     explanation = model.explain(given, label)
     if report:
         explanation.report(report)

@@ -25,7 +25,13 @@ from firth.data.texts import Files, read_inputs
 @layout_flags("text")
 @with_shared_flags
 def similar(
-    shared: Shared, file: str, query: tuple[str, ...], each: bool, among: str | None, **flags: Any
+    shared: Shared,
+    file: str,
+    query: tuple[str, ...],
+    each: bool,
+    id: bool,
+    among: str | None,
+    **flags: Any,
 ) -> None:
     """List the words nearest to QUERY by cosine; or with doc2vec, the nearest documents.
 
@@ -37,7 +43,7 @@ def similar(
     model, layout = shared.load_named(file), take_layout(flags)
     texts = among and [text for run in read_inputs(Files([among], layout)) for text in run.texts]
     queries = [(word,) for word in query] if each else [query]
-    found = Search(model, file).neighbours(queries, among=texts, **flags)
+    found = Search(model, file).neighbours(queries, id=id, among=texts, **flags)
     for name, rows in zip(map(" ".join, queries), found, strict=True):
         if shared.json:
             show_json({"query": name, "minus": flags["minus"], "neighbours": rows})

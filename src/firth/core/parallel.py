@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+usual_threads: int | None = None  # for a process that has been given only a share of the cores
+
 
 def thread_count(threads: int | None) -> int:
-    if threads:
+    if threads := threads or usual_threads:
         return threads
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))

@@ -4,6 +4,7 @@ import copy
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -188,15 +189,24 @@ class Embedding(Model, Encoder):
             )
 
     def _run(self, corpus: Corpus, checkpoint: Checkpoint) -> None:
-        assert self.epochs
         options = {name: value for name, value in self.get_params().items() if name != "threads"}
         checkpoint.identify(self.kind, options, (corpus.words.data, corpus.ids, corpus.offsets))
-        training, earlier = self._training(corpus), self.losses_
         losses = checkpoint.restore(self._adopt)
+        with self._running(corpus) as training:
+            self._epochs(training, losses, checkpoint)
+        self.losses_ = self.losses_ + losses
+        self._finish()
+
+    def _running(self, corpus: Corpus) -> AbstractContextManager[Training]:
+        return nullcontext(self._training(corpus))
+
+    def _epochs(self, training: Training, losses: list[float], checkpoint: Checkpoint) -> None:
+        """Those that `losses` does not have yet."""
+        assert self.epochs
         for epoch in range(len(losses), self.epochs):
             name = f"epoch {epoch + 1}/{self.epochs}"
             with progress.task(name, training.work, training.unit) as advance:
-                random = np.random.default_rng([self.seed, len(earlier), epoch, 1])
+                random = np.random.default_rng([self.seed, len(self.losses_), epoch, 1])
                 losses.append(training.epoch(epoch, random, advance))
             # Any NaN or infinity makes a matrix's sum one too.
             with np.errstate(all="ignore"):
@@ -209,8 +219,6 @@ class Embedding(Model, Encoder):
             if epoch + 1 < self.epochs:
                 checkpoint.save(losses, lambda: self._weights)
             progress.note(f"{name}  loss {losses[-1]:.4f}")
-        self.losses_ = earlier + losses
-        self._finish()
 
     def _adopt(self, weights: dict[str, np.ndarray]) -> None:
         for name, matrix in self._weights.items():

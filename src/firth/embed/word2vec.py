@@ -2,19 +2,21 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from firth import kernels
+from firth.core import workers
 from firth.core.aligned import padded
 from firth.core.errors import FirthError, warn
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.progress import Advance
-from firth.embed import engine
+from firth.embed import engine, sharded
 from firth.embed.base import Embedding, Shapes, Training
 from firth.embed.engine import Loop, Loss
 from firth.text.corpus import Corpus
@@ -107,6 +109,14 @@ class Predictive(Embedding):
         terms = 1 + trainer.layer.negatives
         untrained = terms * math.log(2 if self.loss == "negative" else 1 + words)
         return Training(epoch, len(corpus.ids), "words", untrained)
+
+    @contextmanager
+    def _running(self, corpus: Corpus) -> Iterator[Training]:
+        if (cluster := workers.current()) is None:
+            yield self._training(corpus)
+            return
+        with sharded.epochs_on(cluster, self, corpus) as epoch:
+            yield self._training(corpus)._replace(epoch=epoch)
 
 
 class SkipGram(Predictive):

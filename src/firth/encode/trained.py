@@ -74,7 +74,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
     def describe(self) -> dict[str, Any]:
         facts = super().describe() | {"dim": self._shape[1], "sentences": self._sentences}
         loss = next(epoch for epoch in self.history_ if epoch["kept"]).get("held_out_loss")
-        facts |= {"vocabulary": len(self._units.names), "examples": len(self._kept)}
+        facts |= {"vocabulary": len(self._units.names), "kept_sentences": len(self._kept)}
         return facts | {"held_out_perplexity": loss and math.exp(loss)} | self._network_facts()
 
     @property

@@ -37,7 +37,7 @@ class RecurrentReader(nn.Module):
         self.head = Head(2 * hidden, [2 * hidden], answers, "relu", dropout)
 
     def forward(self, batch: Any) -> Tensor:
-        (ids, lengths, _), memories = batch.sentences, batch.memories
+        (ids, lengths, *_), memories = batch.sentences, batch.memories
         sizes = lengths[memories.ids] * mask_of(memories.lengths, memories.ids.shape[1])
         words = ids[memories.ids][torch.arange(ids.shape[1], device=ids.device) < sizes[..., None]]
         story = self.story(self.embed(padded(words, sizes.sum(1))), sizes.sum(1))
@@ -89,7 +89,7 @@ class MemoryNetwork(nn.Module):
         plus an age, and is never built: each story's state meets every distinct sentence and age
         in one matrix product, and its own are picked from the result.
         """
-        shape, (ids, lengths, ranks) = self.shape, batch.memories
+        shape, (ids, lengths, ranks, _) = self.shape, batch.memories
         if self.training and shape.empties:
             ids, lengths, ranks = _with_empties(ids, lengths, ranks, shape.empties)
         mask, rows, parts = mask_of(lengths, ids.shape[1]), self._sentences(batch.sentences), [ids]

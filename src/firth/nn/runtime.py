@@ -15,6 +15,8 @@ from firth.core.parallel import thread_count
 
 Weights = dict[str, np.ndarray]
 
+_MAPPED_BYTES = 1 << 20
+
 # The thread count and cuDNN's flags belong to the whole process, and one call uses every core.
 _SCORING = threading.RLock()
 
@@ -106,7 +108,10 @@ def rebuilt(build: Callable[[], nn.Module], weights: Weights, device: str = "cpu
     require(wanted.keys() == weights.keys(), "it has the weights of another network")
     for name, tensor in wanted.items():
         checked(weights[name], np.float32, *tensor.shape)
-    network.load_state_dict({k: torch.from_numpy(v) for k, v in weights.items()}, assign=True)
+    # A product's last bits depend on its arrays' alignment, so only large ones stay in the file.
+    tensors = {k: torch.from_numpy(v) for k, v in weights.items()}
+    tensors |= {k: t.clone() for k, t in tensors.items() if t.nbytes < _MAPPED_BYTES}
+    network.load_state_dict(tensors, assign=True)
     return network.to(device_named(device)).eval()
 
 

@@ -1,4 +1,4 @@
-"""Rendering a template to a file. Every value is escaped."""
+"""Rendering a template. Every value is escaped."""
 
 import os
 import re
@@ -10,6 +10,12 @@ from firth.core.output import replacing
 
 
 def write_page(path: str | os.PathLike[str], template: str, **values: Any) -> None:
+    page = render(template, **values)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("firth.report"),
         autoescape=True,
@@ -22,6 +28,4 @@ def write_page(path: str | os.PathLike[str], template: str, **values: Any) -> No
     environment.filters["label"] = lambda x: ", ".join(map(str, x)) if isinstance(x, list) else x
     page = environment.get_template(template).render(values)
     # XML forbids control characters, even escaped, and no encoding has lone surrogates.
-    page = re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", page)
-    with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", page)

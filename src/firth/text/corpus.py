@@ -1,13 +1,14 @@
 """A corpus, encoded once as flat word ids and record offsets. Epochs never tokenize again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from firth.core import progress
+from firth.core import progress, workers
 from firth.core.errors import FirthError, quote
 from firth.core.spool import Spool
 from firth.core.strings import Strings, offsets_of
@@ -72,25 +73,22 @@ def read_corpus(source: Any, tokenizer: Tokenizer, *, adapt: bool = True) -> Cor
     Token lists are taken as they are; with `adapt`, so does the corpus's tokenizer from then on.
     """
     if files := as_files(source):
-        return _encode(map(_split_lines(tokenizer), running_text(files)), tokenizer)
+        return _encode(partial(_split_lines, tokenizer), running_text(files), tokenizer)
     is_column = hasattr(source, "shape") or not isinstance(source, Iterable)
     items = iter(as_rows(source, "texts") if is_column else source)
     first = next(items, "")
     if not isinstance(first, list | tuple) or (is_column and len(first) == 1):
         texts = (as_text(item, i) for i, item in enumerate(chain([first], items)))
-        return _encode(map(tokenizer.split, _batches(texts)), tokenizer)
+        return _encode(tokenizer.split, _batches(texts), tokenizer)
     if adapt:
         tokenizer = Tokenizer(lowercase=False, spaces_only=True)
-    return _encode(map(_given_tokens, _batches(chain([first], items))), tokenizer)
+    return _encode(_given_tokens, _batches(chain([first], items)), tokenizer)
 
 
-def _split_lines(tokenizer: Tokenizer) -> Any:
-    def split(block: str) -> Spans:
-        data, starts, ends, _ = tokenizer.split([block])
-        breaks = np.flatnonzero((data == ord("\n")) | (data == ord("\r")))
-        return Spans(data, starts, ends, np.searchsorted(starts, np.append(0, breaks)))
-
-    return split
+def _split_lines(tokenizer: Tokenizer, block: str) -> Spans:
+    data, starts, ends, _ = tokenizer.split([block])
+    breaks = np.flatnonzero((data == ord("\n")) | (data == ord("\r")))
+    return Spans(data, starts, ends, np.searchsorted(starts, np.append(0, breaks)))
 
 
 def _given_tokens(records: list[Any]) -> Spans:
@@ -118,7 +116,32 @@ def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
     yield batch
 
 
-def _encode(batches: Iterable[Spans], tokenizer: Tokenizer) -> Corpus:
+def _encode(split: Callable[[Any], Spans], batches: Iterable[Any], tokenizer: Tokenizer) -> Corpus:
+    if (cluster := workers.current()) is None:
+        return _numbered(map(split, batches), tokenizer)
+    return _joined(cluster.map(partial(_shard, split), tokenizer, batches), tokenizer)
+
+
+def _shard(split: Callable[[Any], Spans], tokenizer: Tokenizer, batch: Any) -> Corpus:
+    return _numbered([split(batch)], tokenizer)
+
+
+def _joined(shards: Iterable[Corpus], tokenizer: Tokenizer) -> Corpus:
+    """Shards that were counted apart, numbered just as if they had been read in one pass."""
+    words, names, counts = KeyTable(), [Strings.of([])], np.zeros(0, np.int64)
+    ids, offsets = Spool(np.int32), Spool(np.int64)
+    offsets.append([0])
+    for shard in shards:
+        own, new = words.add(hash_strings(shard.words))
+        names.append(taken(shard.words, new))
+        counts = np.pad(counts, (0, len(new)))
+        counts[own] += shard.counts
+        offsets.append(len(ids) + shard.offsets[1:])
+        ids.append(own.take(shard.ids))
+    return Corpus(Strings.joined(names), counts, ids.finish(), offsets.finish(), tokenizer)
+
+
+def _numbered(batches: Iterable[Spans], tokenizer: Tokenizer) -> Corpus:
     """Number the tokens. Each distinct spelling is normalized once, not at every occurrence."""
     spellings, words, names = KeyTable(), KeyTable(), [Strings.of([])]
     word_of, counts = np.zeros(0, np.int32), np.zeros(0, np.int64)

@@ -1,0 +1,182 @@
+"""A Ray cluster as the library's `Cluster`. Only this machine reads and writes files."""
+
+import inspect
+import logging
+import os
+import socket
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Self
+from unittest import mock
+
+import pyarrow
+import ray
+import ray.data
+from ray.exceptions import RayActorError, RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from firth import __version__
+from firth.cluster import worker
+from firth.core import progress
+from firth.core.errors import FirthError, counted, quote
+from firth.core.workers import Team
+
+_RETRIES = 5  # of work whose worker died
+# Left alone, Ray Data retries without end. Ray is phasing out the argument that says otherwise.
+_TAKES_RETRIES = inspect.getfullargspec(inspect.unwrap(ray.data.Dataset.map_batches)).varkw
+_RETRYING: dict[str, Any] = {"max_retries": _RETRIES} if _TAKES_RETRIES else {}
+_WINDOW_BYTES, _WINDOW_JOBS = 64 << 20, 2048  # read ahead of the workers
+_ADDRESSES = "Give the HOST:PORT of `ray start --head`; or local, to start a cluster here."
+
+
+@contextmanager
+def on_loopback() -> Iterator[None]:
+    """Nodes that are started meanwhile stay on 127.0.0.1, and report to no one."""
+    # Even with statistics off, the API server asks cloud metadata addresses where it is running.
+    switches = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    with (
+        mock.patch.dict(os.environ, switches),
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        mock.patch("ray._private.node.Node.start_api_server"),
+    ):
+        yield
+
+
+class RayCluster:
+    def __init__(self, address: str, shards: int | None = None, threads: int | None = None) -> None:
+        """`threads` is for each job, and there are as many jobs at once as the cores allow."""
+        self._address, self.shards = address, shards or 0
+        self._setting = worker.Setting(__version__, threads)
+
+    def __enter__(self) -> Self:
+        options: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
+        if self._address == "local":
+            with on_loopback():
+                ray.init("local", include_dashboard=False, **options)
+        else:
+            _connect(self._address, options)
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars, context.execution_options.preserve_order = False, True
+
+        cores = list(_cores().values())
+        self._cores, self.shards = sum(cores), self.shards or max(2, len(cores))
+        if (threads := self._setting.threads or 1) > max(cores, default=0):
+            ray.shutdown()
+            raise FirthError(
+                f"No node has {counted(threads, 'core')}. Lower --threads, or add one."
+            )
+        progress.note(f"{counted(len(cores), 'node')} with {counted(self._cores, 'core')}")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        ray.shutdown()
+
+    def map(
+        self, work: Callable[[Any, Any], Any], shared: Any, jobs: Iterable[Any]
+    ) -> Iterator[Any]:
+        setting = self._setting._replace(threads=self._setting.threads or 1)
+        parcel = ray.put(worker.packed((work, shared)))
+        for window in _windows(map(worker.packed, jobs), self._cores):
+            blocks = [
+                pyarrow.table({"turn": [turn], "job": pyarrow.array([job], pyarrow.large_binary())})
+                for turn, job in enumerate(window)
+            ]
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                done = ray.data.from_arrow(blocks).map_batches(
+                    partial(worker.do_jobs, parcel=parcel, setting=setting),
+                    batch_size=None,
+                    batch_format="pyarrow",
+                    num_cpus=setting.threads,
+                    **_RETRYING,
+                )
+            with _reported():
+                for turn, row in zip(range(len(window)), done.iter_rows(), strict=True):
+                    assert row["turn"] == turn
+                    yield worker.opened(row["result"])
+
+    @contextmanager
+    def team(self, replica: Callable[[Any, Any], Any]) -> Iterator[Team]:
+        # Members reserve no cores, since there may be more shards than cores and all must run.
+        actor: Any = ray.remote(num_cpus=0)(worker.Member)
+
+        def hire(shard: int, copy: Any) -> Any:
+            nodes = list(_cores().items())
+            node, cores = nodes[shard % len(nodes)]
+            threads = self._setting.threads or max(1, cores // -(-self.shards // len(nodes)))
+            there = actor.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, True))
+            return there.remote(self._setting._replace(threads=threads), copy)
+
+        copy = ray.put(worker.packed(replica))
+        members = [hire(shard, copy) for shard in range(self.shards)]
+        del copy
+
+        def result(shard: int, asked: Any, message: Any, job: bytes) -> Any:
+            for _ in range(_RETRIES):
+                try:
+                    return ray.get(asked)
+                except (RayActorError, ray.exceptions.ObjectLostError):
+                    progress.note(f"Lost the worker of shard {shard + 1}; another takes its place.")
+                    ray.kill(members[shard])
+                    members[shard] = hire(shard, worker.packed(replica))
+                    asked = members[shard].do.remote(message, job)
+            return ray.get(asked)
+
+        def team(message: Any, jobs: list[Any]) -> list[Any]:
+            sent, parcels = ray.put(worker.packed(message)), list(map(worker.packed, jobs))
+            asked = [m.do.remote(sent, job) for m, job in zip(members, parcels, strict=True)]
+            with _reported():
+                return [worker.opened(result(i, asked[i], sent, j)) for i, j in enumerate(parcels)]
+
+        try:
+            yield team
+        finally:
+            for member in members:
+                ray.kill(member)
+
+
+def _cores() -> dict[str, int]:
+    """Of each living node that has some. A head node is often given none."""
+    found = {n["NodeID"]: int(n["Resources"].get("CPU", 0)) for n in ray.nodes() if n["Alive"]}
+    return {node: cores for node, cores in found.items() if cores}
+
+
+def _connect(address: str, options: dict[str, Any]) -> None:
+    host, _, port = address.rpartition(":")
+    try:
+        if address != "auto":  # Ray would keep trying for minutes
+            if not (host and port.isdecimal()) or "//" in host:
+                raise FirthError(f"--cluster {quote(address)} is not an address. {_ADDRESSES}")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+        ray.init(address, **options)
+    except (OSError, OverflowError, RuntimeError, UnicodeError) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition(". ")[0]
+        raise FirthError(
+            f"Cannot join a cluster at {quote(address)}: {reason}. {_ADDRESSES}"
+        ) from None
+
+
+def _windows(jobs: Iterable[bytes], least: int) -> Iterator[list[bytes]]:
+    window, size = [], 0
+    for job in jobs:
+        window.append(job)
+        size += len(job)
+        if len(window) >= least and (size >= _WINDOW_BYTES or len(window) >= _WINDOW_JOBS):
+            yield window
+            window, size = [], 0
+    if window:
+        yield window
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except RayError as error:
+        last = str(error).strip().rpartition("\n")[2]
+        raise FirthError(
+            f"The cluster could not finish, so nothing was saved: {quote(last, 300)}. Check that "
+            f"every node has memory to spare, and firth {__version__} with the same extras."
+        ) from None

@@ -1,0 +1,78 @@
+"""What runs on a worker. Its warnings and its users' mistakes travel back with the result."""
+
+import pickle
+import warnings
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import pyarrow
+import ray
+
+from firth import __version__
+from firth.core import parallel
+from firth.core.errors import FirthError, FirthWarning, warn
+
+
+class Setting(NamedTuple):
+    version: str
+    threads: int | None
+
+
+def packed(value: Any) -> bytes:
+    """Ray's own way would give arrays that are read-only, which a kernel cannot take."""
+    return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+
+
+def opened(outcome: bytes) -> Any:
+    """On the driver: a result, with its warnings given and its error raised."""
+    result, messages, error = pickle.loads(outcome)
+    for message in messages:
+        warn(message)
+    if error:
+        raise error
+    return result
+
+
+def _outcome(setting: Setting, work: Callable[[], Any]) -> bytes:
+    result, error = None, None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", FirthWarning)
+        try:
+            if setting.version != __version__:
+                raise FirthError(
+                    f"A node has firth {__version__}, and this machine has {setting.version}. "
+                    "Install one version on all."
+                )
+            parallel.usual_threads = setting.threads
+            result = work()
+        except (FirthError, MemoryError) as raised:
+            error = raised
+    return packed((result, [str(w.message) for w in caught if w.category is FirthWarning], error))
+
+
+@lru_cache(maxsize=1)
+def _fetched(parcel: Any) -> Any:
+    """Once for each process, since it may hold a large model."""
+    return pickle.loads(ray.get(parcel))
+
+
+def do_jobs(block: pyarrow.Table, parcel: Any, setting: Setting) -> pyarrow.Table:
+    def do(job: bytes) -> Any:
+        work, shared = _fetched(parcel)
+        return work(shared, pickle.loads(job))
+
+    results = [_outcome(setting, partial(do, job)) for job in block["job"].to_pylist()]
+    return pyarrow.table(
+        {"turn": block["turn"], "result": pyarrow.array(results, pyarrow.large_binary())}
+    )
+
+
+class Member:
+    """One shard's replica, which keeps its state from job to job."""
+
+    def __init__(self, setting: Setting, replica: bytes) -> None:
+        self._setting, self._replica = setting, pickle.loads(replica)
+
+    def do(self, message: bytes, job: bytes) -> bytes:
+        return _outcome(self._setting, lambda: self._replica(*map(pickle.loads, (message, job))))

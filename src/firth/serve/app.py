@@ -1,0 +1,141 @@
+"""The application for one model."""
+
+from dataclasses import asdict
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, PlainTextResponse
+from starlette.exceptions import HTTPException
+
+from firth import __version__, catalog
+from firth.core.errors import counted, quote
+from firth.report.pages import render
+from firth.serve import bodies
+from firth.serve.guard import OPEN_PATHS, Guard, refuse, respond
+from firth.serve.limits import Limits, Refusal
+from firth.serve.metrics import Metrics
+from firth.serve.routes import KEYS, Route, routes_of
+from firth.serve.runner import Runner, attempt
+
+_REFUSALS = {
+    400: "The body is not JSON.",
+    401: "The token is missing or wrong.",
+    413: "The body or the batch is too large.",
+    422: "The body is not what the route takes.",
+    503: "The server is overloaded.",
+}
+_SHAPE = 'Send JSON in UTF-8, as in {"texts": ["a text"]}.'
+
+
+def application(
+    model: Any, name: str, limits: Limits, token: str = "", *, among_others: bool = False
+) -> Guard:
+    """Ready to answer at full speed. `among_others` says that it is one of several workers."""
+    routes, runner, metrics = routes_of(model, name), Runner(), Metrics(among_others)
+    warm(routes)
+    app = FastAPI(
+        title=f"firth {model.kind}",
+        version=__version__,
+        docs_url=None,  # those pages load scripts from elsewhere
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    for verb, route in routes.items():
+        app.post(
+            f"/{verb}",
+            name=verb,
+            operation_id=verb,
+            response_model=bodies.reply(KEYS[verb]),
+            responses={
+                s: {"model": bodies.Problem, "description": d} for s, d in _REFUSALS.items()
+            },
+        )(_endpoint(verb, route, limits, runner, metrics))
+
+    paths = [f"/{verb}" for verb in routes]
+    facts = {"model": model.kind} | model.describe() | {"routes": paths, "limits": asdict(limits)}
+    page = render("serve.html", kind=model.kind, job=catalog.job_of(model), routes=list(routes))
+
+    @app.get("/", response_class=HTMLResponse, operation_id="page")
+    async def try_it() -> Response:
+        return HTMLResponse(page)
+
+    @app.get("/health", operation_id="health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/model", response_model=dict[str, Any], operation_id="model")
+    async def describe() -> Response:
+        return respond(facts)
+
+    @app.get("/metrics", response_class=PlainTextResponse, operation_id="metrics")
+    async def measure() -> Response:
+        return PlainTextResponse(metrics.page(), media_type="text/plain; version=0.0.4")
+
+    async def explain_refusal(_: Request, error: Exception) -> Response:
+        return refuse(_refusal_for(error, paths))
+
+    for kind in (Refusal, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, explain_refusal)
+    if token:
+        schema = app.openapi()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        for path in schema["paths"].keys() - OPEN_PATHS:
+            for operation in schema["paths"][path].values():
+                operation["security"] = [{"token": []}]
+    return Guard(app, limits, token, metrics, {*OPEN_PATHS, "/model", "/metrics", *paths})
+
+
+def warm(routes: dict[str, Route]) -> None:
+    """Compile or load the kernels, and build the network, that the first caller would wait for."""
+    for route in routes.values():
+        for sample in route.samples:
+            attempt(route, *_parts(route.body(texts=[sample])))
+
+
+def _parts(body: bodies.Body) -> tuple[list[Any], dict[str, Any]]:
+    options = dict(vars(body))
+    return options.pop("texts"), options
+
+
+def _endpoint(verb: str, route: Route, limits: Limits, runner: Runner, metrics: Metrics) -> Any:
+    async def endpoint(body: bodies.Body) -> Response:
+        texts, options = _parts(body)
+        if (count := max(len(texts), len(options.get("among") or ()))) > limits.max_batch:
+            raise Refusal(
+                413,
+                f"There are {counted(count, 'text')}, and the limit is {limits.max_batch:,}. "
+                "Send fewer, or raise --max-batch.",
+            )
+        if (most := route.most_characters) and sum(len(str(text)) for text in texts) > most:
+            raise Refusal(413, f"/{verb} takes {most:,} characters at most. Send less at a time.")
+        results, warnings = await runner.run(route, texts, options)
+        metrics.texts(f"/{verb}", len(texts))
+        return respond({KEYS[verb]: results} | ({"warnings": warnings} if warnings else {}))
+
+    endpoint.__annotations__["body"] = route.body  # which is where FastAPI looks for the schema
+    return endpoint
+
+
+def _refusal_for(error: Exception, paths: list[str]) -> Refusal:
+    """One sentence, where FastAPI would give a list that repeats the input."""
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, HTTPException):
+        details = {
+            400: f"The body cannot be read. {_SHAPE}",
+            404: f"There is no such route. This model answers POST {', '.join(paths)}.",
+            405: f"This route takes {(error.headers or {}).get('Allow')} only.",
+        }
+        detail = details.get(error.status_code, error.detail)
+        return Refusal(error.status_code, detail, dict(error.headers or {}))
+    assert isinstance(error, RequestValidationError)
+    first = error.errors()[0]
+    _, *place = first["loc"]
+    if first["type"] == "json_invalid":
+        fault = f"{first['ctx']['error']} at character {place[0]:,}"
+        return Refusal(400, f"The body is not JSON: {fault}. {_SHAPE}")
+    if not place:
+        return Refusal(422, f"The body is not a JSON object. {_SHAPE}")
+    where = quote(place[0]) + "".join(f"[{i}]" for i in place[1:] if isinstance(i, int))
+    return Refusal(422, f"{where}: {first['msg']}. /openapi.json says what the route takes.")

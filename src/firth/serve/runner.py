@@ -1,0 +1,104 @@
+"""The one thread that runs the model, so that the event loop is always free to say no.
+
+Requests that arrive while it works go through together next. Nothing waits for a batch to fill.
+"""
+
+import asyncio
+import threading
+import traceback
+import warnings
+from collections import deque
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any, NamedTuple
+
+from firth.core.errors import FirthError, FirthWarning
+from firth.serve.limits import WAIT_SECONDS, Refusal, log, overloaded
+from firth.serve.routes import Route
+
+_MOST_MERGED = 2048  # texts
+
+
+class Outcome(NamedTuple):
+    results: list[Any]
+    warnings: list[str]
+
+
+@dataclass
+class _Job:
+    route: Route
+    texts: list[Any]
+    options: dict[str, Any]
+    future: asyncio.Future[Outcome | Refusal]
+    deadline: float = field(default_factory=lambda: monotonic() + WAIT_SECONDS)
+
+    def joins(self, other: "_Job") -> bool:
+        return self.route.merges and self.route is other.route and self.options == other.options
+
+
+class Runner:
+    def __init__(self) -> None:
+        self._waiting: deque[_Job] = deque()
+        self._arrival = threading.Condition()
+        threading.Thread(target=self._work, daemon=True).start()
+
+    async def run(self, route: Route, texts: list[Any], options: dict[str, Any]) -> Outcome:
+        job = _Job(route, texts, options, asyncio.get_running_loop().create_future())
+        with self._arrival:
+            self._waiting.append(job)
+            self._arrival.notify()
+        if isinstance(outcome := await job.future, Refusal):
+            raise outcome
+        return outcome
+
+    def _work(self) -> None:
+        while True:
+            jobs = self._next()
+            late = monotonic() > jobs[0].deadline
+            outcomes = [overloaded() for _ in jobs] if late else _answer(jobs)
+            if not (loop := jobs[0].future.get_loop()).is_closed():
+                loop.call_soon_threadsafe(_deliver, jobs, outcomes)
+
+    def _next(self) -> list[_Job]:
+        with self._arrival:
+            self._arrival.wait_for(lambda: self._waiting)
+            jobs = [self._waiting.popleft()]
+            room = _MOST_MERGED - len(jobs[0].texts)
+            while room > 0 and self._waiting and jobs[0].joins(self._waiting[0]):
+                jobs.append(self._waiting.popleft())
+                room -= len(jobs[-1].texts)
+        return jobs
+
+
+def _answer(jobs: list[_Job]) -> list[Any]:
+    whole = attempt(jobs[0].route, [text for job in jobs for text in job.texts], jobs[0].options)
+    if len(jobs) == 1:
+        return [whole]
+    if isinstance(whole, Refusal) or whole.warnings:  # which may quote another caller's text
+        return [attempt(job.route, job.texts, job.options) for job in jobs]
+    results = iter(whole.results)
+    return [Outcome([next(results) for _ in job.texts], []) for job in jobs]
+
+
+def attempt(route: Route, texts: list[Any], options: dict[str, Any]) -> Outcome | Refusal:
+    """Messages can quote a text, so they go to the caller and never to the log."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", FirthWarning)
+            results = route.work(texts, **options) if texts else []
+    except FirthError as error:
+        return Refusal(422, str(error))
+    except MemoryError:
+        return Refusal(413, "The request needs more memory than there is. Send less at a time.")
+    except Exception as error:
+        log.error(
+            "%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+        )
+        return Refusal(500, "The model failed on this request. The server's log says where.")
+    return Outcome(results, [str(w.message) for w in caught if w.category is FirthWarning])
+
+
+def _deliver(jobs: list[_Job], outcomes: list[Any]) -> None:
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        if not job.future.cancelled():
+            job.future.set_result(outcome)

@@ -1,0 +1,110 @@
+"""Listening: in this process, or in several that map one model file."""
+
+import ipaddress
+import json
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import uvicorn
+
+from firth import catalog
+from firth.core import modelfile
+from firth.core.errors import FirthError, quote, warn
+from firth.core.parallel import thread_count
+from firth.serve.app import application, warm
+from firth.serve.limits import TOKEN_VARIABLE, Limits
+from firth.serve.routes import routes_of
+
+_SETTINGS = "FIRTH_SERVE_SETTINGS"  # a worker is a fresh process, and is told what to do here
+
+
+def serve(
+    model: Any,
+    path: str,
+    address: tuple[str, int],
+    limits: Limits,
+    workers: int,
+    machine: dict[str, Any],
+    announce: Callable[[str], None],
+) -> None:
+    """Until SIGTERM or Ctrl-C. `announce` gets the URL once requests are answered."""
+    host, port = _free(*address)
+    name, token = Path(path).name, _token()
+    if not (token or ipaddress.ip_address(host).is_loopback):
+        warn(
+            f"Anyone who can reach {host} port {port} can use the model. Set {TOKEN_VARIABLE} to "
+            "ask for a bearer token."
+        )
+    # uvicorn finishes the requests in flight, and then passes the signal on.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    options: dict[str, Any] = {
+        "host": host,
+        "port": port,
+        "workers": workers,
+        "log_level": "warning",
+        "access_log": False,
+        "lifespan": "off",
+        "ws": "none",
+        "timeout_worker_healthcheck": 60,  # a worker may be compiling
+    }
+    threading.Thread(target=_watch, args=(host, port, announce), daemon=True).start()
+    if workers == 1:
+        uvicorn.run(application(model, name, limits, token), **options)
+        return
+    warm(routes_of(model, name))  # compiles once, not in every worker
+    with TemporaryDirectory(prefix="firth-") as folder:
+        if modelfile.kind_in(Path(path)) is None:  # only firth's own format can be mapped
+            model.save(path := str(Path(folder, "model.firth")))
+        machine = machine | {"threads": machine["threads"] or max(1, thread_count(None) // workers)}
+        settings = {"path": path, "name": name, "limits": asdict(limits), "machine": machine}
+        os.environ.update({_SETTINGS: json.dumps(settings), "PROMETHEUS_MULTIPROC_DIR": folder})
+        uvicorn.run(f"{__name__}:worker", factory=True, **options)
+
+
+def worker() -> Any:
+    settings = json.loads(os.environ[_SETTINGS])
+    model = catalog.placed(catalog.load(settings["path"]), **settings["machine"])
+    limits = Limits(**settings["limits"])
+    return application(model, settings["name"], limits, _token(), among_others=True)
+
+
+def _token() -> str:
+    token = os.environ.get(TOKEN_VARIABLE)
+    if token is not None and not token.strip():  # most likely a secret that failed to arrive
+        raise FirthError(f"{TOKEN_VARIABLE} is set but empty. Give it a value, or unset it.")
+    return (token or "").strip()
+
+
+def _free(host: str, port: int) -> tuple[str, int]:
+    """The address in numbers, tried now so that a mistake is found before the model is warmed."""
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda choice: choice[0] != socket.AF_INET)
+        with socket.create_server(address, family=family) as trial:
+            return trial.getsockname()[:2]
+    except (OSError, UnicodeError) as error:
+        reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise FirthError(
+            f"Cannot listen on {quote(host)} port {port}: {reason}. Check --host and --port."
+        ) from None
+
+
+def _watch(host: str, port: int, announce: Callable[[str], None]) -> None:
+    """Nothing listens until a worker is warm."""
+    near = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    while True:
+        try:
+            socket.create_connection((near, port), timeout=1).close()
+        except OSError:
+            time.sleep(0.05)
+        else:
+            return announce(f"http://{f'[{near}]' if ':' in near else near}:{port}")

@@ -1,0 +1,192 @@
+"""`--cluster`, on two real Ray nodes at 127.0.0.1."""
+
+import json
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet
+import pytest
+from jobs import JOBS
+from toys import corpus, labelled, write_table
+
+import firth
+from firth import catalog
+from firth.core import workers
+from firth.embed import sharded
+from firth.text.corpus import read_corpus
+from firth.text.tokenizer import Tokenizer
+
+NODES = runpy.run_path(str(Path(__file__).resolve().parent.parent / "benchmarks" / "nodes.py"))
+WORDS = JOBS[catalog.WORDS]
+
+
+@pytest.fixture(scope="module")
+def joined():
+    """One connection for all the tests, since each new one starts its own workers."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in NODES["ENVIRONMENT"].items():
+            patch.setenv(name, value)
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent))  # so that workers find this module
+        from firth.cluster.ray import RayCluster
+
+        with NODES["two_nodes"]() as address, RayCluster(address) as cluster:
+            yield cluster
+
+
+@pytest.fixture
+def cluster(joined):
+    with workers.using(joined):
+        yield joined
+
+
+def alone(function, *arguments):
+    with workers.using(None):
+        return function(*arguments)
+
+
+def dying_once(mark, work, shared, job):
+    """Kills its own process, the first time that it gets past the first job."""
+    Path(f"{mark}-{os.urandom(4).hex()}").touch()
+    if len(list(mark.parent.glob(f"{mark.name}-*"))) > 1 and not mark.exists():
+        mark.touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return work(shared, job)
+
+
+def node_of(*_):
+    import ray
+
+    return ray.get_runtime_context().get_node_id()
+
+
+def failing(_, job):
+    firth.core.errors.warn(f"careful with {job}")
+    raise firth.FirthError(f"cannot do {job}")
+
+
+def test_shards_are_spread_over_the_nodes(cluster):
+    with cluster.team(node_of) as team:
+        assert len(set(team(None, [0, 1]))) == 2
+
+
+def test_a_workers_warning_and_error_reach_the_user(cluster):
+    with (
+        pytest.warns(firth.FirthWarning, match="careful"),
+        pytest.raises(firth.FirthError, match="do 7"),
+    ):
+        list(cluster.map(failing, None, [7]))
+
+
+@pytest.mark.parametrize("verb", ["predict", "encode"])
+def test_each_row_comes_once_with_its_id_though_a_worker_dies(
+    verb, cluster, run, monkeypatch, classifier
+):
+    model = classifier if verb == "predict" else firth.CBOW(dim=8).fit(corpus())
+    model.save("m")
+    parts = [f"part-{part}.csv" for part in range(6)]
+    for part, name in enumerate(parts):
+        rows = (f"{part}-{i},{text}\n" for i, text in enumerate(corpus(500, seed=part)))
+        Path(name).write_text("id,text\n" + "".join(rows))
+    alone(run, verb, "m", *parts, "-o", "one.jsonl")
+    mark, whole = Path("died").resolve(), cluster.map
+    monkeypatch.setattr(
+        cluster, "map", lambda work, *rest: whole(partial(dying_once, mark, work), *rest)
+    )
+    run(verb, "m", *parts, "-o", "many.jsonl")
+    assert mark.exists()
+    lines = Path("many.jsonl").read_text().splitlines()
+    assert [json.loads(line)["id"] for line in lines] == [
+        f"{p}-{i}" for p in range(6) for i in range(500)
+    ]
+    assert lines == Path("one.jsonl").read_text().splitlines()
+
+
+def test_the_search_gives_the_same_file_as_on_one_machine(cluster, tmp_path):
+    fit = partial(firth.AutoClassifier().fit, *labelled(length=1))
+    alone(fit).save(tmp_path / "one")
+    fit().save(tmp_path / "many")
+    assert (tmp_path / "one").read_bytes() == (tmp_path / "many").read_bytes()
+
+
+def test_counting_in_shards_gives_the_same_corpus(cluster, tmp_path):
+    paths = [tmp_path / f"{part}.txt" for part in range(4)]
+    for part, path in enumerate(paths):
+        path.write_text("\n".join([*corpus(50, part), "", f"Only only{part} ÉTÉ"]) * (part != 2))
+    one, many = alone(read_corpus, paths, Tokenizer()), read_corpus(paths, Tokenizer())
+    for name in ("words", "counts", "ids", "offsets"):
+        assert list(getattr(many, name)) == list(getattr(one, name))
+
+
+@pytest.mark.parametrize("name", ["skipgram", "cbow", "subword"])
+def test_sharded_vectors_learn_the_topics(name, cluster):
+    model = catalog.MODELS[name].load()(**WORDS.options(name)).fit(*WORDS.training())
+    assert WORDS.skill(model) == 1
+
+
+def test_training_that_loses_a_worker_ends_with_the_same_weights(cluster, monkeypatch, tmp_path):
+    import ray
+
+    fit, round_of, rounds = (
+        firth.SkipGram(dim=8, epochs=3, sample=0).fit,
+        sharded._Rounds._round,
+        [],
+    )
+    unbroken = fit(corpus()).vectors.matrix.copy()
+
+    def killing(self, jobs):
+        rounds.append(jobs)
+        if len(rounds) == 4:
+            actors = ray._private.state.actors().values()
+            alive = [a for a in actors if a["State"] == "ALIVE" and a["ActorClassName"] == "Member"]
+            os.kill(alive[0]["Pid"], signal.SIGKILL)
+        return round_of(self, jobs)
+
+    monkeypatch.setattr(sharded._Rounds, "_round", killing)
+    np.testing.assert_array_equal(fit(corpus()).vectors.matrix, unbroken)
+    assert len(rounds) > 4
+    assert sum(len(job.ids) for jobs in rounds for job in jobs) == 3 * 600 * 12
+
+
+def test_changes_that_differ_are_added_and_those_that_agree_are_averaged():
+    matrix, moves = (
+        np.ones((4, 2), np.float32),
+        np.float32([[[2, 0], [2, 0], [0, 5]], [[0, 2], [2, 0], [3, 0]]]),
+    )
+    parts = [
+        sharded.Changes(np.array(rows), move)
+        for rows, move in zip([[0, 1, 2], [0, 1, 3]], moves, strict=True)
+    ]
+    sharded.merge(matrix, parts)
+    assert (matrix - 1).tolist() == [[2, 2], [2, 0], [0, 5], [3, 0]]
+
+
+def test_local_starts_a_cluster_and_says_little(tmp_path):
+    write_table(tmp_path / "data.csv", *labelled())
+    (bag := firth.Bag().fit(corpus())).save(tmp_path / "m")
+    command = [sys.executable, "-m", "firth", "encode", "m", "data.csv", "-o", "x.parquet"]
+    done = subprocess.run(
+        [*command, "--cluster", "local", "-q"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, "Warning" in done.stderr) == (0, False), done.stderr
+    rows, matrix = (
+        pyarrow.parquet.read_table(tmp_path / "x.parquet").to_pylist(),
+        bag.encode(labelled()[0]),
+    )
+    assert [row["row"] for row in rows] == list(range(2, 92))
+    assert [row["vector"]["values"] for row in rows] == [own.data.tolist() for own in matrix]
+
+
+def test_an_address_with_no_cluster_is_one_message(run, classifier):
+    classifier.save("m")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        assert "refused" in run("predict", "m", "--cluster", address, status=2).stderr
+    assert "not an address" in run("predict", "m", "--cluster", "somewhere", status=2).stderr
