@@ -89,12 +89,11 @@ def tagging():
 
 
 def untrained(model):
-    """The same network with its starting weights, centred in the same way."""
+    """The same network with its starting weights, centred and whitened in the same way."""
     fresh = copy.copy(model)
     with model._as_trained()._training() as network:
         fresh._keep(network, model.history_)
-    fresh._centre = model._centre + fresh.encode(model._examples()).mean(axis=0)
-    return fresh
+    return fresh._adopt(fresh._as_trained(), [text.split() for text in model._examples()])
 
 
 def sick(encoder):

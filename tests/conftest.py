@@ -47,6 +47,16 @@ def classifier():
     return firth.LinearClassifier().fit(*labelled())
 
 
+@pytest.fixture(scope="session")
+def minilm():
+    try:
+        return firth.Pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    except firth.FirthError as error:
+        if "Cannot get" not in str(error):
+            raise
+        pytest.skip("needs all-MiniLM-L6-v2 from the Hugging Face hub")
+
+
 @pytest.fixture(scope="module")
 def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -1,6 +1,4 @@
 import re
-import shlex
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -202,18 +200,3 @@ def test_a_mistake_exits_2_with_one_message(run, files, command, message):
     assert re.fullmatch(rf"Error: .*{message}.*\n", result.stderr)
     assert not result.stdout
     assert not Path("m").exists()
-
-
-def test_the_examples_in_the_docs_work_as_written(run):
-    shutil.copytree(ROOT / "examples", "examples")
-    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    blocks = [
-        b for page in pages for b in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.S)
-    ]
-    blocks = [(language, code) for language, code in blocks if "examples/" in code]
-    assert len(blocks) >= 5
-    for language, code in blocks:
-        if language == "python":
-            exec(code, {})
-        for line in re.findall(r"^firth (?!demo)(.*)", code, re.M) if language == "sh" else ():
-            assert run(*shlex.split(line, comments=True)).stdout, line

@@ -154,17 +154,12 @@ def test_training_that_loses_a_worker_ends_with_the_same_weights(cluster, monkey
     assert sum(len(job.ids) for jobs in rounds for job in jobs) == 3 * 600 * 12
 
 
-def test_changes_that_differ_are_added_and_those_that_agree_are_averaged():
-    matrix, moves = (
-        np.ones((4, 2), np.float32),
-        np.float32([[[2, 0], [2, 0], [0, 5]], [[0, 2], [2, 0], [3, 0]]]),
-    )
-    parts = [
-        sharded.Changes(np.array(rows), move)
-        for rows, move in zip([[0, 1, 2], [0, 1, 3]], moves, strict=True)
-    ]
-    sharded.merge(matrix, parts)
-    assert (matrix - 1).tolist() == [[2, 2], [2, 0], [0, 5], [3, 0]]
+@pytest.mark.parametrize(("rate", "agreed"), [(1e-3, 2), (1e6, 4)], ids=["settled", "moving"])
+def test_changes_are_added_unless_they_are_large_and_agree(rate, agreed):
+    first = sharded.Changes(np.array([0, 1, 2]), np.float32([[2, 0], [2, 0], [0, 5]]))
+    second = sharded.Changes(np.array([0, 1, 3]), np.float32([[0, 2], [2, 0], [3, 0]]))
+    sharded.merge(matrix := np.zeros((5, 2), np.float32), [first, second], rate)
+    np.testing.assert_allclose(matrix, [[2, 2], [agreed, 0], [0, 5], [3, 0], [0, 0]], atol=1e-3)
 
 
 def test_local_starts_a_cluster_and_says_little(tmp_path):

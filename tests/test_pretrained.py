@@ -93,12 +93,8 @@ def test_little_data_brings_a_suggestion_and_no_download(run, monkeypatch):
     assert "models/x.firth" in said.stderr
 
 
-def test_an_encoder_from_the_hub_knows_what_the_data_does_not(tmp_path):
-    try:
-        encoder = firth.Pretrained(MINILM)
-    except firth.FirthError:
-        pytest.skip(f"needs {MINILM} from the Hugging Face hub")
-    firth.LinearClassifier(encoder=encoder).fit(*labelled(length=2)).save(tmp_path / "m")
+def test_an_encoder_from_the_hub_knows_what_the_data_does_not(minilm, tmp_path):
+    firth.LinearClassifier(encoder=minilm).fit(*labelled(length=2)).save(tmp_path / "m")
     model = firth.load(tmp_path / "m")
     assert len(model.describe()["encoder"]["revision"]) == 40
     assert list(model.predict(["zebra", "kiwi mango", "screwdriver"])) == [

@@ -1,7 +1,6 @@
-"""`firth serve`, as a real process on 127.0.0.1."""
+"""`firth serve`, over real sockets."""
 
 import json
-import os
 import re
 import signal
 import socket
@@ -10,53 +9,19 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
 import numpy as np
 import pytest
-import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
+from servers import process, threaded
 from toys import labelled
 
 import firth
 from firth.serve import runner
-from firth.serve.app import application
-from firth.serve.limits import Limits
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 SECRET = "zanzibar"  # a word that must never reach a log
-
-
-@contextmanager
-def process(path, *flags, **environment):
-    command = [sys.executable, "-m", "firth", "serve", path, "--port", 0, "--json", *flags]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(list(map(str, command)), env=os.environ | environment, **pipes) as server:
-        try:
-            url = json.loads(server.stdout.readline() or pytest.fail(server.stderr.read()))["url"]
-            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-                yield server, client
-        finally:
-            server.terminate()
-
-
-@contextmanager
-def threaded(model, token="", **limits):
-    """In this process, which saves each test the imports."""
-    app = application(model, "m", Limits(**limits), token)
-    server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None, ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-                yield client
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,11 @@ from firth.core.workers import Cluster, Team
 from firth.embed.engine import falling_rates
 from firth.text.corpus import Corpus
 
-_LEAST_ROUNDS = 100  # in a whole training
+_ROUNDS, _ROUNDS_A_SHARD = 60, 25  # in a whole training
+_FASTER = 0.2  # averaging slows learning, so the rate grows as this power of the shards
+_SETTLED = (
+    0.2  # a squared change, for each dimension and unit of rate, past which a row only jitters
+)
 _MOST_TOKENS = 2_000_000  # that a shard reads between merges
 _LEAST_TOKENS = 1000
 _CHUNK = 8192  # tokens that stay together, so that few windows are cut
@@ -74,12 +78,12 @@ def _changes(before: np.ndarray, after: np.ndarray) -> Changes:
     return Changes(rows, after[rows] - before[rows])
 
 
-def merge(matrix: np.ndarray, changes: list[Changes]) -> Changes:
+def merge(matrix: np.ndarray, changes: list[Changes], rate: float) -> Changes:
     """Add the shards' changes to a matrix, and return the rows that changed.
 
-    Changes to a row that point different ways are different lessons, and add up. Those that agree
-    are one lesson learned several times, whose sum would overshoot, so they are averaged. The rule
-    passes smoothly from one case to the other, as in Adasum (Maleki et al. 2020).
+    A rare word's changes are small steps on one path, and add up. A common word's row gets all the
+    way to its goal in each shard, so their sum would overshoot; they are averaged, so far as they
+    agree in direction (as in Adasum, Maleki et al. 2020). The size of a change tells which it is.
     """
     rows = np.unique(np.concatenate([part.rows for part in changes]))
     total, squares = np.zeros((len(rows), matrix.shape[1]), np.float32), np.zeros(len(rows))
@@ -89,7 +93,8 @@ def merge(matrix: np.ndarray, changes: list[Changes]) -> Changes:
             total[places] += part.values
             squares[places] += np.einsum("ij,ij->i", part.values, part.values)
         agreement = np.einsum("ij,ij->i", total, total) / np.maximum(squares, 1e-30)
-        total /= np.maximum(agreement, 1).astype(np.float32)[:, None]
+        settled = -np.expm1(-squares / (_SETTLED * matrix.shape[1] * rate * len(changes)))
+        total /= (1 + np.maximum(agreement - 1, 0) * settled).astype(np.float32)[:, None]
         total += matrix[rows]
     matrix[rows] = total
     return Changes(rows, total)
@@ -98,30 +103,36 @@ def merge(matrix: np.ndarray, changes: list[Changes]) -> Changes:
 class _Rounds:
     def __init__(self, model: Any, corpus: Corpus, team: Team, shards: int) -> None:
         self._model, self._corpus, self._team, self._shards = model, corpus, team, shards
-        share = len(corpus.ids) / shards
-        wanted = min(-(-_LEAST_ROUNDS // model.epochs), share // _LEAST_TOKENS)
-        self._rounds = int(max(wanted, math.ceil(share / _MOST_TOKENS)))
         self._update: Update = {}
         self.costs: list[tuple[float, ...]] = []  # bytes up and down; seconds training and in all
 
     def epoch(self, number: int, random: np.random.Generator, advance: progress.Advance) -> float:
-        model, corpus, pieces = self._model, self._corpus, self._rounds * self._shards
+        model, corpus = self._model, self._corpus
+        start, end = falling_rates(model.rate, number, model.epochs)
+        rounds = self._rounds_at((start + end) / model.rate)
+        pieces = rounds * self._shards
         count = pieces * math.ceil(len(corpus.ids) / pieces / _CHUNK)
         cuts = np.arange(count + 1) * len(corpus.ids) // count
         chunks = np.stack([cuts[:-1], cuts[1:]], axis=1)[random.permutation(count)]
-        rates = np.linspace(*falling_rates(model.rate, number, model.epochs), self._rounds + 1)
+        rates = np.linspace(start, end, rounds + 1) * self._shards**_FASTER
         losses = []
-        for turn, dealt in enumerate(chunks.reshape(self._rounds, self._shards, -1, 2)):
+        for turn, dealt in enumerate(chunks.reshape(rounds, self._shards, -1, 2)):
             pace, seeds = (rates[turn], rates[turn + 1]), random.integers(2**62, size=self._shards)
             jobs = [Piece(*_cut(corpus, own), pace, s) for own, s in zip(dealt, seeds, strict=True)]
             losses.append(self._round(jobs))
             advance(sum(len(job.ids) for job in jobs), float(np.mean(losses)))
         return float(np.mean(losses))
 
+    def _rounds_at(self, pace: float) -> int:
+        """For an epoch at this multiple of the mean rate: copies drift as fast as they learn."""
+        wanted = (_ROUNDS + _ROUNDS_A_SHARD * self._shards) * pace / self._model.epochs
+        share = len(self._corpus.ids) / self._shards
+        return math.ceil(max(min(wanted, share // _LEAST_TOKENS), share / _MOST_TOKENS))
+
     def _round(self, jobs: list[Piece]) -> float:
         started, reports = perf_counter(), self._team(self._update, jobs)
         self._update = {
-            name: merge(matrix, [report.update[name] for report in reports])
+            name: merge(matrix, [report.update[name] for report in reports], jobs[0].rates[0])
             for name, matrix in self._model._weights.items()
         }
         up = np.mean([part.nbytes for report in reports for part in report.update.values()])

@@ -18,7 +18,7 @@ from firth.encode.trained import LONGEST, TrainedEncoder
 from firth.text.words import Words
 from firth.vectors.vectors import Vectors
 
-_TABLE = "reader.embed.table.weight"
+_WRITTEN, _ADDED = "output.weight", "added.weight"
 _MOST_WIDENED = 200_000  # of the vectors' words, the commonest
 _MOST_ANCHORS = 5000  # rarer words have barely moved from their random start
 
@@ -82,13 +82,28 @@ class SkipThought(TrainedEncoder):
     def embeddings_(self) -> Vectors:
         """The vector that each word has out of context."""
         self._require_learned("embeddings_")
-        matrix = self._weights[_TABLE][1:].copy()
+        matrix = self._rows()[1:, :-1].copy()
         return Vectors._of(self._units.names, matrix, None, self._units.tokenizer)
 
     @property
     def _shape(self) -> tuple[int, int]:
         self._require_fitted()
         return 1, 2 * self._trained["hidden"]
+
+    def _rows(self) -> np.ndarray:
+        """Of each id: its embedding, and a bias."""
+        written = self._weights[_WRITTEN][:-1]
+        return np.vstack([written, self._weights.get(_ADDED, written[:0])])
+
+    def _shares(self, sentences: list[list[str]]) -> np.ndarray:
+        """Each word stands for its sentence's vector: the last state of each direction."""
+        states, offsets = (
+            self._layers(sentences)[:, 0],
+            Words.of(sentences).in_pieces(LONGEST).offsets,
+        )
+        ahead, behind = np.hsplit(states, 2)
+        thoughts = np.hstack([ahead[offsets[1:] - 1], behind[offsets[:-1]]])
+        return thoughts.repeat(np.diff(offsets), axis=0)
 
     def _anchors(self, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
         """The ids of the commonest trained words that the vectors have, and those vectors."""
@@ -100,7 +115,7 @@ class SkipThought(TrainedEncoder):
     def _widen(self, vectors: Vectors) -> None:
         from sklearn.linear_model import RidgeCV
 
-        (ids, anchors), table = self._anchors(vectors), self._weights[_TABLE]
+        (ids, anchors), table = self._anchors(vectors), self._rows()
         keys = vectors.keys[:_MOST_WIDENED]
         rows = {self._units.tokenizer.normalize(key): i for i, key in [*enumerate(keys)][::-1]}
         new = sorted((i, word) for word, i in rows.items() if word not in self._units.names)
@@ -109,16 +124,13 @@ class SkipThought(TrainedEncoder):
             mapped = fitted.predict(vectors._matrix[np.array([i for i, _ in new])])
             table = np.vstack([table, mapped.reshape(len(new), -1)], dtype=np.float32)
             names = Strings.joined([self._units.names, Strings.of(word for _, word in new)])
-            self._weights, self._placed = self._weights | {_TABLE: table}, {}
+            self._weights, self._placed = self._weights | {_ADDED: table[self._written :]}, {}
             self._units = replace(self._units, names=names)
         progress.note(f"widened the vocabulary by {counted(len(new), 'word')}")
 
     def _build(self) -> Any:
-        dim, hidden = self.dim or 1, self.hidden or 1
-        embed = nn.blocks.Embed(len(self._units), dim, self.dropout, spread=0.1)
-        context = nn.blocks.Recurrent(dim, hidden, "gru", 1, both=True)
-        reader = nn.networks.Reader(embed, context, nn.blocks.Pool(context.width, "mean"))
-        return nn.thought.Thinker(reader, self._written, dim, hidden, self.dropout)
+        added, sizes = len(self._units) - self._written, (self.dim or 1, self.hidden or 1)
+        return nn.thought.Thinker(self._written, added, *sizes, self.dropout)
 
     def _state(self) -> State:
         return super()._state() | {"written": self._written}

@@ -31,6 +31,7 @@ LONGEST = 100  # words; a longer sentence is read in pieces
 
 _LEAST_TO_HOLD_OUT, _HELD_OUT_SHARE, _MOST_HELD_OUT = 1000, 0.03, 1500  # sentences
 _CHARACTERS_AT_ONCE = 200_000
+_SAMPLE = 5000  # sentences, from which to find how their vectors are spread
 
 
 class TrainedEncoder(NeuralModel, ContextEncoder):
@@ -67,7 +68,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
                 split = [model._split(texts[i]) for i in rows]
                 sizes = np.array([sum(map(len, sentences)) for sentences in split], int)
                 means = model._means(list(chain(*split)), sizes)
-                encoded[rows] = (means - model._centre) * (sizes > 0)[:, None]
+                encoded[rows] = model._evened(means) * (sizes > 0)[:, None]
                 advance(len(rows))
         return encoded
 
@@ -103,9 +104,16 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
     def _split(self, text: str) -> list[list[str]]:
         return [[text[a:b] for a, b in spans] for spans in self._locate(text)]
 
+    def _shares(self, sentences: list[list[str]]) -> np.ndarray:
+        """What each word gives to the mean that is its text's vector."""
+        return self._layers(sentences).mean(axis=1)
+
+    def _evened(self, means: np.ndarray) -> np.ndarray:
+        return (means - self._centre) @ self._whitening
+
     def _means(self, sentences: list[list[str]], sizes: np.ndarray) -> np.ndarray:
-        """Over the layers, and over each run of so many words."""
-        vectors = self._layers(sentences).mean(axis=1)
+        """Over each run of so many words."""
+        vectors = self._shares(sentences)
         sums = row_sums(vectors, offsets_of(sizes), np.arange(len(vectors)))
         return sums / np.maximum(sizes, 1, dtype=np.float32)[:, None]
 
@@ -156,15 +164,14 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
         self._sentences = len(sentences)
         self._end_fit(**options)
         order = np.random.default_rng(self.seed).permutation(len(sentences))
-        sample = [sentences[i] for i in order[: max(self.examples, 1000)]]
+        sample = [sentences[i] for i in order[: max(self.examples, _SAMPLE)]]
         runs = [sample[at : at + 1000] for at in range(0, len(sample), 1000)]
         means = np.vstack([self._means(run, np.array([len(s) for s in run])) for run in runs])
-        # Means of states all point much the same way, which would drown their differences.
-        self._centre = means.sum(axis=0) / np.float32(len(means) + 1)
+        self._centre, self._whitening = _spread(means)
         tokenized = self._units.tokenizer.spaces_only
         kept = {joined(words, tokenized): i for i, words in enumerate(sample[: self.examples])}
         self._kept = Strings.of(kept)
-        self._kept_vectors = Quantized.of(means[list(kept.values())] - self._centre)
+        self._kept_vectors = Quantized.of(self._evened(means[list(kept.values())]))
         return self
 
     def _state(self) -> State:
@@ -172,6 +179,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
             "units": self._units.state(),
             "sentences": self._sentences,
             "centre": self._centre,
+            "whitening": self._whitening,
             "examples": self._kept.state(),
             "example_vectors": matrix_state(self._kept_vectors),
         }
@@ -182,5 +190,18 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
         require(self._units.names and not self._units.ngrams, "its units are not single")
         self._kept, width = Strings.restore(state["examples"]), self._shape[1]
         self._centre = checked(state["centre"], np.float32, width)
+        self._whitening = checked(state["whitening"], np.float32, width, width)
         self._kept_vectors = restore_matrix(state["example_vectors"], len(self._kept), width)
         self._restore_network(state)
+
+
+def _spread(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centre, and a map that evens out the variance; the more so, the more rows there are.
+
+    States all point much the same way, and vary most in a few ways, which would drown the rest.
+    """
+    centre = means.sum(axis=0) / np.float32(len(means) + 1)
+    centred = (means - centre).astype(float)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(means))
+    floor = variances.mean() * (0.1 + (1000 / len(means)) ** 2) + 1e-12
+    return centre, (axes / np.sqrt(variances + floor) @ axes.T).astype(np.float32)

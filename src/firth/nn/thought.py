@@ -8,14 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from firth.nn.blocks import Dropout, mask_of, recurrent_layer
-from firth.nn.networks import Reader
+from firth.nn.blocks import Dropout, Pool, Recurrent, mask_of, recurrent_layer
+from firth.nn.networks import Summary
 from firth.nn.softmax import Softmax
 from firth.nn.writing import Written, framed
 from firth.text.sequences import Batch, Sequences
 
 _TOGETHER = 32  # neighbours decoded at once, of about one length, to save on padding
 _BLANKED = 0.25  # of the words that a decoder reads, so that it leans on the sentence's vector
+_FORGOTTEN = 0.1  # of those that the encoder reads, so that an unknown one is nothing new
 
 
 class Neighbours(NamedTuple):
@@ -67,13 +68,19 @@ class Decoder(nn.Module):
 
 
 class Thinker(nn.Module):
-    def __init__(self, reader: Reader, words: int, dim: int, hidden: int, dropout: float) -> None:
+    """The encoder and decoders share one table, which so learns enough from little text."""
+
+    def __init__(self, words: int, added: int, dim: int, hidden: int, dropout: float) -> None:
+        """`added` more words can be read, but not written."""
         super().__init__()
-        self.reader, self.output = reader, Softmax(words + 1, dim)
-        self.previous, self.next = (Decoder(reader.width, dim, hidden, dropout) for _ in range(2))
+        self.output, self.dropout = Softmax(words + 1, dim), Dropout(dropout / 2)
+        self.added = Softmax(added, dim) if added else None
+        context = Recurrent(dim, hidden, "gru", 1, both=True)
+        self.reader = Summary(context, Pool(context.width, "last"))
+        self.previous, self.next = (Decoder(context.width, dim, hidden, dropout) for _ in range(2))
 
     def forward(self, batch: PassageBatch) -> Written:
-        thoughts, written = self.reader(batch.sentences), {}
+        thoughts, written = self.reader(self._embed(batch.sentences), batch.sentences.lengths), {}
         for name in ("previous", "next"):
             if parts := list(self._write(getattr(self, name), thoughts, getattr(batch, name))):
                 queries, targets = map(torch.cat, zip(*parts, strict=True))
@@ -92,4 +99,15 @@ class Thinker(nn.Module):
 
     def states(self, batch: Batch) -> Tensor:
         mask = mask_of(batch.lengths, batch.ids.shape[1])
-        return self.reader.words.context(self.reader.embed(batch.ids), mask)[mask][:, None]
+        return self.reader.context(self._embed(batch), mask)[mask][:, None]
+
+    def _embed(self, batch: Batch) -> Tensor:
+        """An unknown word is zeros."""
+        ids, edge = batch.ids[..., 0], len(self.output.weight) - 1
+        vectors, known = self.output.embed(ids.clamp(max=edge)), ids > 0
+        if self.added is not None:
+            added = self.added.embed((ids - edge).clamp(min=0))
+            vectors = torch.where(ids[..., None] >= edge, added, vectors)
+        if self.training:
+            known &= torch.rand(ids.shape, device=ids.device) >= _FORGOTTEN
+        return self.dropout(vectors * known[..., None] / 2)
