@@ -39,11 +39,15 @@ class Component(ABC):
 class Encoder(Component):
     """Texts to a matrix. Any encoder can add its columns to a classifier's features."""
 
-    described: ClassVar[str] = "vectors or a trained encoder, such as firth.load(path) returns"
+    _described: ClassVar[str] = "vectors or a trained encoder, such as firth.load(path) returns"
 
     @abstractmethod
     def encode(self, texts: Iterable[str]) -> Any:
         """One row per text: a NumPy array or a SciPy sparse matrix."""
+
+    def transform(self, texts: Iterable[str]) -> Any:
+        """`encode`, by scikit-learn's name."""
+        return self.encode(texts)
 
     def _on(self, threads: int | None, device: str | None = None) -> Self:
         """A copy to run as its owner does. Training the original again does not change it."""
@@ -57,7 +61,7 @@ class Encoder(Component):
 class WordEncoder(Encoder):
     """One that also has vectors for each word, which networks and taggers can read."""
 
-    described: ClassVar[str] = "an encoder that reads context (word vectors go in --vectors)"
+    _described: ClassVar[str] = "an encoder that reads context (word vectors go in --vectors)"
 
     @property
     @abstractmethod
@@ -67,6 +71,20 @@ class WordEncoder(Encoder):
     @abstractmethod
     def _layers(self, sentences: Sequence[Sequence[str]]) -> Any:
         """A float32 array of all the sentences' words, in order, by `_shape`."""
+
+
+class Placed:
+    """Keeps a network for each device that it has run on. Copies share those; a pickle has none."""
+
+    _placed: dict[str, Any]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_placed": {}}
+
+    def __copy__(self) -> Self:
+        view = object.__new__(type(self))
+        vars(view).update(vars(self))
+        return view
 
 
 def encoder_facts(encoder: Encoder | None) -> dict[str, Any]:

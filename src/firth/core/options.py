@@ -56,7 +56,7 @@ class Option:
         limits = [f"{word} {bound:,}" for word, bound in bounds.items() if bound is not None]
         kinds = [kind for kind in self.kinds if kind is not types.NoneType]
         names = (
-            nouns.get(kind) or getattr(kind, "described", f"a {kind.__name__}") for kind in kinds
+            nouns.get(kind) or getattr(kind, "_described", f"a {kind.__name__}") for kind in kinds
         )
         return ", ".join([" or ".join(map(str, names)), *limits])
 

@@ -99,10 +99,6 @@ class Embedding(Model, Encoder):
         """The mean of each text's word vectors; if `weighted`, common words count for less."""
         return self.vectors.encode(texts, weighted=weighted)
 
-    def transform(self, texts: Iterable[str]) -> np.ndarray:
-        """`encode`, by scikit-learn's name."""
-        return self.encode(texts)
-
     def evaluate(self, path: PathLike) -> dict[str, Any]:
         """Score a file of analogies, word pairs or sentence pairs, with coverage."""
         return self.vectors.evaluate(path)

@@ -71,10 +71,6 @@ class Bag(Model, Encoder):
         matrix.sort_indices()
         return matrix
 
-    def transform(self, texts: Iterable[str]) -> Any:
-        """`encode`, by scikit-learn's name."""
-        return self.encode(texts)
-
     def one_hot(self, texts: Iterable[str]) -> list[Any]:
         """For each text, a sparse matrix with a row for each token and a 1 in its word's column.
 

@@ -41,8 +41,8 @@ class CoVe(EmbeddedModel, TrainedEncoder):
     rate: float = option(0.004, "Learning rate at the start.", above=0)
 
     _presets: ClassVar = {
-        "cpu": {"dim": 128, "hidden": 128, "samples": 1024, "max_features": 30_000},
-        "paper": {"dim": 300, "hidden": 300, "samples": 50_000, "max_features": 50_000},
+        "cpu": {"dim": 128, "hidden": 128, "negatives": 1024, "max_features": 30_000},
+        "paper": {"dim": 300, "hidden": 300, "negatives": 50_000, "max_features": 50_000},
     }
     _usual_epochs, _usual_words = 6, 10_000_000
 

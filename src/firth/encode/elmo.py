@@ -34,21 +34,26 @@ class ELMo(TrainedEncoder):
     _presets: ClassVar = {
         "cpu": {
             "dim": 256, "hidden": 256, "filters": "16,32,48,64,64,32", "highways": 1,
-            "samples": 512, "max_features": 50_000,
+            "negatives": 512, "max_features": 50_000,
         },
         "paper": {
             "dim": 512, "hidden": 4096, "filters": "32,32,64,128,256,512,1024", "highways": 2,
-            "samples": 8192, "max_features": 800_000,
+            "negatives": 8192, "max_features": 800_000,
         },
     }  # fmt: skip
     _usual_epochs, _usual_words = 4, 8_000_000
 
     def fit(
-        self, corpus: Any, *, checkpoint: str | os.PathLike[str] | None = None, resume: bool = False
+        self,
+        corpus: Any,
+        y: Any = None,
+        *,
+        checkpoint: str | os.PathLike[str] | None = None,
+        resume: bool = False,
     ) -> Self:
         """Train on the sentences of a file, or of texts. The last are held out, if there are many.
 
-        `checkpoint` is a file that holds the state after each epoch.
+        `checkpoint` is a file that holds the state after each epoch. `y` is there for pipelines.
         """
         self._begin_fit()
         saved, lines = Checkpoint(checkpoint, resume), lines_of(corpus)

@@ -12,6 +12,7 @@ import numpy as np
 from firth import nn
 from firth.core import limits, progress
 from firth.core.errors import FirthError, quote, require_extra
+from firth.core.model import Placed
 from firth.core.modelfile import State, require
 from firth.core.strings import offsets_of
 from firth.data.texts import as_texts
@@ -25,7 +26,7 @@ _MOST_AT_ONCE = 64
 _LAYERS = 3  # kept for each word, evenly spaced up to the top
 
 
-class Pretrained(ContextEncoder):
+class Pretrained(Placed, ContextEncoder):
     """A sentence-transformers or Hugging Face encoder, by its name on the hub or its folder.
 
     A model that uses it pins its revision; with `bundle`, holds it whole and works offline.
@@ -44,21 +45,13 @@ class Pretrained(ContextEncoder):
         with _hushed():
             source = Source.find(os.fspath(name), revision)
             self._source = source.bundled() if bundle else source
-        self._placed: dict[str, Any] = {}
+        self._placed = {}
         with self._running() as model:
             self._dim = int(model.encode(["a"]).shape[1])
             self._width = int(getattr(_settings(model), "hidden_size", 0))
 
     def __repr__(self) -> str:
         return f"Pretrained({self._source.name!r})"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_placed": {}}
-
-    def __copy__(self) -> Self:
-        view = object.__new__(type(self))
-        vars(view).update(vars(self))  # shares the network, which pickling leaves out
-        return view
 
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """A vector for each text; zeros for a blank one. A long text is the mean of its windows."""

@@ -36,17 +36,22 @@ class SkipThought(TrainedEncoder):
     rate: float = option(0.004, "Learning rate at the start.", above=0)
 
     _presets: ClassVar = {
-        "cpu": {"dim": 128, "hidden": 192, "samples": 512, "max_features": 20_000},
-        "paper": {"dim": 620, "hidden": 1200, "samples": 20_000, "max_features": 20_000},
+        "cpu": {"dim": 128, "hidden": 192, "negatives": 512, "max_features": 20_000},
+        "paper": {"dim": 620, "hidden": 1200, "negatives": 20_000, "max_features": 20_000},
     }
     _usual_epochs, _usual_words = 4, 8_000_000
 
     def fit(
-        self, corpus: Any, *, checkpoint: str | os.PathLike[str] | None = None, resume: bool = False
+        self,
+        corpus: Any,
+        y: Any = None,
+        *,
+        checkpoint: str | os.PathLike[str] | None = None,
+        resume: bool = False,
     ) -> Self:
         """Train on documents: texts, a table's rows, files, or what blank lines set apart.
 
-        `checkpoint` is a file that holds the state after each epoch.
+        `checkpoint` is a file that holds the state after each epoch. `y` is there for pipelines.
         """
         self._begin_fit()
         saved, documents = Checkpoint(checkpoint, resume), documents_of(corpus)

@@ -43,7 +43,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
     dropout: float = option(0.1, "Share of features dropped in training.", least=0, most=0.9)
     batch_size: int = option(32, "Sentences in a training step.", least=1)
     clip: float = option(1.0, "Largest norm of a step's gradient.", above=0)
-    samples: int | None = option(None, "Rival words in a step's softmax.", least=1)
+    negatives: int | None = option(None, "Rival words in a step's sampled softmax.", least=1)
     tokens: Literal["auto", "spaces", "words"] = option(
         "auto", "Split only at spaces, or set punctuation apart too; auto looks at the text."
     )
@@ -149,7 +149,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
         spare = int(min(len(rows) * _HELD_OUT_SHARE, _MOST_HELD_OUT))
         rows, held = np.split(rows, [len(rows) - spare * (len(rows) >= _LEAST_TO_HOLD_OUT)])
         counts = np.append(np.bincount(written.ids[:, 0], minlength=words), len(written))
-        lesson = nn.writing.Writing(data, rows, held, counts, self.batch_size, self.samples or 1)
+        lesson = nn.writing.Writing(data, rows, held, counts, self.batch_size, self.negatives or 1)
         epochs = min(self._usual_epochs, -(-self._usual_words // len(written.ids)))
         vars(self).update(self._pace(lesson.steps, epochs=epochs, least_steps=300))
         with self._training() as network:

@@ -15,7 +15,7 @@ from firth import nn
 from firth.core import limits, progress
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, quote, require_extra
-from firth.core.model import Model
+from firth.core.model import Model, Placed
 from firth.core.modelfile import State, require
 from firth.core.options import option
 
@@ -24,7 +24,7 @@ Cell = Literal["simple", "lstm", "gru"]
 _BYTES_A_WEIGHT = 24  # itself, its running mean, the best so far, and the optimizer's figures
 
 
-class NeuralModel(Model):
+class NeuralModel(Placed, Model):
     """The weights are kept as NumPy arrays, so a model belongs to no device."""
 
     epochs: int | None = option(
@@ -41,15 +41,7 @@ class NeuralModel(Model):
     def __post_init__(self) -> None:
         require_extra("neural", f"The {self.kind} model")
         super().__post_init__()
-        self._placed: dict[str, Any] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_placed": {}}
-
-    def __copy__(self) -> Any:
-        view = object.__new__(type(self))
-        vars(view).update(vars(self))  # shares the networks, which pickling leaves out
-        return view
+        self._placed = {}
 
     @abstractmethod
     def _build(self) -> Any:
