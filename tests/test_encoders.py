@@ -11,6 +11,7 @@ from toys import TOPICS, corpus, labelled, passages, tagged, translations
 
 import firth
 from firth import nn
+from firth.data.parallel import parallel_text
 from firth.text.words import Words
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
@@ -133,6 +134,8 @@ def test_files_of_unequal_length_are_an_error_with_both_counts(run):
     Path("a.de").write_text("x\ny\n")
     said = run("train", "cove", "a.en", "a.de", "-o", "m", status=2).stderr
     assert "3 lines in a.en and 2 in a.de" in said
+    Path("a.de").write_text("x\ny\nz\n\n \n")
+    assert parallel_text("a.en", "a.de") == (["a", "b", "c"], ["x", "y", "z"])
 
 
 @pytest.mark.parametrize("name", ["elmo", "cove"])

@@ -23,6 +23,9 @@ def parallel_text(sources: Any, targets: Any = None) -> tuple[list[str], list[st
             return _columns(given)
         sources, targets = (Files([path], given.layout) for path in given.paths)
     (left, first), (right, second) = _side(sources, "the sources"), _side(targets, "the targets")
+    shorter = min(len(left), len(right))
+    if shorter and not "".join(left[shorter:] + right[shorter:]).strip():  # blank lines at the end
+        left, right = left[:shorter], right[:shorter]
     if len(left) != len(right):
         raise FirthError(
             f"There are {counted(len(left), 'line')} in {first} and {len(right):,} in {second}. "

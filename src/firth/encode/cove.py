@@ -74,7 +74,7 @@ class CoVe(EmbeddedModel, TrainedEncoder):
         return self._adopt(model, split[0])
 
     def predict(self, texts: Any, *, beam: int = 4) -> list[str]:
-        """Each text's translation, a sentence at a time. An unknown word is copied as it is."""
+        """Each text's translation, a sentence at a time. For an unknown word it copies one."""
         if not 1 <= beam <= _MOST_BEAM:
             raise FirthError(f"beam must be from 1 to {_MOST_BEAM}; got {beam}.")
         model = self._as_trained()
