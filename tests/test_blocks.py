@@ -103,8 +103,9 @@ def predictor():
 
 
 def test_the_sampled_loss_is_exact_when_all_are_drawn_and_close_otherwise(predictor):
-    queries, targets = torch.randn(50, 9), torch.randint(300, (50,))
-    exact = nn.functional.cross_entropy(queries @ predictor.table.weight.T, targets).item()
+    queries, targets = torch.randn(50, 8), torch.randint(300, (50,))
+    weights, biases = predictor.table.weight.split([8, 1], 1)
+    exact = nn.functional.cross_entropy(queries @ weights.T + biases.T, targets).item()
     with torch.no_grad():
         everything = predictor.table.sampled_loss(queries, targets, torch.ones(300))
         chances = torch.linspace(1, 0.1, 300)

@@ -255,7 +255,9 @@ def test_an_encoder_teaches_words_that_the_labels_never_had(cls):
         for name, words in TOPICS.items()
         for pair in itertools.permutations(words[:4], 2)
     ]
-    model = clone(cls(encoder=encoder, char_ngrams=0)).fit(*zip(*rows, strict=True))
+    # These rows are so alike that the third nearest distance already takes in another class.
+    options = {"k": 1} if cls is firth.MemoryBasedClassifier else {"char_ngrams": 0}
+    model = clone(cls(encoder=encoder, **options)).fit(*zip(*rows, strict=True))
     assert model.predict([" ".join(words[4:]) for words in TOPICS.values()]).tolist() == list(
         TOPICS
     )

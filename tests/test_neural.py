@@ -271,7 +271,8 @@ def test_the_commands(run, topical):
 def test_without_pytorch_the_rest_works_and_these_say_what_to_install(tmp_path):
     write_table(tmp_path / "data.csv", *labelled())
     saved = Path(__file__).parent / "fixtures" / "format-1" / "cnn.firth"
-    code = "import sys; sys.modules['torch'] = None; from firth import *; import firth.__main__"
+    code = "import sys; sys.modules['torch'] = None; from firth import *; import firth.cli.main"
+    code += "; firth.cli.main.main()"
 
     def firth_without(*arguments):
         command = [sys.executable, "-c", code, *arguments]

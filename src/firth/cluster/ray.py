@@ -14,7 +14,7 @@ from unittest import mock
 import pyarrow
 import ray
 import ray.data
-from ray.exceptions import RayActorError, RayError
+from ray.exceptions import ActorUnschedulableError, ObjectLostError, RayActorError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from firth import __version__
@@ -106,7 +106,8 @@ class RayCluster:
             nodes = list(_cores().items())
             node, cores = nodes[shard % len(nodes)]
             threads = self._setting.threads or max(1, cores // -(-self.shards // len(nodes)))
-            there = actor.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, True))
+            # Ray takes no notice of a soft wish from an actor that reserves nothing.
+            there = actor.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, False))
             return there.remote(self._setting._replace(threads=threads), copy)
 
         copy = ray.put(worker.packed(replica))
@@ -117,7 +118,7 @@ class RayCluster:
             for _ in range(_RETRIES):
                 try:
                     return ray.get(asked)
-                except (RayActorError, ray.exceptions.ObjectLostError):
+                except (RayActorError, ActorUnschedulableError, ObjectLostError):
                     progress.note(f"Lost the worker of shard {shard + 1}; another takes its place.")
                     ray.kill(members[shard])
                     members[shard] = hire(shard, worker.packed(replica))
