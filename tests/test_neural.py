@@ -286,7 +286,7 @@ def test_without_pytorch_the_rest_works_and_these_say_what_to_install(tmp_path):
         firth_without("inspect", saved),
     ):
         assert ended.returncode == 2
-        assert 'pip install ".[neural]"' in ended.stderr
+        assert 'pip install "firth[neural]"' in ended.stderr
 
 
 def test_a_larger_budget_tries_networks_and_keeps_one_only_if_it_helps(monkeypatch, tmp_path):

@@ -146,7 +146,7 @@ class AutoClassifier(FeatureClassifier):
         if self.budget <= _USUAL_BUDGET:
             return
         if not has_extra("neural"):
-            progress.note('To try neural models too, install the extra: pip install ".[neural]"')
+            progress.note('To try neural models too, run: pip install "firth[neural]"')
             return
         for contender in contenders(self._texts):
             train = partial(contender.train, self._texts, task)

@@ -74,7 +74,5 @@ def has_extra(extra: str) -> bool:
 
 def require_extra(extra: str, purpose: str) -> None:
     if not has_extra(extra):
-        raise FirthError(
-            f"{purpose} needs the {extra} extra. In firth's source folder, run: "
-            f'pip install ".[{extra}]"'
-        )
+        # pip keeps the firth that is installed, wherever it came from, and adds to it.
+        raise FirthError(f'{purpose} needs the {extra} extra. Run: pip install "firth[{extra}]"')
