@@ -19,7 +19,7 @@ from toys import TOPICS, corpus, labelled, multilabelled
 import firth
 from firth import catalog
 from firth.classify import auto
-from firth.classify.calibration import fit_mixture, tune_thresholds
+from firth.classify.calibration import _fit_noise, fit_mixture, tune_thresholds
 from firth.classify.task import assign_folds
 from firth.data.dataset import Layout, read_dataset
 
@@ -40,6 +40,14 @@ def test_probabilities_are_calibrated(cls):
     figures = cls().fit(*noisy(1200, 0)).evaluate(*noisy(3000, 1))
     assert figures["calibration_error"] < 0.05
     assert figures["accuracy"] > 0.7
+
+
+def test_a_few_rows_that_are_all_right_do_not_give_certainty():
+    rng = np.random.default_rng(0)
+    targets = np.eye(3, dtype=bool)[np.arange(36) % 3]
+    margins = rng.uniform(0.5, 3, (36, 1))
+    sharper, noise = _fit_noise(margins * targets, targets, np.ones(36))
+    assert sharper == 1 or noise >= 1 / 38  # Laplace's rule of succession
 
 
 def test_calibration_recovers_a_known_temperature_and_biases():

@@ -175,6 +175,8 @@ def _fit_noise(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
     mixed = right[:, None] * (1 - noise[:, None]) + noise[:, None] / targets.shape[1]
     losses = np.einsum("snr,r->sn", -np.log(mixed + 1e-30), weights)
     losses[0, 0] -= _NOISE_EVIDENCE
+    # A few rows that are all right do not show that there is no noise.
+    losses[1:, noise < 1 / (len(targets) + 2)] = np.inf
     best = np.unravel_index(losses.argmin(), losses.shape)
     return float(sharper[best[0]]), float(noise[best[1]])
 
