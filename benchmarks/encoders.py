@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 from classifier_accuracy import scored
 from harness import DATA, DEVICE, WORK, chosen, firth, header, read_split, row, split_path
-from sklearn.linear_model import LogisticRegressionCV, RidgeCV
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -115,7 +116,7 @@ def sick(encoder):
 
 
 def sentences():
-    header("Vectors", "SICK, cosine", "SICK, regression", "trec")
+    header("Vectors", "SICK, cosine", "SICK, regression", "trec, folds", "trec, test")
     (texts, labels), (tests, truth) = read_split("trec", "train"), read_split("trec", "test")
     for name, encoder in {
         "`skip-thought`, untrained": untrained(loaded("skip-thought")),
@@ -124,9 +125,11 @@ def sentences():
         "`elmo`": loaded("elmo"),
         "MiniLM": loaded("MiniLM"),
     }.items():
-        logistic = LogisticRegressionCV(Cs=[0.001, 0.01, 0.1, 1], cv=3, max_iter=500)
-        model = make_pipeline(StandardScaler(), logistic).fit(encoder.encode(texts), labels)
-        row(name, *sick(encoder), f"{100 * model.score(encoder.encode(tests), truth):.1f}")
+        logistic = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
+        search = GridSearchCV(logistic, {"logisticregression__C": [0.001, 0.01, 0.1]}, cv=3)
+        search.fit(encoder.encode(texts), labels)
+        scores = search.best_score_, search.score(encoder.encode(tests), truth)
+        row(name, *sick(encoder), *(f"{100 * score:.1f}" for score in scores))
 
 
 def cove():
