@@ -63,12 +63,17 @@ class Embed(nn.Module):
         super().__init__()
         self.table, self.dropout, self.width = Table(units, dim, spread), Dropout(dropout / 2), dim
         # Whole units are dropped too, so that an unknown one is nothing new.
-        self._forgotten = forget * dropout / 5
+        self._forgotten, self._unmixed = forget * dropout / 5, 0.0
         self.mix: Mix | None = None
 
     def beside(self, mix: Mix) -> Self:
         """With an encoder's vector after each position's own."""
         self.mix, self.width = mix, self.width + mix.width
+        return self
+
+    def forgetting(self, own: float, mixed: float) -> Self:
+        """Dropping other shares of whole vectors in training: the table's, and the encoder's."""
+        self._forgotten, self._unmixed = own, mixed
         return self
 
     def forward(self, ids: Tensor, context: Tensor | None = None) -> Tensor:
@@ -77,7 +82,12 @@ class Embed(nn.Module):
             known &= torch.rand(ids.shape, device=ids.device) >= self._forgotten
         vectors = self.table(ids) * known[..., None]
         vectors = self.dropout(vectors.squeeze(-2) if ids.shape[-1] == 1 else vectors.sum(-2))
-        return vectors if self.mix is None else torch.cat([vectors, self.mix(context)], -1)
+        if self.mix is None:
+            return vectors
+        mixed = self.mix(context)
+        if self.training and self._unmixed:
+            mixed = mixed * (torch.rand_like(mixed[..., :1]) >= self._unmixed)
+        return torch.cat([vectors, mixed], -1)
 
 
 class Filters(nn.Linear):
