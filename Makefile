@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The modules that are imported must be compiled once, not in every test process.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test
 
 demo: .venv/core
@@ -22,5 +25,6 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	@# Compiling every module ahead takes longer than the install, and most are never imported.
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
 	touch $@
