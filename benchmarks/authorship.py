@@ -13,7 +13,7 @@ import firth
 from firth.authorship.segments import Words
 from firth.data.authors import read_authored
 from firth.data.problems import read_problems
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 
 
 def unpacked(*names):
@@ -24,7 +24,7 @@ def unpacked(*names):
 
 
 def pan12_training(problem):
-    return read_authored(Files([unpacked("pan12_A-F", "pan12_I-J") / "pan12" / "train"]), problem)
+    return read_authored(Dataset([unpacked("pan12_A-F", "pan12_I-J") / "pan12" / "train"]), problem)
 
 
 def attribution(*known):
@@ -34,7 +34,7 @@ def attribution(*known):
 def c50():
     folder = unpacked("C50")
     (texts, authors), (tests, truth) = (
-        zip(*((d.text, d.author) for d in read_authored(Files([folder / part]))), strict=True)
+        zip(*((d.text, d.author) for d in read_authored(Dataset([folder / part]))), strict=True)
         for part in ("C50train", "C50test")
     )
     from sklearn.feature_extraction.text import TfidfVectorizer
@@ -72,7 +72,7 @@ def federalist():
 
 def british():
     """Opening lines can name the author, so the first 200 words of each book are dropped."""
-    books = read_authored(Files([unpacked("british_fiction") / "british_fiction" / "corpus"]))
+    books = read_authored(Dataset([unpacked("british_fiction") / "british_fiction" / "corpus"]))
     texts = [re.split(r"\s+", book.text, maxsplit=200)[-1] for book in books]
     authors, whole, parts = [book.author for book in books], [], []
     for i, author in enumerate(authors):
@@ -96,7 +96,7 @@ def pan12():
         model = attribution(pan12_training(closed))
         for problem in (closed, opened):
             tests = read_authored(
-                Files([WORK / "pan12" / "test"]), problem, tested=list(model.classes_)
+                Dataset([WORK / "pan12" / "test"]), problem, tested=list(model.classes_)
             )
             accuracy = model.evaluate(tests, open=problem == opened)["accuracy"]
             right[problem] = round(accuracy * len(tests)), len(tests)
@@ -112,7 +112,7 @@ def pan14():
     others = "AUC {auc:.3f}, c@1 {c_at_1:.3f}, F0.5u {f05u:.3f}, F1 {f1:.3f}, Brier {brier:.3f}"
     for genre in ("essays", "novels"):
         folder = unpacked(f"pan14_en_{genre}") / f"pan14_en_{genre}"
-        train, test = (read_problems(Files([folder / p]), truth=True) for p in ("train", "test"))
+        train, test = (read_problems(Dataset([folder / p]), truth=True) for p in ("train", "test"))
         tested = set().union(*map(texts, test))
         clean = [problem for problem in train if not texts(problem) & tested]
         for name, problems in {

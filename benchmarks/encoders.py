@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 import firth as library
 from firth.data.conll import read_tagged
-from firth.data.texts import Files, lines_of
+from firth.data.texts import Dataset, lines_of
 
 MODELS = Path(os.environ.get("FIRTH_MODELS", WORK))
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -71,7 +71,7 @@ def elmo():
 
 def tagging():
     folder = DATA / "tagging" / "ud_english_partut"
-    train = read_tagged(Files([folder / "en_partut-ud-train.conllu.gz"]))
+    train = read_tagged(Dataset([folder / "en_partut-ud-train.conllu.gz"]))
     header("Features besides the tagger's own", "`crf`", "`bilstm`")
     for name, given in {
         "None": {},

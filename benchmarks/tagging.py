@@ -9,7 +9,7 @@ from harness import DATA, WORK, chosen, header, row
 import firth
 from firth.data.columns import Layout
 from firth.data.conll import read_tagged
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 from firth.metrics.spans import span_scores
 
 SPANISH = [f"conll2002/esp.{part}.gz" for part in ("train", "testb")]
@@ -22,7 +22,9 @@ TASKS = {
 
 def read(name):
     paths, column = TASKS[name]
-    parts = (read_tagged(Files([DATA / "tagging" / path], Layout(label=column))) for path in paths)
+    parts = (
+        read_tagged(Dataset([DATA / "tagging" / path], Layout(label=column))) for path in paths
+    )
     return [([s.words for s in part], [s.tags for s in part]) for part in parts]
 
 

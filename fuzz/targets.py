@@ -14,8 +14,8 @@ import numpy as np
 
 import firth
 from firth import catalog
-from firth.data.dataset import Layout, read_dataset
-from firth.data.texts import Files, read_inputs, running_text
+from firth.data.examples import Layout, read_examples
+from firth.data.texts import Dataset, read_inputs, running_text
 
 ROOT = Path(__file__).resolve().parent.parent
 MODELS = sorted((ROOT / "tests" / "fixtures").glob("format-*/*.firth"))
@@ -44,10 +44,10 @@ def use(path):
 
 def read(path):
     with contextlib.suppress(firth.FirthError):
-        read_dataset([path], Layout(symbolic=None), labels=None)
+        read_examples([path], Layout(symbolic=None), labels=None)
     with contextlib.suppress(firth.FirthError):
-        list(read_inputs(Files([path])))
-    list(running_text(Files([path])))
+        list(read_inputs(Dataset([path])))
+    list(running_text(Dataset([path])))
 
 
 def forged(data):

@@ -12,7 +12,7 @@ import firth
 from firth.data import manuscripts
 from firth.data.authors import read_authored, read_documents
 from firth.data.problems import read_problems
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 
 TEXT = "“Déjà vu,” she said – and it wasn’t the café’s first crème brûlée.\nNor its last.\n"
 
@@ -30,13 +30,13 @@ def put(tmp_path, monkeypatch):
 
 
 def text_of(path):
-    (document,) = read_documents(Files([path]))
+    (document,) = read_documents(Dataset([path]))
     assert document.sha256 == hashlib.sha256(Path(path).read_bytes()).hexdigest()
     return document.text
 
 
 def authors_in(*paths, **how):
-    return {Path(d.name).name: d.author for d in read_authored(Files(paths), **how)}
+    return {Path(d.name).name: d.author for d in read_authored(Dataset(paths), **how)}
 
 
 def write_docx(path, body):
@@ -158,13 +158,13 @@ def test_pan14_folders(put):
     put("p/E1/known01.txt", "p/E1/known02.txt", "p/E2/known01.txt", text="known")
     put("p/E1/unknown.txt", "p/E2/unknown.txt", text="\ufeffasked")
     put("p/truth.txt", text="\ufeffE1 Y\r\nE2 N\r\n")
-    found = read_problems(Files(["p"]), truth=True)
+    found = read_problems(Dataset(["p"]), truth=True)
     facts = [(p.id, len(p.known), p.questioned.text, p.same) for p in found]
     assert facts == [("E1", 2, "asked", True), ("E2", 1, "asked", False)]
-    assert read_problems(Files(["p/E2"]), truth=True) == found[1:]
+    assert read_problems(Dataset(["p/E2"]), truth=True) == found[1:]
     put("p/E3/known01.txt")
     with pytest.raises(firth.FirthError, match="E3 is not a whole problem"):
-        read_problems(Files(["p"]))
+        read_problems(Dataset(["p"]))
 
 
 @pytest.mark.parametrize(
@@ -181,4 +181,4 @@ def test_a_fault_in_pairs_or_truth_is_placed(put, second, answer, message):
     truth = [{"id": "a", "same": False}, {"id": "b", "same": answer}]
     put("truth.jsonl", text="\n".join(map(json.dumps, truth)))
     with pytest.raises(firth.FirthError, match=message):
-        read_problems(Files(["."]), truth=True)
+        read_problems(Dataset(["."]), truth=True)

@@ -21,7 +21,7 @@ from firth import catalog
 from firth.classify import auto
 from firth.classify.calibration import _fit_noise, fit_mixture, tune_thresholds
 from firth.classify.task import assign_folds
-from firth.data.dataset import Layout, read_dataset
+from firth.data.examples import Layout, read_examples
 
 # Networks take minutes on these tasks, and have tests of their own.
 CLASSES = [e.load() for e in catalog.MODELS.values() if e.job == catalog.CLASSIFIER and not e.extra]
@@ -332,7 +332,7 @@ def test_bad_input_is_one_clear_error(texts, labels, message):
 )
 def test_linear_on_real_data(shared, name, least):
     paths = ((shared / "data" / "classify" / name).glob(f"{split}*") for split in ("train", "test"))
-    train, test = (read_dataset(list(found), Layout(), labels=True) for found in paths)
+    train, test = (read_examples(list(found), Layout(), labels=True) for found in paths)
     figures = Linear().fit(train.texts, train.labels).evaluate(test.texts, test.labels)
     assert figures["accuracy"] >= least
     assert figures["calibration_error"] <= 0.05

@@ -19,8 +19,8 @@ import xlwt
 
 import firth
 from firth.data import decoding
-from firth.data.dataset import Layout, read_dataset
-from firth.data.texts import Files, read_inputs, running_text
+from firth.data.examples import Layout, read_examples
+from firth.data.texts import Dataset, read_inputs, running_text
 
 ROWS = [
     (f'The café, number {i}; a "fine" one | really', ["NA", "007", "1.0", "7"][i % 4])
@@ -103,7 +103,7 @@ def as_bytes(content):
 
 
 def rows_of(path, **layout):
-    data = read_dataset([path], Layout(**layout), labels=True)
+    data = read_examples([path], Layout(**layout), labels=True)
     return list(zip(data.texts, data.labels, strict=True))
 
 
@@ -122,7 +122,7 @@ def test_every_form_in_every_packing_from_a_file_or_a_pipe(form, saved, monkeypa
         data = pack(as_bytes(FORMS[form]))
         assert rows_of(saved(data)) == ROWS, packing
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
-        assert [t for part in read_inputs(Files(["-"])) for t in part.texts] == list(FRAME.text)
+        assert [t for part in read_inputs(Dataset(["-"])) for t in part.texts] == list(FRAME.text)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -134,7 +134,7 @@ def test_blocks_may_end_anywhere(form, saved, monkeypatch):
 
 @pytest.mark.parametrize("form", ["csv", "json lines", "fasttext", "xlsx", "parquet"])
 def test_a_table_as_a_corpus_gives_only_its_texts(form, saved):
-    text = "".join(running_text(Files([saved(FORMS[form])])))
+    text = "".join(running_text(Dataset([saved(FORMS[form])])))
     assert text.splitlines() == list(FRAME.text)
 
 
@@ -143,7 +143,7 @@ def test_a_packed_folder_is_labelled_by_its_subfolders(pack, saved):
     members = {f"set/{y}/{i}.txt": x.encode() for i, (x, y) in enumerate(ROWS)}
     path = saved(pack(members | {"set/7/.DS_Store": b"\0\1", "README": b"hi", "about.csv": b"a,b"}))
     assert sorted(row for row in rows_of(path) if row[1]) == sorted(ROWS)
-    assert "".join(running_text(Files([path / "set/007/1.txt"]))).strip() == ROWS[1][0]
+    assert "".join(running_text(Dataset([path / "set/007/1.txt"]))).strip() == ROWS[1][0]
 
 
 def test_a_linked_class_is_followed_and_a_loop_is_not(tmp_path):

@@ -20,7 +20,7 @@ from toys import corpus, labelled, write_table
 import firth
 from firth.core import limits
 from firth.data import decoding, tables
-from firth.data.dataset import Layout, read_dataset
+from firth.data.examples import Layout, read_examples
 
 LONG = "word " * 400
 
@@ -48,14 +48,14 @@ def test_past_a_limit_the_place_and_the_limit_are_named(content, message, tmp_pa
     monkeypatch.setattr(limits, "COLUMNS", 50)
     (tmp_path / "t").write_text(content)
     with pytest.raises(firth.FirthError, match=message):
-        read_dataset([tmp_path / "t"], Layout(), labels=None)
+        read_examples([tmp_path / "t"], Layout(), labels=None)
 
 
 def test_a_novel_in_a_cell_is_ordinary(run, classifier):
     novel = 'The cat, "a dog"\nand a horse. ' * 100_000
     classifier.save("m")
     Path("t.csv").write_text('text,label\nplum,a\n"{}",b\nsaw,a\n'.format(novel.replace('"', '""')))
-    assert read_dataset(["t.csv"], Layout(), labels=True).texts == ["plum", novel, "saw"]
+    assert read_examples(["t.csv"], Layout(), labels=True).texts == ["plum", novel, "saw"]
     assert run("predict", "m", "t.csv").stdout.split()[::2] == ["fruit", "animals", "tools"]
 
 
@@ -63,7 +63,7 @@ def test_what_unpacks_out_of_all_proportion_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 100_000)
     monkeypatch.setattr(tables, "_CHECK_EVERY_BYTES", 1000)
     (path := tmp_path / "bomb").write_bytes(gzip.compress(b"some words,and a label\n" * 200_000))
-    for read in (firth.read_vectors, lambda p: read_dataset([p], Layout(), labels=None)):
+    for read in (firth.read_vectors, lambda p: read_examples([p], Layout(), labels=None)):
         with pytest.raises(firth.FirthError, match="100 times its size"):
             read(path)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import firth
 from firth.data import decoding
-from firth.data.dataset import Layout, read_dataset
+from firth.data.examples import Layout, read_examples
 from firth.encode import bag, counting
 from firth.text.tokenizer import Tokenizer
 
@@ -32,7 +32,7 @@ rows = st.lists(st.tuples(texts, st.sampled_from(["NA", "007", "7", "1.0"])), mi
 
 def read_back(path, block):
     with mock.patch.object(decoding, "BLOCK_BYTES", block):
-        data = read_dataset([path], Layout(), labels=True)
+        data = read_examples([path], Layout(), labels=True)
     return list(zip(data.texts, data.labels, strict=True))
 
 

@@ -9,19 +9,19 @@ import openpyxl
 import pytest
 
 import firth
-from firth.data.dataset import Layout, read_dataset
-from firth.data.texts import Files, read_inputs
+from firth.data.examples import Layout, read_examples
+from firth.data.texts import Dataset, read_inputs
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 def rows_of(path, **layout):
-    data = read_dataset([path], Layout(**layout), labels=True)
+    data = read_examples([path], Layout(**layout), labels=True)
     return list(zip(data.texts, data.labels, strict=True))
 
 
 def inputs_of(path):
-    return [text for part in read_inputs(Files([path])) for text in part.texts]
+    return [text for part in read_inputs(Dataset([path])) for text in part.texts]
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import firth
 from firth import kernels
 from firth.core.aligned import padded, padded_copy
 from firth.data.conll import read_tagged
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 from firth.encode.rows import Rows
 from firth.metrics.spans import span_scores
 from firth.tag.tagset import TagSet
@@ -198,7 +198,7 @@ def test_each_awkward_file_is_read_rightly_and_written_back(shared, run):
     cases = {shared / "inputs" / k: v for k, v in cases.items() if k.startswith("conll/")}
     assert cases
     for path, expected in cases.items():
-        sentences, check = read_tagged(Files([path])), expected["check"]
+        sentences, check = read_tagged(Dataset([path])), expected["check"]
         assert (sentences[check["index"]].words, sentences[check["index"]].tags) == (
             check["words"],
             check["tags"],

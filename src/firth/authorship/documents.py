@@ -16,7 +16,7 @@ from firth.core.modelfile import State, checked_indices, require
 from firth.core.strings import Strings
 from firth.data.authors import read_authored, read_documents
 from firth.data.manuscripts import Document
-from firth.data.texts import as_files, as_rows, as_text, is_missing
+from firth.data.texts import as_dataset, as_rows, as_text, is_missing
 
 NONE = "none of these"
 SHORT = 250  # words, below which a text's style is mostly luck
@@ -27,7 +27,7 @@ Doubts = dict[str, str]  # warnings about one text, by their kind
 
 def as_documents(source: Any) -> list[Document]:
     """From a path or `Path` objects, or from a column of texts."""
-    if files := as_files(source):
+    if files := as_dataset(source):
         return read_documents(files)
     return [as_document(row, i) for i, row in enumerate(as_rows(source, "texts"))]
 
@@ -35,7 +35,7 @@ def as_documents(source: Any) -> list[Document]:
 def as_document(value: Any, index: int, name: str = "") -> Document:
     if isinstance(value, Document):
         return value
-    if not isinstance(value, str) and (files := as_files(value)):
+    if not isinstance(value, str) and (files := as_dataset(value)):
         found = read_documents(files)
         if len(found) > 1:
             raise FirthError(f"{files} holds {len(found):,} documents, where one was expected.")
@@ -45,7 +45,7 @@ def as_document(value: Any, index: int, name: str = "") -> Document:
 
 def with_authors(source: Any, labels: Any, groups: Any = None, **how: Any) -> list[Document]:
     """Without `labels`, the layout of the files must say who wrote each."""
-    if labels is None and (files := as_files(source)):
+    if labels is None and (files := as_dataset(source)):
         return read_authored(files, **how)
     documents = as_documents(source)
     if labels is not None:

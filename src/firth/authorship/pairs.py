@@ -15,7 +15,7 @@ from firth.core import progress
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.data.manuscripts import Document
 from firth.data.problems import ANSWERS, Problem, read_problems
-from firth.data.texts import as_files, as_rows
+from firth.data.texts import as_dataset, as_rows
 
 _MOST_PROBLEMS, _MOST_DOCUMENTS = 1000, 1500
 _TRIALS = 400  # of each kind, when they are made from authors' documents
@@ -197,7 +197,7 @@ class Casebook:
 
 def as_problems(source: Any, answers: Any = None, *, truth: bool = False) -> list[Problem]:
     """From a path, or from pairs of the known text or texts and the questioned one."""
-    if files := as_files(source):
+    if files := as_dataset(source):
         problems = read_problems(files, truth=truth and answers is None)
     else:
         problems = [_as_problem(row, i) for i, row in enumerate(as_rows(source, "pairs"))]

@@ -27,7 +27,7 @@ from firth.core.model import Model
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.data.problems import Problem, holds_problems
-from firth.data.texts import as_files, as_rows
+from firth.data.texts import as_dataset, as_rows
 from firth.metrics.scores import precision_recall_f1
 from firth.metrics.verification import MEASURES, NO_ANSWER, pan_scores
 
@@ -71,7 +71,7 @@ class Verifier(Model):
         PAN problems with their truth, or texts in any layout that names their authors.
         """
         self._begin_fit()
-        files = as_files(pairs)
+        files = as_dataset(pairs)
         rows: Any = files or as_rows(pairs, "pairs")
         if any(map(holds_problems, files.paths)) if files else any(map(is_pair, rows)):
             book = Casebook.of_problems(as_problems(rows, labels, truth=True))

@@ -28,7 +28,7 @@ from firth.data.columns import Columns, Layout
 from firth.data.grid import Table
 from firth.data.numbered import lines_of
 from firth.data.stories import Story, as_stories, is_numbered, split_facts, stories_in, story_in
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 from firth.qa.base import Answer, narrowed
 
 _story_flags = stacked(
@@ -45,7 +45,7 @@ _CHAT_HELP = "Tell facts, a line each. End a question with ?. An empty line star
 
 def _fit(request: Request) -> Any:
     model, flags = request.cls(**request.options), request.flags
-    stories = as_stories(Files(request.data, Layout(encoding=flags["encoding"])))
+    stories = as_stories(Dataset(request.data, Layout(encoding=flags["encoding"])))
     progress.note(f"{counted(len(stories), 'question')} read")
     with checkpointing(request) as checkpoint:
         model.fit(stories, context=flags["context"], **checkpoint).save(request.output)
@@ -141,7 +141,7 @@ def evaluate(
 ) -> None:
     """Score a question answerer on a bAbI or JSON Lines file."""
     check_output(options["report"], [file, *data])
-    figures = shared.load(file).evaluate(Files(data, Layout(encoding=encoding)), **options)
+    figures = shared.load(file).evaluate(Dataset(data, Layout(encoding=encoding)), **options)
     (show_json if shared.json else show_figures)(figures)
 
 

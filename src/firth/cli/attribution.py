@@ -34,7 +34,7 @@ from firth.core.errors import counted
 from firth.data import files
 from firth.data.authors import pan12_problem, read_authored, read_documents
 from firth.data.manuscripts import Document
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 
 _IN_PROSE = 3  # more texts than this get a table
 _OPTIONS = "method", "view", "segment", "max_segments", "open", "epochs"
@@ -50,7 +50,10 @@ def _train(model: Attribution, known: list[Document]) -> Attribution:
 
 
 def _fit(request: Request) -> Attribution:
-    model, source = request.cls(**request.options), Files(request.data, take_layout(request.flags))
+    model, source = (
+        request.cls(**request.options),
+        Dataset(request.data, take_layout(request.flags)),
+    )
     _train(model, read_authored(source, request.flags["problem"])).save(request.output)
     return model
 
@@ -96,10 +99,12 @@ def attribute(
     """
     authorship.check_outputs(output, report, [known, *questioned])
     layout, model = take_layout(flags), authorship.untrained(Attribution, shared, flags)
-    documents = read_documents(Files(questioned, replace(layout, label=None, group=None)), problem)
+    documents = read_documents(
+        Dataset(questioned, replace(layout, label=None, group=None)), problem
+    )
     authorship.check_cases(report, len(documents))
     problem = problem or pan12_problem([document.name for document in documents])
-    _train(model, authorship.apart(read_authored(Files([known], layout), problem), documents, 2))
+    _train(model, authorship.apart(read_authored(Dataset([known], layout), problem), documents, 2))
     answers = _answers(model, documents, top_k, None, report)
     if output or shared.json:
         authorship.put_rows(shared, output, _names(documents), answers, _flat)
@@ -133,7 +138,7 @@ def predict(
     """Attribute each file, file of a folder or row of a table; or standard input, as one text."""
     authorship.check_outputs(output, report, [file, *inputs])
     model = shared.load(file)
-    documents = read_documents(Files(inputs or [files.STDIN], take_layout(flags)), problem)
+    documents = read_documents(Dataset(inputs or [files.STDIN], take_layout(flags)), problem)
     authorship.check_cases(report, len(documents))
     ask = partial(_answers, k=top_k, open=open, report=report)
     answers = answered_documents(model, ask, documents)
@@ -160,7 +165,7 @@ def evaluate(
     """Score an attribution model on texts with known authors, in any layout that it trains on."""
     authorship.check_outputs(None, report, [file, *data])
     model = shared.load(file)
-    documents = read_authored(Files(data, take_layout(flags)), problem, tested=model._names)
+    documents = read_authored(Dataset(data, take_layout(flags)), problem, tested=model._names)
     (show_json if shared.json else show_figures)(
         model.evaluate(documents, open=open, report=report)
     )
@@ -189,7 +194,7 @@ def explain(
     documents = (
         [Document.of("The text", given)]
         if given
-        else read_documents(Files(inputs, take_layout(flags)))
+        else read_documents(Dataset(inputs, take_layout(flags)))
     )
     authorship.check_cases(report, len(documents))
     cases = attribution_cases(model, documents, *model._examine(documents, open))

@@ -19,7 +19,7 @@ from firth.core import progress, workers
 from firth.core.errors import FirthError, FirthWarning, a_or_an, quote, require_extra
 from firth.core.output import check_writable
 from firth.data import files
-from firth.data.dataset import Layout
+from firth.data.examples import Layout
 
 Decorator = Callable[[Any], Any]
 

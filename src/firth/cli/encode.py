@@ -23,8 +23,8 @@ from firth.core import workers
 from firth.core.errors import FirthError, counted, warn
 from firth.core.model import Encoder, WordEncoder
 from firth.core.output import replacing
-from firth.data.dataset import Dataset, examples
-from firth.data.texts import Files, read_inputs, read_rows
+from firth.data.examples import Examples, examples
+from firth.data.texts import Dataset, read_inputs, read_rows
 
 
 @click.command()
@@ -64,7 +64,7 @@ def encode(
         raise wrong_kind(file, model, "word vectors for --weighted")
     if one_hot and (model.kind != "bag" or write is not matrices.dense):
         raise FirthError("--one-hot needs a bag model, and an output that ends in .npy.")
-    source, shape, empty = Files(inputs, take_layout(flags)), [0], 0
+    source, shape, empty = Dataset(inputs, take_layout(flags)), [0], 0
 
     def parts() -> Iterator[matrices.Part]:
         nonlocal shape, empty
@@ -87,13 +87,13 @@ def encode(
         show(f"Saved {output}: {' x '.join(f'{size:,}' for size in shape)}.")
 
 
-def _encoded(model: Any, source: Files, weighted: bool) -> Iterator[matrices.Part]:
+def _encoded(model: Any, source: Dataset, weighted: bool) -> Iterator[matrices.Part]:
     runs = (examples(*run, labels=False) for run in read_rows(source))
     work = partial(type(model).encode, weighted=True) if weighted else type(model).encode
     return workers.results(work, model, ((_origins(run), run.texts) for run in runs if run.texts))
 
 
-def _origins(run: Dataset) -> Cells:
+def _origins(run: Examples) -> Cells:
     return {
         "id": run.extras.get("id", [None] * len(run.texts)),
         "path": run.extras.get("path", [name for name, _ in run.places]),
@@ -101,7 +101,7 @@ def _origins(run: Dataset) -> Cells:
     }
 
 
-def _one_hot(model: Any, source: Files) -> Iterator[matrices.Part]:
+def _one_hot(model: Any, source: Dataset) -> Iterator[matrices.Part]:
     """All at once, since every text is padded to the longest."""
     if sequences := model.one_hot([text for run in read_inputs(source) for text in run.texts]):
         shape = (len(sequences), max(s.shape[0] for s in sequences), sequences[0].shape[1])

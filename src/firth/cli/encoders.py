@@ -10,7 +10,7 @@ from firth.cli.summary import kept_line
 from firth.cli.terminal import show, show_json, show_table
 from firth.cli.training import CHECKPOINT_FLAGS, Training, fit_corpus
 from firth.core.errors import counted
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 from firth.vectors.evaluate import has_scores
 
 
@@ -34,7 +34,7 @@ def training(*columns: str) -> Training:
 TRAINING = training("text")
 
 
-def are_rated(source: Files) -> bool:
+def are_rated(source: Dataset) -> bool:
     """Whether the files hold pairs of sentences with scores."""
     return not source.layout.text and any(map(has_scores, source.paths))
 
@@ -46,7 +46,7 @@ def are_rated(source: Files) -> bool:
 @with_shared_flags
 def evaluate(shared: Shared, file: str, data: tuple[str, ...], **flags: Any) -> None:
     """Score an encoder on rated pairs of sentences. On other text, elmo gives its perplexity."""
-    model, source = shared.load(file), Files(data, take_layout(flags))
+    model, source = shared.load(file), Dataset(data, take_layout(flags))
     if not hasattr(model, "perplexity") or are_rated(source):
         show_pairs(shared, model, data)
         return

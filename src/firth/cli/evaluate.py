@@ -18,7 +18,7 @@ from firth.cli.common import (
 from firth.cli.predict import min_probability_flag
 from firth.cli.terminal import percent, show, show_json, show_table
 from firth.core.errors import FirthError
-from firth.data.dataset import read_dataset
+from firth.data.examples import read_examples
 
 
 @click.command(epilog=OTHER_JOBS)
@@ -40,7 +40,7 @@ def evaluate(
     check_output(report, [file, *data])
     model = shared.load_named(file)
     if isinstance(model, Classifier):
-        table = read_dataset(data, take_layout(flags, model), labels=True).labelled()
+        table = read_examples(data, take_layout(flags, model), labels=True).labelled()
         places = [table.place(i) for i in range(len(table.texts))]
         figures = model.evaluate(
             table.texts, table.labels, min_probability=min_probability, report=report, places=places

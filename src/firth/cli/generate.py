@@ -26,7 +26,7 @@ from firth.cli.summary import kept_line
 from firth.cli.terminal import cell, show, show_json, show_table, write
 from firth.cli.training import CHECKPOINT_FLAGS, Training, fit_corpus
 from firth.core.errors import FirthError
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 
 
 def _show_trained(saved: str, facts: dict[str, Any]) -> None:
@@ -81,7 +81,7 @@ def predict(
         show_json(*records(found)) if shared.json else show(*found["completed"])
         return
     invite_typing(inputs, "Type the start of a line;")
-    source = Files(inputs, take_layout(flags))
+    source = Dataset(inputs, take_layout(flags))
     batches = answered_rows(model, ask, source, lambda found: {"completed": found["completed"]})
     put_all(shared, output, batches, lambda batch: write(map(cell, batch.answers["completed"])))
 
@@ -99,7 +99,7 @@ def evaluate(
 ) -> None:
     """Give a language model's perplexity and bits per character on some text."""
     check_output(report, [file, *data])
-    figures = shared.load(file).evaluate(Files(data, take_layout(flags)), report=report)
+    figures = shared.load(file).evaluate(Dataset(data, take_layout(flags)), report=report)
     if shared.json:
         show_json(figures)
         return

@@ -16,10 +16,10 @@ from firth.cli.terminal import clipped, joined, show, show_json, show_table
 from firth.core import modelfile
 from firth.core.errors import FirthError, warn
 from firth.data import conll, files, stories, tables
-from firth.data.dataset import Layout, from_tables
 from firth.data.decoding import Text
+from firth.data.examples import Layout, from_tables
 from firth.data.sniffing import is_named_table
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 from firth.text.corpus import read_corpus
 from firth.text.tokenizer import Tokenizer
 from firth.vectors.read import NotVectorsError
@@ -168,7 +168,7 @@ def _lengths(texts: list[Any]) -> dict[str, int]:
 
 
 def _corpus(path: str, layout: Layout) -> dict[str, Any]:
-    corpus = read_corpus(Files([path], layout), Tokenizer(punctuation=False))
+    corpus = read_corpus(Dataset([path], layout), Tokenizer(punctuation=False))
     if not len(corpus.ids):
         raise FirthError(f"{path} has no words. Check that it is the right file.")
     with files.contents(path) as found:

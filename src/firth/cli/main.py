@@ -11,7 +11,7 @@ import click
 
 from firth import __version__
 from firth.cli.terminal import say
-from firth.core.errors import FirthError
+from firth.core.errors import FirthError, naming_flags
 
 # Each command's module and summary, in the order of the help.
 COMMANDS = {
@@ -57,7 +57,8 @@ class _Firth(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with naming_flags():
+                return super().invoke(ctx)
         except FirthError as error:
             say(f"Error: {error}")
         except MemoryError:

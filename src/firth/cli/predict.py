@@ -30,7 +30,7 @@ from firth.cli.results import Batch
 from firth.cli.terminal import cell, joined, write
 from firth.core.errors import counted, warn
 from firth.data.columns import as_string
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 
 min_probability_flag = click.option(
     "--min-probability",
@@ -77,7 +77,7 @@ def predict(
 
     def batches() -> Iterator[Batch]:
         nonlocal guesses
-        for batch in answered_rows(model, ask, Files(inputs, take_layout(flags, model)), _flat):
+        for batch in answered_rows(model, ask, Dataset(inputs, take_layout(flags, model)), _flat):
             guesses += batch.answers["evidence"].count(False)
             yield batch
 

@@ -11,9 +11,9 @@ from firth.answers import Cells
 from firth.cli.common import Shared, check_output, stacked
 from firth.cli.results import Batch, Write, report_saved, results
 from firth.core import progress, workers
-from firth.data.dataset import texts_of
+from firth.data.examples import texts_of
 from firth.data.files import STDIN
-from firth.data.texts import Files, read_rows
+from firth.data.texts import Dataset, read_rows
 
 Ask = Callable[[Any, list[Any]], Cells]  # a model's answers to some inputs
 
@@ -40,7 +40,7 @@ def invite_typing(inputs: Sequence[str], message: str = "Type a text on each lin
 
 
 def answered_rows(
-    model: Any, ask: Ask, source: Files, flatten: Callable[[Cells], Cells] = dict
+    model: Any, ask: Ask, source: Dataset, flatten: Callable[[Cells], Cells] = dict
 ) -> Iterator[Batch]:
     runs = ((run, texts_of(*run)) for run in read_rows(source))
     return (Batch(*run, found, flatten) for run, found in workers.results(ask, model, runs))

@@ -8,7 +8,7 @@ from firth.answers import Search
 from firth.cli.common import Shared, layout_flags, take_layout, top_flag, with_shared_flags
 from firth.cli.terminal import clipped, show_json, show_table
 from firth.core.errors import FirthError
-from firth.data.texts import Files, read_inputs
+from firth.data.texts import Dataset, read_inputs
 
 
 @click.command()
@@ -41,7 +41,7 @@ def similar(
     if flags["minus"] and each:
         raise FirthError("--minus subtracts a word or id from a sum, so not with --each.")
     model, layout = shared.load_named(file), take_layout(flags)
-    texts = among and [text for run in read_inputs(Files([among], layout)) for text in run.texts]
+    texts = among and [text for run in read_inputs(Dataset([among], layout)) for text in run.texts]
     queries = [(word,) for word in query] if each else [query]
     found = Search(model, file).neighbours(queries, id=id, among=texts, **flags)
     for name, rows in zip(map(" ".join, queries), found, strict=True):

@@ -10,7 +10,7 @@ from firth.core.errors import FirthError
 from firth.core.output import replacing
 from firth.data import conll, files, tables
 from firth.data.stories import babi_lines
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 
 story_flags = stacked(
     click.option(
@@ -44,7 +44,7 @@ def write_stories(source: str, output: str, flags: dict[str, Any]) -> int:
     layout = take_layout(flags, symbolic=None)
     if flags["lexicon"]:
         sentences, training = (
-            conll.read_tagged(Files([p], layout)) for p in (source, flags["lexicon"])
+            conll.read_tagged(Dataset([p], layout)) for p in (source, flags["lexicon"])
         )
         rows = converting.ambiguous_words(sentences, training)
         usual = converting.window_template(2 if flags["window"] is None else flags["window"])

@@ -34,10 +34,10 @@ from firth.core.errors import counted
 from firth.core.output import replacing
 from firth.data import conll, files, tables
 from firth.data.columns import Columns, Layout, find_columns
-from firth.data.dataset import texts_of
 from firth.data.decoding import Text
+from firth.data.examples import texts_of
 from firth.data.grid import Table
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 
 _BATCH = 4096  # sentences
 
@@ -52,7 +52,7 @@ _column_flags = stacked(
 
 def _fit(request: Request) -> Any:
     model, layout = request.cls(**request.options), take_layout(request.flags)
-    sentences = conll.read_tagged(Files(request.data, layout))
+    sentences = conll.read_tagged(Dataset(request.data, layout))
     form = sentences[0].form
     columns = form.columns if form else {}
     found = f" (words: column {columns['text']}, tags: column {columns['label']})" if form else ""
@@ -216,7 +216,7 @@ def evaluate(
     """Score a tagger: accuracy on known and unknown words, and span F1 as conlleval has it."""
     check_output(report, [file, *data])
     model = shared.load(file)
-    figures = model.evaluate(Files(data, take_layout(flags)), report=report)
+    figures = model.evaluate(Dataset(data, take_layout(flags)), report=report)
     if shared.json:
         show_json(figures)
         return

@@ -15,8 +15,8 @@ from firth.cli.summary import held_out_line, kept_line, show_search
 from firth.cli.terminal import show
 from firth.core import progress
 from firth.core.errors import counted
-from firth.data.dataset import read_dataset
-from firth.data.texts import Files
+from firth.data.examples import read_examples
+from firth.data.texts import Dataset
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _fit_embedding(request: Request) -> Any:
         model.set_params(**request.options)
     learn = model.update if start else model.fit
     with checkpointing(request) as checkpoint:
-        learn(Files(request.data, take_layout(request.flags)), **checkpoint).save(request.output)
+        learn(Dataset(request.data, take_layout(request.flags)), **checkpoint).save(request.output)
     return model
 
 
@@ -86,7 +86,10 @@ def _show_embedding(saved: str, facts: dict[str, Any]) -> None:
 
 
 def fit_corpus(request: Request) -> Any:
-    model, corpus = request.cls(**request.options), Files(request.data, take_layout(request.flags))
+    model, corpus = (
+        request.cls(**request.options),
+        Dataset(request.data, take_layout(request.flags)),
+    )
     with checkpointing(request) as checkpoint:
         model.fit(corpus, **checkpoint).save(request.output)
     return model
@@ -106,7 +109,7 @@ def _classifier_flags(cls: Any) -> list[Decorator]:
 def _fit_classifier(request: Request) -> Any:
     model = request.cls(**request.options)
     layout = take_layout(request.flags, symbolic=None if model._prefers_symbols else False)
-    table = read_dataset(request.data, layout, labels=True).labelled()
+    table = read_examples(request.data, layout, labels=True).labelled()
     found = ", ".join(f"{role}: {name}" for role, name in table.columns.items())
     progress.note(f"{counted(len(table.texts), 'row')} read ({found})")
     weights, groups = table.extras.get("weight"), table.extras.get("group")

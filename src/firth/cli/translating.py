@@ -18,7 +18,7 @@ from firth.cli.predicting import (
     put_all,
 )
 from firth.cli.terminal import cell, show_json, show_table, write
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 
 TRAINING = encoders.training("text", "label")
 
@@ -45,7 +45,7 @@ def predict(
     inputs, output = checked_streams(file, inputs, output)
     model, ask = shared.load(file), partial(answers.translated, beam=beam)
     invite_typing(inputs)
-    batches = answered_rows(model, ask, Files(inputs, take_layout(flags)))
+    batches = answered_rows(model, ask, Dataset(inputs, take_layout(flags)))
     put_all(shared, output, batches, lambda batch: write(map(cell, batch.answers["translation"])))
 
 
@@ -57,7 +57,7 @@ def predict(
 @with_shared_flags
 def evaluate(shared: Shared, file: str, data: tuple[str, ...], beam: int, **flags: Any) -> None:
     """Give BLEU on sentences and their translations; or score rated pairs of sentences."""
-    model, source = shared.load(file), Files(data, take_layout(flags))
+    model, source = shared.load(file), Dataset(data, take_layout(flags))
     if encoders.are_rated(source):
         show_pairs(shared, model, data)
         return

@@ -39,7 +39,7 @@ from firth.data.authors import read_authored, read_documents
 from firth.data.columns import Layout
 from firth.data.manuscripts import Document
 from firth.data.problems import Problem, holds_problems, read_problems
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 from firth.metrics.verification import MEASURES, NO_ANSWER
 
 _IN_PROSE = 3  # more problems than this get a table
@@ -53,7 +53,10 @@ _output_flag = click.option(
 
 
 def _fit(request: Request) -> Verifier:
-    model, source = request.cls(**request.options), Files(request.data, take_layout(request.flags))
+    model, source = (
+        request.cls(**request.options),
+        Dataset(request.data, take_layout(request.flags)),
+    )
     if any(map(holds_problems, source.paths)):
         model.fit(read_problems(source, truth=True))
     else:
@@ -114,7 +117,7 @@ def verify(
     authorship.check_cases(report, len(problems))
     if impostors:
         model.fit(
-            _with_impostors(problems, read_authored(Files([impostors], layout), lenient=True))
+            _with_impostors(problems, read_authored(Dataset([impostors], layout), lenient=True))
         )
         answers = _answers(model, problems, report)
     elif file:
@@ -164,7 +167,7 @@ def evaluate(
     authorship.check_outputs(None, report, [file, *data])
     model, problems = (
         _load(shared, file),
-        read_problems(Files(data, take_layout(flags)), truth=True),
+        read_problems(Dataset(data, take_layout(flags)), truth=True),
     )
     figures = model.evaluate(problems, report=report)
     if shared.json:
@@ -208,15 +211,15 @@ def _answers_path(output: str | None) -> str | None:
 
 def _problems(paths: Sequence[str], layout: Layout) -> list[Problem]:
     if paths and (list(paths) == [files.STDIN] or all(map(holds_problems, paths))):
-        return read_problems(Files(paths, layout))
+        return read_problems(Dataset(paths, layout))
     if len(paths) < 2:
         for path in paths:  # a better complaint may be that it is not there
-            read_documents(Files([path], layout))
+            read_documents(Dataset([path], layout))
         raise FirthError(
             "Give the KNOWN text or folder and then the QUESTIONED one; or a folder of PAN14 "
             "problems, or a pairs.jsonl."
         )
-    known, questioned = (read_documents(Files(part, layout)) for part in (paths[:1], paths[1:]))
+    known, questioned = (read_documents(Dataset(part, layout)) for part in (paths[:1], paths[1:]))
     if len({Path(document.path).parent for document in known if document.path}) > 1:
         warn(
             f"Took all the folders in {paths[0]} as one author's. For several authors, use "

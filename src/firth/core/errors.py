@@ -1,8 +1,13 @@
 """The error and the warning that firth raises, and help with wording them."""
 
+import shlex
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
+
+# Not a context variable, which the threads that do the work would not inherit.
+on_command_line = False
 
 
 class FirthError(ValueError):
@@ -22,6 +27,27 @@ class FirthWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, FirthWarning, stacklevel=3)
+
+
+@contextmanager
+def naming_flags(on: bool = True) -> Iterator[None]:
+    """Meanwhile, messages name an option as the command does."""
+    global on_command_line
+    before, on_command_line = on_command_line, on
+    try:
+        yield
+    finally:
+        on_command_line = before
+
+
+def flag(name: str, value: object = None) -> str:
+    """An option as its user writes it: `--min-count 5` in the command, `min_count=5` in Python."""
+    if not on_command_line:
+        return f"{name}={'' if value is None else repr(value)}"
+    name = name.replace("_", "-")
+    if value is None or value is True:
+        return f"--{name}"
+    return f"--no-{name}" if value is False else f"--{name} {shlex.quote(str(value))}"
 
 
 def quote(value: object, limit: int = 60) -> str:

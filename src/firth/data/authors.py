@@ -9,11 +9,11 @@ from pathlib import Path, PurePosixPath
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.data import files, folders, sniffing
 from firth.data.columns import Layout
-from firth.data.dataset import read_dataset
 from firth.data.decoding import NotTextError
+from firth.data.examples import read_examples
 from firth.data.files import File, PathLike
 from firth.data.manuscripts import Document, documents_in, read_document, warn_of_guesses
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 
 Authors = dict[File, str | None]
 
@@ -27,7 +27,7 @@ _LAYOUTS = (
 )
 
 
-def read_documents(source: Files, problem: str | None = None) -> list[Document]:
+def read_documents(source: Dataset, problem: str | None = None) -> list[Document]:
     """A document for each file, whether named or in a folder, and for each row of a table."""
     documents = []
     for path in source.paths:
@@ -44,7 +44,11 @@ def read_documents(source: Files, problem: str | None = None) -> list[Document]:
 
 
 def read_authored(
-    source: Files, problem: str | None = None, *, tested: Sequence[str] = (), lenient: bool = False
+    source: Dataset,
+    problem: str | None = None,
+    *,
+    tested: Sequence[str] = (),
+    lenient: bool = False,
 ) -> list[Document]:
     """Documents with their authors.
 
@@ -89,7 +93,7 @@ def _without_notes(found: list[File]) -> list[File]:
 
 def _rows(path: PathLike, layout: Layout, *, authors: bool | None) -> list[Document]:
     layout = replace(layout, remembered={"label": "author"}, label_separator="")
-    table = read_dataset([path], layout, labels=authors)
+    table = read_examples([path], layout, labels=authors)
     table = table.labelled() if authors else table
     documents = []
     for i, (text, author) in enumerate(zip(table.texts, table.labels, strict=True)):

@@ -13,7 +13,7 @@ from firth.data import files, records
 from firth.data.columns import Layout
 from firth.data.decoding import Text
 from firth.data.numbered import lines_of, objects_of
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 
 SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio")
 
@@ -65,7 +65,7 @@ class Sentence:
             yield form.separator.join(cells)
 
 
-def read_tagged(source: Files) -> list[Sentence]:
+def read_tagged(source: Dataset) -> list[Sentence]:
     sentences = []
     for path in source.paths:
         with files.contents(path) as found:

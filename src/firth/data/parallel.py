@@ -5,7 +5,7 @@ from typing import Any
 from firth.core.errors import FirthError, counted, quote
 from firth.data import files, tables
 from firth.data.columns import as_string, find_columns
-from firth.data.texts import Files, as_files, as_texts
+from firth.data.texts import Dataset, as_dataset, as_texts
 
 _SOURCES, _TARGETS = ("source", "src"), ("target", "tgt", "translation")
 
@@ -13,7 +13,7 @@ _SOURCES, _TARGETS = ("source", "src"), ("target", "tgt", "translation")
 def parallel_text(sources: Any, targets: Any = None) -> tuple[list[str], list[str]]:
     """From two lists, two files with a sentence on each line, or one table with two columns."""
     if targets is None:
-        given = as_files(sources)
+        given = as_dataset(sources)
         if given is None or len(given.paths) > 2:
             raise FirthError(
                 "Parallel text is a file of sentences and a file of their translations, or one "
@@ -21,7 +21,7 @@ def parallel_text(sources: Any, targets: Any = None) -> tuple[list[str], list[st
             )
         if len(given.paths) == 1:
             return _columns(given)
-        sources, targets = (Files([path], given.layout) for path in given.paths)
+        sources, targets = (Dataset([path], given.layout) for path in given.paths)
     (left, first), (right, second) = _side(sources, "the sources"), _side(targets, "the targets")
     shorter = min(len(left), len(right))
     if shorter and not "".join(left[shorter:] + right[shorter:]).strip():  # blank lines at the end
@@ -37,13 +37,13 @@ def parallel_text(sources: Any, targets: Any = None) -> tuple[list[str], list[st
 
 
 def _side(source: Any, role: str) -> tuple[list[str], str]:
-    if (given := as_files(source)) is None:
+    if (given := as_dataset(source)) is None:
         return as_texts(source), role
     texts = (files.read_text(path, given.layout.encoding) for path in given.paths)
     return [line for text in texts for line in files.split_lines(text)], str(given)
 
 
-def _columns(given: Files) -> tuple[list[str], list[str]]:
+def _columns(given: Dataset) -> tuple[list[str], list[str]]:
     layout = given.layout
     remedy = "Give the file of translations too, or name the columns with --text and --label."
     if not (layout.states_table or tables.holds_table(given.paths[0], layout.dialect)):

@@ -12,7 +12,7 @@ from firth.data import files, sniffing, tables
 from firth.data.files import File, PathLike
 from firth.data.grid import Dialect
 from firth.data.manuscripts import Document, read_document, warn_of_guesses
-from firth.data.texts import Files
+from firth.data.texts import Dataset
 
 ANSWERS = dict.fromkeys(["y", "true", "1", "1.0", "same"], True)
 ANSWERS |= dict.fromkeys(["n", "false", "0", "0.0", "different"], False)
@@ -37,7 +37,7 @@ def holds_problems(path: PathLike) -> bool:
     return "pair" in (next(tables.read_runs(path, Dialect())).header or ())
 
 
-def read_problems(source: Files, *, truth: bool = False) -> list[Problem]:
+def read_problems(source: Dataset, *, truth: bool = False) -> list[Problem]:
     """With `truth`, the answers are read too: from a file among the paths, or beside the data."""
     encoding = source.layout.encoding
     keys = [p for p in source.paths if Path(p).is_file() and "truth" in Path(p).name.lower()]

@@ -15,7 +15,7 @@ from firth.core.strings import to_bytes
 from firth.data import files, records
 from firth.data.decoding import Text
 from firth.data.numbered import lines_of, objects_of
-from firth.data.texts import as_files, as_rows
+from firth.data.texts import as_dataset, as_rows
 
 _NUMBERED = re.compile(r"\s*(\d{1,9})\s+(\S.*)")
 # After a question's mark, where the tabs have become spaces: its answer and any line numbers.
@@ -53,7 +53,7 @@ class Story:
 
 def as_stories(source: Any) -> list[Story]:
     """From files, or from dicts with `facts` and `question`, or from pairs of the two."""
-    if given := as_files(source):
+    if given := as_dataset(source):
         stories = []
         for path in given.paths:
             with files.only_file(path) as file:

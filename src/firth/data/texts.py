@@ -11,14 +11,14 @@ from firth.core import limits, progress
 from firth.core.errors import FirthError, quote, warn
 from firth.data import files, sniffing, tables
 from firth.data.columns import Columns, Layout, find_columns
-from firth.data.dataset import Dataset, examples, texts_of
 from firth.data.decoding import BLOCK_BYTES
+from firth.data.examples import Examples, examples, texts_of
 from firth.data.files import Opened, PathLike
 from firth.data.grid import Table
 
 
 @dataclass(frozen=True)
-class Files:
+class Dataset:
     """Paths, and how to read them."""
 
     paths: Sequence[PathLike]
@@ -28,16 +28,16 @@ class Files:
         return ", ".join(map(files.name_of, self.paths))
 
 
-def as_files(source: Any) -> Files | None:
+def as_dataset(source: Any) -> Dataset | None:
     """A string is a path. In a list, strings are texts and only `Path` objects are paths."""
     if isinstance(source, str | os.PathLike):
-        return Files([source])
+        return Dataset([source])
     if isinstance(source, list | tuple) and source:
         if all(isinstance(item, os.PathLike) for item in source):
-            return Files(source)
+            return Dataset(source)
         if all(isinstance(item, str) and "." in item[-8:] and _is_file(item) for item in source):
             warn("These strings name files, but are taken as texts. For files, give Path objects.")
-    return source if isinstance(source, Files) else None
+    return source if isinstance(source, Dataset) else None
 
 
 def _is_file(name: str) -> bool:
@@ -100,7 +100,7 @@ def as_words(row: Any, index: int) -> list[str]:
 
 def documents_of(corpus: Any) -> list[list[str]]:
     """The lines of each document: a text, a table's row, a file, or what blank lines set apart."""
-    given = as_files(corpus)
+    given = as_dataset(corpus)
     text = "".join(running_text(given, "\n\n")) if given else "\n\n".join(as_texts(corpus))
     parts = re.split(r"\n\s*\n", text.replace("\r\n", "\n").replace("\r", "\n"))
     documents = [[line for line in part.split("\n") if line.strip()] for part in parts]
@@ -114,7 +114,7 @@ def lines_of(corpus: Any) -> list[str]:
     return [line for document in documents_of(corpus) for line in document]
 
 
-def read_rows(source: Files, *, held: bool = False) -> Iterator[tuple[Table, Columns]]:
+def read_rows(source: Dataset, *, held: bool = False) -> Iterator[tuple[Table, Columns]]:
     """Runs of rows to predict or encode: those of a table, a folder's files, or else each line.
 
     Lines from a pipe are yielded as they arrive. With `held`, the caller means to keep them all.
@@ -129,12 +129,12 @@ def read_rows(source: Files, *, held: bool = False) -> Iterator[tuple[Table, Col
             yield run, columns
 
 
-def read_inputs(source: Files) -> Iterator[Dataset]:
+def read_inputs(source: Dataset) -> Iterator[Examples]:
     """The texts of `read_rows`, with their places and ids, for a caller that keeps them."""
     return (examples(*run, labels=False) for run in read_rows(source, held=True))
 
 
-def running_text(source: Files, gap: str = "\n") -> Iterator[str]:
+def running_text(source: Dataset, gap: str = "\n") -> Iterator[str]:
     """The text of files in blocks, which end between words but not always between lines.
 
     `gap` follows each file, and each row of a table.

@@ -20,7 +20,7 @@ from firth.core.modelfile import State, checked
 from firth.core.options import option
 from firth.core.strings import Strings
 from firth.data.files import PathLike
-from firth.data.texts import as_files
+from firth.data.texts import as_dataset
 from firth.text.corpus import Corpus, read_corpus
 from firth.text.phrases import find_phrases, join_phrases
 from firth.text.tokenizer import Tokenizer
@@ -150,7 +150,7 @@ class Embedding(Model, Encoder):
     def _read(self, source: Any, continuing: bool) -> Corpus:
         """Encode the corpus, and add its words to the vocabulary."""
         corpus = read_corpus(source, self._tokenizer, adapt=not continuing)
-        name, tokens = as_files(source) or "The corpus", len(corpus.ids)
+        name, tokens = as_dataset(source) or "The corpus", len(corpus.ids)
         if not tokens:
             raise FirthError(f"{name} has no words. Give some text to learn from.")
         self.min_count = self.min_count or (5 if tokens >= 200_000 else 2 if tokens >= 5000 else 1)

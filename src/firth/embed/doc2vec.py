@@ -17,7 +17,7 @@ from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings
 from firth.data.files import PathLike
-from firth.data.texts import as_files, as_rows, as_text, as_texts, read_inputs
+from firth.data.texts import as_dataset, as_rows, as_text, as_texts, read_inputs
 from firth.embed import engine
 from firth.embed.base import Shapes
 from firth.embed.engine import Loop
@@ -208,7 +208,7 @@ def _as_one_document(loop: Loop) -> Loop:
 
 def _documents(source: Any) -> tuple[list[Any], list[str] | None]:
     """The documents, and their ids if the source has them."""
-    if files := as_files(source):
+    if files := as_dataset(source):
         parts = list(read_inputs(files))
         texts = [text for part in parts for text in part.texts]
         if not texts:

@@ -15,7 +15,7 @@ from firth.core.model import Encoder, Model
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
-from firth.data.texts import as_files, as_texts, read_inputs
+from firth.data.texts import as_dataset, as_texts, read_inputs
 from firth.encode.counting import PIECE_CHARACTERS, UNSIGNED, Tally, renumbered, signed_pieces
 from firth.encode.rows import Rows
 from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, salted, taken
@@ -59,7 +59,7 @@ class Bag(Model, Encoder):
 
     def fit(self, texts: Any, y: Any = None) -> Self:
         """Learn the features of texts, or of a file's lines or rows. `y` is ignored."""
-        if files := as_files(texts):
+        if files := as_dataset(texts):
             texts = [text for part in read_inputs(files) for text in part.texts]
         self._fit_rows(as_texts(texts))
         return self

@@ -19,7 +19,7 @@ from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings, offsets_of
 from firth.data.conll import read_tagged
-from firth.data.texts import Files, as_files, as_rows, as_words, is_missing
+from firth.data.texts import Dataset, as_dataset, as_rows, as_words, is_missing
 from firth.metrics.spans import spans_of
 from firth.tag import crf
 from firth.tag.bilstm import BiLSTM
@@ -156,8 +156,10 @@ class Tagger(Model):
     ) -> dict[str, Any]:
         """Accuracy on known and unknown words, and for tags that mark spans, conlleval's F1."""
         self._require_fitted()
-        if files := as_files(sentences):
-            sentences = Files(files.paths, replace(files.layout, remembered=self._facts["columns"]))
+        if files := as_dataset(sentences):
+            sentences = Dataset(
+                files.paths, replace(files.layout, remembered=self._facts["columns"])
+            )
         sentences, tags = _tagged(sentences, tags)
         found, scheme = self._tags(sentences), self._tagset.scheme
         own = {tag[1:] if scheme else tag for tag in self._tagset.tags}
@@ -289,7 +291,7 @@ class Tagger(Model):
 def _tagged(sentences: Any, tags: Any) -> tuple[list[list[str]], list[list[str]]]:
     """From files, or from Python values; without any sentence that has no words."""
     if tags is None:
-        if not (files := as_files(sentences)):
+        if not (files := as_dataset(sentences)):
             raise FirthError("Give the sentences' tags too, or else the path of a CoNLL file.")
         found = read_tagged(files)
         return [s.words for s in found if s.words], [s.tags for s in found if s.words]

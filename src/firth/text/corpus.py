@@ -12,7 +12,7 @@ from firth.core import progress, workers
 from firth.core.errors import FirthError, quote
 from firth.core.spool import Spool
 from firth.core.strings import Strings, offsets_of
-from firth.data.texts import as_files, as_rows, as_text, running_text
+from firth.data.texts import as_dataset, as_rows, as_text, running_text
 from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, positions_in, taken
 from firth.text.tokenizer import Spans, Tokenizer
 
@@ -72,7 +72,7 @@ def read_corpus(source: Any, tokenizer: Tokenizer, *, adapt: bool = True) -> Cor
 
     Token lists are taken as they are; with `adapt`, so does the corpus's tokenizer from then on.
     """
-    if files := as_files(source):
+    if files := as_dataset(source):
         return _encode(partial(_split_lines, tokenizer), running_text(files), tokenizer)
     is_column = hasattr(source, "shape") or not isinstance(source, Iterable)
     items = iter(as_rows(source, "texts") if is_column else source)

@@ -19,7 +19,7 @@ from firth.data.tables import read_table
 
 
 @dataclass
-class Dataset:
+class Examples:
     texts: list[Any] = field(default_factory=list)  # strings, or tuples of symbols
     labels: list[Any] = field(default_factory=list)  # None where missing; lists if multi-label
     places: list[tuple[str, int]] = field(default_factory=list)  # file and row
@@ -31,7 +31,7 @@ class Dataset:
         name, row = self.places[index]
         return self.extras["path"][index] if "path" in self.extras else f"{name}, row {row:,}"
 
-    def labelled(self) -> "Dataset":
+    def labelled(self) -> "Examples":
         """The rows that have a label."""
         if None not in self.labels:
             return self
@@ -48,13 +48,13 @@ class Dataset:
         )
 
 
-def read_dataset(paths: Sequence[PathLike], layout: Layout, *, labels: bool | None) -> Dataset:
+def read_examples(paths: Sequence[PathLike], layout: Layout, *, labels: bool | None) -> Examples:
     """Read tables as one data set. `labels=None` reads labels only if there are some."""
     return from_tables((read_table(path, layout.dialect) for path in paths), layout, labels=labels)
 
 
-def from_tables(tables: Iterable[Table], layout: Layout, *, labels: bool | None) -> Dataset:
-    data = Dataset()
+def from_tables(tables: Iterable[Table], layout: Layout, *, labels: bool | None) -> Examples:
+    data = Examples()
     for table in tables:
         part = examples(table, find_columns(table, layout, labels), labels=labels is not False)
         data.texts += part.texts
@@ -78,8 +78,8 @@ def texts_of(table: Table, columns: Columns) -> list[Any]:
     return list(map(as_string, table.column(columns.text)))
 
 
-def examples(table: Table, columns: Columns, *, labels: bool) -> Dataset:
-    data = Dataset(texts_of(table, columns), format=table.format)
+def examples(table: Table, columns: Columns, *, labels: bool) -> Examples:
+    data = Examples(texts_of(table, columns), format=table.format)
     if columns.text is None:
         data.columns["features"] = ",".join(map(table.column_name, columns.features))
     else:
@@ -132,7 +132,7 @@ def _weight(table: Table, number: int, cell: Any) -> float:
     )
 
 
-def _tidy_labels(data: Dataset, separator: str | None) -> None:
+def _tidy_labels(data: Examples, separator: str | None) -> None:
     """Split joined labels, make their types agree, and warn of what looks like a slip."""
     name = files.name_of(data.places[0][0])
     strings = {label for label in data.labels if isinstance(label, str)}
