@@ -3,55 +3,15 @@
 import json
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from firth.core.errors import FirthError, listing, quote, warn
+from firth.core.errors import FirthError, flag, listing, quote, warn
 from firth.data import headers
 from firth.data.folders import FOLDER
-from firth.data.grid import Dialect, Table
-
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How to read a table. Columns are named, or numbered from 1; `None` means work it out."""
-
-    text: str | None = None
-    label: str | None = None
-    features: str | None = None  # symbolic columns in place of text, as in "2-5" or "verb,noun"
-    id: str | None = None
-    group: str | None = None
-    weight: str | None = None
-    label_separator: str | None = None  # "" for none
-    header: bool | None = None
-    encoding: str | None = None
-    separator: str | None = None  # a character, or tab, space or none
-    sheet: str | None = None
-    symbolic: bool | None = False  # whether rows are symbols and not text; None if either will do
-    remembered: dict[str, str] = field(default_factory=dict)  # a model's own columns, if present
-
-    @property
-    def dialect(self) -> Dialect:
-        names = [self.text, self.label, self.id, self.group, self.weight, *self.remembered.values()]
-        names += (self.features or "").split(",")
-        spaces = self.symbolic is not False or bool(self.features)
-        separator = self.separator and _SEPARATOR_NAMES.get(self.separator, self.separator)
-        if separator and (len(separator) > 1 or separator in '"\r\n'):
-            raise FirthError(
-                f"{quote(separator)} cannot be a --separator. Give a character, tab, space or none."
-            )
-        given = [name for name in names if name]
-        return Dialect(self.encoding, self.header, given, spaces, separator, self.sheet)
-
-    @property
-    def states_table(self) -> bool:
-        """Whether what was said makes sense only of a table."""
-        return bool(
-            self.text or self.label or self.id or self.features or self.symbolic or self.header
-        )
+from firth.data.grid import Table
+from firth.data.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -84,6 +44,18 @@ def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
     if label is None and labels is not False:
         label = _label_column(table, [i for i in free if i != text], required=bool(labels))
     return Columns(text, [], label, extras)
+
+
+def check_named(runs: Iterable[Table], layout: Layout) -> None:
+    """Fail if a named column is missing. Only JSON can gain a column after its first rows."""
+    roles = ("text", "label", "id", "group", "weight")
+    named = {role: name for role in roles if (name := getattr(layout, role))}
+    for run in runs:
+        missing = [role for role, name in named.items() if _find(run, name) is None]
+        if not (missing and run.format.startswith("JSON")):
+            break
+    for role in missing:
+        _index(run, named[role], flag(role))
 
 
 def _find(table: Table, name: str) -> int | None:

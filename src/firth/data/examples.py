@@ -17,6 +17,8 @@ from firth.data.folders import FOLDER
 from firth.data.grid import Table
 from firth.data.tables import read_table
 
+Label = str | int | float | bool
+
 
 @dataclass
 class Examples:

@@ -98,6 +98,17 @@ def suffix(path: PathLike) -> str:
     return Path(re.sub(r"(\.(gz|bz2|xz|zst|zip))+$", "", os.fspath(path).lower())).suffix
 
 
+def is_pipe(path: PathLike) -> bool:
+    """Whether it can be read only once."""
+    return path == STDIN or (os.path.exists(path) and Path(path).is_fifo())  # noqa: PTH110
+
+
+def check_exists(path: PathLike) -> None:
+    with _reading(name_of(path)):
+        if not archive_around(path):
+            Path(path).stat()
+
+
 def head(path: PathLike) -> bytes:
     """A file's first bytes as they are on disk; none if it is not a plain, readable file."""
     try:

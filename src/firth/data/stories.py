@@ -3,7 +3,7 @@
 import io
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -15,7 +15,7 @@ from firth.core.strings import to_bytes
 from firth.data import files, records
 from firth.data.decoding import Text
 from firth.data.numbered import lines_of, objects_of
-from firth.data.texts import as_dataset, as_rows
+from firth.data.texts import Dataset, as_dataset, as_rows
 
 _NUMBERED = re.compile(r"\s*(\d{1,9})\s+(\S.*)")
 # After a question's mark, where the tabs have become spaces: its answer and any line numbers.
@@ -63,6 +63,32 @@ def as_stories(source: Any) -> list[Story]:
         raise FirthError("Expected a list of stories, got one. For one, write [it].")
     items = source.to_dict("records") if hasattr(source, "itertuples") else source
     return [as_story(item, f"Story {i}") for i, item in enumerate(as_rows(items, "stories"))]
+
+
+def runs_of_stories(source: Dataset, on_fact: Callable[[str], None]) -> Iterator[list[Story]]:
+    """Each file's stories; or of plain lines, each question as it comes, with the facts so far.
+
+    There, an empty line starts a new story, and `on_fact` is told of each fact.
+    """
+    for path in source.paths:
+        with files.only_file(path) as file:
+            text = file.text(source.layout.encoding)
+            if is_numbered(text.start) or records.is_json(text.start, named=False):
+                yield stories_in(text)
+            else:
+                yield from _chat(text, on_fact)
+
+
+def _chat(text: Text, on_fact: Callable[[str], None]) -> Iterator[list[Story]]:
+    facts: list[str] = []
+    for number, line in lines_of(text):
+        facts = facts if line.strip() else []
+        for sentence in split_facts(line):
+            if sentence.endswith(("?", "？")):
+                yield [Story(tuple(facts), sentence, place=f"{text.name}, line {number:,}")]
+            else:
+                facts.append(sentence)
+                on_fact(sentence)
 
 
 def is_numbered(start: str) -> bool:

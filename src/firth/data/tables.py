@@ -21,9 +21,9 @@ _CHECK_EVERY_BYTES = 32 << 20
 _FEW_FILES = 4
 
 
-def read_table(path: PathLike, dialect: Dialect) -> Table:
+def read_table(path: PathLike, dialect: Dialect, *, or_lines: bool = False) -> Table:
     """The whole of a table, if there is room for it."""
-    return _joined(read_runs(path, dialect, held=True))
+    return _joined(read_runs(path, dialect, or_lines=or_lines, held=True))
 
 
 def parse_table(text: str, name: str, dialect: Dialect) -> Table:

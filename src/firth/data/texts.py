@@ -2,46 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from firth.core import limits, progress
 from firth.core.errors import FirthError, quote, warn
 from firth.data import files, sniffing, tables
 from firth.data.columns import Columns, Layout, find_columns
+from firth.data.dataset import Dataset, as_dataset
 from firth.data.decoding import BLOCK_BYTES
 from firth.data.examples import Examples, examples, texts_of
-from firth.data.files import Opened, PathLike
+from firth.data.files import Opened
 from firth.data.grid import Table
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """Paths, and how to read them."""
-
-    paths: Sequence[PathLike]
-    layout: Layout = field(default_factory=Layout)
-
-    def __str__(self) -> str:
-        return ", ".join(map(files.name_of, self.paths))
-
-
-def as_dataset(source: Any) -> Dataset | None:
-    """A string is a path. In a list, strings are texts and only `Path` objects are paths."""
-    if isinstance(source, str | os.PathLike):
-        return Dataset([source])
-    if isinstance(source, list | tuple) and source:
-        if all(isinstance(item, os.PathLike) for item in source):
-            return Dataset(source)
-        if all(isinstance(item, str) and "." in item[-8:] and _is_file(item) for item in source):
-            warn("These strings name files, but are taken as texts. For files, give Path objects.")
-    return source if isinstance(source, Dataset) else None
-
-
-def _is_file(name: str) -> bool:
-    return len(name) < 256 and Path(name).is_file()
 
 
 def is_missing(value: Any) -> bool:

@@ -2,18 +2,79 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from firth.core.errors import FirthError, listing, quote
+from firth.core.errors import FirthError, flag, listing, quote
+from firth.core.output import replacing
+from firth.data import conll, files, tables
 from firth.data.columns import as_string
-from firth.data.conll import Sentence
+from firth.data.dataset import Dataset
+from firth.data.files import PathLike
 from firth.data.grid import Table
-from firth.data.stories import Story
+from firth.data.sentences import Sentence, read_tagged
+from firth.data.stories import Story, babi_lines
 
 Fields = Callable[[str], list[tuple[str, str]]]  # the symbols that a field stands for, each named
 
 _EDGE, _NOTHING = "<edge>", "<none>"
+
+
+def write_stories(
+    source: Dataset,
+    output: PathLike,
+    *,
+    facts: Sequence[str] = (),
+    question: str | None = None,
+    answer: str | None = None,
+    named: bool = False,
+    lexicon: PathLike | None = None,
+    window: int | None = None,
+) -> int:
+    """Write a table's rows, or tagged words, in the bAbI format. Returns how many there are.
+
+    For tagged words, `lexicon` is the training file, which says what tags a word can have.
+    """
+    layout = replace(source.layout, symbolic=None)
+    if lexicon:
+        rows = ambiguous_words(read_tagged(source), read_tagged(Dataset([lexicon], layout)))
+        usual = window_template(2 if window is None else window)
+    else:
+        (path,) = source.paths
+        if window is not None or _is_conll(path, layout.encoding):
+            raise FirthError(
+                f"Stories from tagged words need {flag('lexicon')}: the training file, which may "
+                f"be {source} itself. A test file's own tags would give its answers away."
+            )
+        table = tables.read_table(path, layout.dialect)
+        if table.width < 2:
+            raise FirthError(
+                f"{table.name} has one column. Say what parts them with {flag('separator')}."
+            )
+        rows, usual = table_rows(table), table_template(table)
+    template = Template(
+        tuple(facts) or usual.facts, question or usual.question, answer or usual.answer, named
+    )
+    count = 0
+    with (
+        replacing(output) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        for fields in rows:
+            file.writelines(f"{line}\n" for line in babi_lines(template.story(fields)))
+            count += 1
+        if not count:
+            raise FirthError(
+                f"No word of {source} has two tags in {lexicon}. Check {flag('label')}."
+            )
+    return count
+
+
+def _is_conll(path: PathLike, encoding: str | None) -> bool:
+    if not files.head(path):  # a pipe can be read only once
+        return False
+    with files.only_file(path) as file:
+        return not file.container and conll.is_columns(file.text(encoding, quiet=True))
 
 
 @dataclass(frozen=True)

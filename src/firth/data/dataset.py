@@ -1,0 +1,153 @@
+"""Files and how to read them: what `read_dataset` returns, and every model takes."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from firth.core.errors import FirthError, FirthWarning, quote, warn
+from firth.core.output import check_writable
+from firth.data import files, sniffing, tables
+from firth.data.columns import check_named
+from firth.data.examples import Examples, Label, from_tables
+from firth.data.files import PathLike
+from firth.data.layout import Layout
+
+Column = str | int  # a name, or a number from 1
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Files, and how to read them. A model reads them itself, as its job needs."""
+
+    paths: Sequence[PathLike]
+    layout: Layout = field(default_factory=Layout)
+
+    @property
+    def texts(self) -> list[str]:
+        """The text of each row. The first use reads the files, as a table."""
+        return self._examples.texts
+
+    @property
+    def labels(self) -> list[Label | list[Label] | None]:
+        """The label of each row: a list if rows can have several, and None if it has none."""
+        return self._examples.labels
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __bool__(self) -> bool:
+        return True  # without reading it
+
+    def __str__(self) -> str:
+        return ", ".join(map(files.name_of, self.paths))
+
+    @cached_property
+    def _examples(self) -> Examples:
+        layout, lines = self.layout, not self.layout.states_table
+        whole = (tables.read_table(path, layout.dialect, or_lines=lines) for path in self.paths)
+        return from_tables(whole, layout, labels=None)
+
+
+def read_dataset(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    text: Column | None = None,
+    label: Column | None = None,
+    features: str | Sequence[Column] | None = None,
+    id: Column | None = None,
+    group: Column | None = None,
+    weight: Column | None = None,
+    label_separator: str | None = None,
+    tag_names: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    sheet: str | int | None = None,
+    header: bool | None = None,
+) -> Dataset:
+    """One or more files or folders, for any model's `fit`, `predict` or `evaluate`.
+
+    Columns are named, or numbered from 1. The options are those of the command. Nothing is read
+    yet, except to check that the files and the named columns exist.
+    """
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    given = list(given) if isinstance(given, Iterable) else []
+    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
+        raise FirthError(f"Expected a path or a list of paths, got {quote(paths)}.")
+    layout = Layout(
+        text=_column(text),
+        label=_column(label),
+        features=_joined(features),
+        id=_column(id),
+        group=_column(group),
+        weight=_column(weight),
+        label_separator=label_separator,
+        tag_names=_joined(tag_names),
+        encoding=encoding,
+        separator=separator,
+        sheet=_column(sheet),
+        header=header,
+    )
+    for path in given:
+        _check(path, layout)
+    return Dataset(given, layout)
+
+
+def as_dataset(source: object) -> Dataset | None:
+    """A string is a path. In a list, strings are texts and only `Path` objects are paths."""
+    if isinstance(source, str | os.PathLike):
+        return Dataset([source])
+    if isinstance(source, list | tuple) and source:
+        if all(isinstance(item, os.PathLike) for item in source):
+            return Dataset(source)
+        if all(isinstance(item, str) and "." in item[-8:] and _is_file(item) for item in source):
+            warn("These strings name files, but are taken as texts. For files, give Path objects.")
+    return source if isinstance(source, Dataset) else None
+
+
+def check_output(path: PathLike | None, inputs: Iterable[PathLike]) -> None:
+    """Report a path that cannot be written before the work, not after."""
+    if path is None:
+        return
+    check_writable(path)
+    if Path(path).exists() and any(_is_read_from(Path(path), given) for given in inputs):
+        raise FirthError(f"{path} is also an input, and would be lost. Choose another path.")
+
+
+def _column(name: object) -> str | None:
+    if isinstance(name, list | tuple | set):
+        raise FirthError(f"Expected one column, got {quote(name)}. Give a name or a number.")
+    return None if name is None else str(name)
+
+
+def _joined(names: str | Sequence[Column] | None) -> str | None:
+    return names if names is None or isinstance(names, str) else ",".join(map(str, names))
+
+
+def _check(path: PathLike, layout: Layout) -> None:
+    if files.is_pipe(path) or os.path.isdir(path):  # noqa: PTH112 (Path raises on a long name)
+        return
+    files.check_exists(path)
+    if layout.states_table and sniffing.is_named_table(path):
+        with warnings.catch_warnings(action="ignore", category=FirthWarning):  # they come later
+            check_named(tables.read_runs(path, layout.dialect), layout)
+
+
+def _is_file(name: str) -> bool:
+    return len(name) < 256 and Path(name).is_file()
+
+
+def _is_read_from(target: Path, given: PathLike) -> bool:
+    """Whether a file is this input, the archive around it, or a file in it."""
+    try:
+        if given == files.STDIN:
+            return os.path.samestat(os.fstat(sys.stdin.fileno()), target.stat())
+        if Path(given).is_dir():
+            with files.contents(given) as members:
+                return any(target.samefile(file.name) for file in members)
+        return target.samefile(files.archive_around(given) or given)
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,58 @@
+"""What the user has said about how to read some files."""
+
+from dataclasses import dataclass, field
+
+from firth.core.errors import FirthError, flag, quote
+from firth.core.options import option
+from firth.data.grid import Dialect
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns are named, or numbered from 1. Whatever is `None` is worked out from the file."""
+
+    text: str | None = option(None, "The column of text, by name or number from 1.")
+    label: str | None = option(None, "The column of labels.")
+    features: str | None = option(None, "Columns of symbols to use instead of text, as in 2-5.")
+    id: str | None = option(None, "The column of ids.")
+    group: str | None = option(None, "Keep rows that share this on one side of every split.")
+    weight: str | None = option(None, "The column of sample weights.")
+    label_separator: str | None = option(
+        None, "What joins several labels in a cell; | is found by itself."
+    )
+    tag_names: str | None = option(
+        None, "The names of tags that are numbered from 0, as in O,B-PER,I-PER."
+    )
+    encoding: str | None = option(None, "The file's encoding, if it is not UTF-8.")
+    separator: str | None = option(
+        None, "What separates cells: a character, tab or space; none for plain lines."
+    )
+    sheet: str | None = option(None, "The sheet of a workbook, by name or number from 1.")
+    header: bool | None = option(None, "Whether a table has a header.")
+
+    # These two come from a model, not from the user.
+    symbolic: bool | None = False  # whether rows are symbols and not text; None if either will do
+    remembered: dict[str, str] = field(default_factory=dict)  # its own columns, used if present
+
+    @property
+    def dialect(self) -> Dialect:
+        names = [self.text, self.label, self.id, self.group, self.weight, *self.remembered.values()]
+        names += (self.features or "").split(",")
+        spaces = self.symbolic is not False or bool(self.features)
+        separator = self.separator and _SEPARATOR_NAMES.get(self.separator, self.separator)
+        if separator and (len(separator) > 1 or separator in '"\r\n'):
+            raise FirthError(
+                f"{quote(separator)} cannot be a {flag('separator')}. Give a character, tab, space "
+                "or none."
+            )
+        given = [name for name in names if name]
+        return Dialect(self.encoding, self.header, given, spaces, separator, self.sheet)
+
+    @property
+    def states_table(self) -> bool:
+        """Whether what was said makes sense only of a table."""
+        return bool(
+            self.text or self.label or self.id or self.features or self.symbolic or self.header
+        )
