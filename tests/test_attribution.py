@@ -81,7 +81,7 @@ def test_no_document_is_on_both_sides_of_a_split():
         for row in plan.rows
     ]
     assert len(set(zip(sources, task.folds, strict=True))) == 8
-    np.testing.assert_allclose(task.weights @ task.targets, task.weights.sum() / 3)
+    np.testing.assert_allclose(task.weights @ task.target.matrix, task.weights.sum() / 3)
     assert not task.weights[plan.trained :].any()
 
 

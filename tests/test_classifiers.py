@@ -20,6 +20,7 @@ import firth
 from firth import catalog
 from firth.classify import auto
 from firth.classify.calibration import _fit_noise, fit_mixture, tune_thresholds
+from firth.classify.target import Classes
 from firth.classify.task import assign_folds
 from firth.data.examples import Layout, read_examples
 
@@ -46,7 +47,7 @@ def test_a_few_rows_that_are_all_right_do_not_give_certainty():
     rng = np.random.default_rng(0)
     targets = np.eye(3, dtype=bool)[np.arange(36) % 3]
     margins = rng.uniform(0.5, 3, (36, 1))
-    sharper, noise = _fit_noise(margins * targets, targets, np.ones(36))
+    sharper, noise = _fit_noise(margins * targets, Classes(targets), np.ones(36))
     assert sharper == 1 or noise >= 1 / 38  # Laplace's rule of succession
 
 
@@ -54,7 +55,7 @@ def test_calibration_recovers_a_known_temperature_and_biases():
     rng = np.random.default_rng(0)
     scores, useless, biases = *rng.normal(size=(2, 20_000, 3)), np.array([0.5, 0, -0.5])
     winners = (2.5 * scores + biases + rng.gumbel(size=scores.shape)).argmax(axis=1)
-    mixture = fit_mixture([scores, useless], np.eye(3, dtype=bool)[winners], np.ones(20_000), False)
+    mixture = fit_mixture([scores, useless], Classes.of(winners, 3), np.ones(20_000))
     np.testing.assert_allclose([*mixture.shares, *mixture.biases], [2.5, 0, *biases], atol=0.06)
 
 

@@ -13,6 +13,7 @@ import firth
 from firth import kernels
 from firth.classify import solver
 from firth.classify.scorers import KernelScorer
+from firth.classify.target import Classes
 from firth.classify.task import Task, assign_folds
 from firth.core.aligned import padded, padded_copy
 from firth.embed.engine import OutputLayer
@@ -22,7 +23,7 @@ RNG = np.random.default_rng(0)
 X = (RNG.random((240, 30)) * (RNG.random((240, 30)) < 0.25)).astype(np.float32)
 Y = (X @ RNG.normal(size=(30, 3)) + RNG.normal(0, 0.3, (240, 3))).argmax(axis=1)
 ROWS, TARGETS, WEIGHTS = Rows.of(X), np.eye(3, dtype=bool)[Y], RNG.choice([0.5, 1, 2], 240)
-TASK = Task(TARGETS, False, WEIGHTS, assign_folds(TARGETS, np.arange(240), 0), 0, 2)
+TASK = Task(Classes(TARGETS), WEIGHTS, assign_folds(TARGETS, np.arange(240), 0), 0, 2)
 WITH_BIAS, HELD = np.column_stack([X, np.full(240, solver.BIAS)]), TASK.folds == 3
 
 

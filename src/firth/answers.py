@@ -29,24 +29,27 @@ def classified(
 ) -> Cells:
     from firth.classify.evaluation import answers, confidence
 
-    chances, chosen, evidence = model._judge(texts)
-    labels, sure = model._labels, answers(confidence(chances, chosen), evidence, min_probability)
-    best = zip(chances.argmax(axis=1).tolist(), sure.tolist(), strict=True)
+    probabilities, chosen, evidence = model._judge(texts)
+    labels, sure = (
+        model._labels,
+        answers(confidence(probabilities, chosen), evidence, min_probability),
+    )
+    best = zip(probabilities.argmax(axis=1).tolist(), sure.tolist(), strict=True)
     found: Cells = {
         "label": [labels.values[i] if given else None for i, given in best],
-        "probability": chances.max(axis=1).round(6).tolist(),
+        "probability": probabilities.max(axis=1).round(6).tolist(),
     }
     if labels.multilabel:
         chosen &= sure[:, None]
         found["labels"] = list(map(labels.listed, chosen))
         found["probabilities"] = [
-            p[c].round(6).tolist() for p, c in zip(chances, chosen, strict=True)
+            p[c].round(6).tolist() for p, c in zip(probabilities, chosen, strict=True)
         ]
     found["evidence"] = evidence.tolist()
     if top_k:
         found["top"] = [
             [{"label": label, "probability": round(p, 6)} for label, p in row]
-            for row in model._ranked(chances, top_k)
+            for row in model._ranked(probabilities, top_k)
         ]
     return found
 
@@ -67,10 +70,10 @@ def tagged(model: Any, texts: list[Any]) -> Cells:
 
 
 def answered(model: Any, stories: list["Story"]) -> Cells:
-    chances, _, evidence = model._judge(stories)
+    probabilities, _, evidence = model._judge(stories)
     return {
-        "answer": [model._labels.values[i] for i in chances.argmax(axis=1).tolist()],
-        "probability": chances.max(axis=1).round(6).tolist(),
+        "answer": [model._labels.values[i] for i in probabilities.argmax(axis=1).tolist()],
+        "probability": probabilities.max(axis=1).round(6).tolist(),
         "evidence": evidence.tolist(),
         "unknown": [model._lexicon.unknown(story) for story in stories],
     }
@@ -90,16 +93,16 @@ def attributed(model: "Attribution", judged: "Judged", doubts: list["Doubts"], k
     from firth.authorship.documents import NONE
 
     labels, rows = [*model._labels.values, None], range(len(doubts))
-    names, chances = [*model._names, NONE], judged.chances.tolist()
-    ranked = np.argsort(-judged.chances, axis=1, kind="stable").tolist()
+    names, probabilities = [*model._names, NONE], judged.probabilities.tolist()
+    ranked = np.argsort(-judged.probabilities, axis=1, kind="stable").tolist()
     measured = [model._measured_at(words) for words in judged.words]
     return {
         "label": [labels[ranked[i][0]] if judged.evidence[i] else None for i in rows],
-        "probability": [max(row) for row in chances],
+        "probability": [max(row) for row in probabilities],
         "verdict": [verdict(model, judged, i, doubts[i]) for i in rows],
-        "probabilities": [dict(zip(names, row, strict=False)) for row in chances],
+        "probabilities": [dict(zip(names, row, strict=False)) for row in probabilities],
         "top": [
-            [{"label": labels[a], "probability": chances[i][a]} for a in ranked[i][:k]]
+            [{"label": labels[a], "probability": probabilities[i][a]} for a in ranked[i][:k]]
             for i in rows
         ],
         "words": judged.words.tolist(),
@@ -116,7 +119,7 @@ def verified(model: "Verifier", verdicts: "Verdicts", doubts: list["Doubts"]) ->
     return {
         "value": verdicts.values.tolist(),
         "label": verdicts.labels,
-        "probability": verdicts.chances.tolist(),
+        "probability": verdicts.probabilities.tolist(),
         "likelihood_ratio": ratios,
         "verdict": list(map(verdict, verdicts.labels, ratios)),
         "calibration": [model._basis] * len(ratios),

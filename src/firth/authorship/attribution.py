@@ -27,9 +27,9 @@ from firth.authorship.scale import Scale, Trials, error_rate
 from firth.authorship.segments import Segment, Words
 from firth.authorship.strangers import Strangers
 from firth.authorship.views import VIEWS, Sample, Views, chosen
-from firth.classify.calibration import log_probabilities
 from firth.classify.evaluation import Outcome
 from firth.classify.labels import Labels
+from firth.classify.target import Classes
 from firth.classify.task import FOLDS
 from firth.core import progress
 from firth.core.errors import FirthError, counted, listing, quote, require_extra, warn
@@ -48,7 +48,7 @@ _BATCH_WORDS = 500_000
 
 
 class Judged(NamedTuple):
-    chances: np.ndarray  # texts by authors, and then by none of them if the set is open
+    probabilities: np.ndarray  # texts by authors, and then by none of them if the set is open
     votes: np.ndarray  # methods by texts by authors
     words: np.ndarray
     familiar: np.ndarray  # the share of frequent words in each text, over that in the known ones
@@ -152,13 +152,13 @@ class Attribution(Model):
     def predict(self, texts: Any, *, open: bool | None = None) -> np.ndarray:
         """The likeliest author of each text; None for none of these, or if there is no evidence."""
         judged, _ = self._examine(as_documents(texts), open)
-        labels = self._classes(True)[judged.chances.argmax(axis=1)]
+        labels = self._classes(True)[judged.probabilities.argmax(axis=1)]
         labels[~judged.evidence] = None
         return labels if None in labels else labels.astype(self._labels.array.dtype)
 
     def predict_proba(self, texts: Any, *, open: bool | None = None) -> np.ndarray:
         """A column for each author, and with `open` a last one for none of them. Rows sum to 1."""
-        return self._examine(as_documents(texts), open)[0].chances
+        return self._examine(as_documents(texts), open)[0].probabilities
 
     def score(self, texts: Any, labels: Any = None) -> float:
         """Accuracy, as scikit-learn asks for it."""
@@ -178,12 +178,14 @@ class Attribution(Model):
         every, count = Labels((*self._labels.values, NONE), "single"), len(self._labels.values)
         columns = [self._labels.column(document.author) for document in documents]
         unknown = {d.author for d, column in zip(documents, columns, strict=True) if column is None}
-        if unknown and judged.chances.shape[1] == count:
+        if unknown and judged.probabilities.shape[1] == count:
             warn(f"The model does not know {listing(unknown)}. Without --open, those are mistakes.")
         truth = np.eye(count + 1, dtype=bool)[[count if c is None else c for c in columns]]
-        chances = np.pad(judged.chances, [(0, 0), (0, count + 1 - judged.chances.shape[1])])
-        picked = np.eye(count + 1, dtype=bool)[chances.argmax(axis=1)]
-        outcome = Outcome(every, truth, chances, picked, int(truth.sum(axis=0).argmax()))
+        probabilities = np.pad(
+            judged.probabilities, [(0, 0), (0, count + 1 - judged.probabilities.shape[1])]
+        )
+        picked = np.eye(count + 1, dtype=bool)[probabilities.argmax(axis=1)]
+        outcome = Outcome(every, truth, probabilities, picked, int(truth.sum(axis=0).argmax()))
         seen = np.array(["known" in found for found in doubts])
         suspects = outcome.suspects([d.text[:300] for d in documents], range(len(documents)))
         figures = outcome.summary() | {
@@ -311,12 +313,12 @@ class Attribution(Model):
                     measures[:, batch] = self._strangers.measures(sample, runs, blend)
                 advance(int(words[batch].sum()))
         evidence = (familiar > 0)[:, None]
-        chances = self._humbled(self._scale.logits(scores, words) * evidence)
+        probabilities = self._humbled(self._scale.logits(scores, words) * evidence)
         if open:
             odds = self._strangers.scale.logits(measures, words) * evidence
             within, without = self._humbled(np.hstack([0 * odds, odds])).T
-            chances = np.column_stack([chances * within[:, None], without])
-        return Judged(chances, self._scale.votes(scores, words), words, familiar)
+            probabilities = np.column_stack([probabilities * within[:, None], without])
+        return Judged(probabilities, self._scale.votes(scores, words), words, familiar)
 
     def _sample(self, cuts: Sequence[list[Segment]]) -> tuple[Sample, Rung]:
         bounds = offsets_of(list(map(len, cuts)))
@@ -325,7 +327,7 @@ class Attribution(Model):
     def _humbled(self, logits: np.ndarray) -> np.ndarray:
         """Probabilities that allow for the next document to be an exception (Laplace's rule)."""
         doubt = 1 / (self._documents + 2)
-        return np.exp(log_probabilities(logits, False)) * (1 - doubt) + doubt / logits.shape[1]
+        return np.exp(Classes.log_probabilities(logits)) * (1 - doubt) + doubt / logits.shape[1]
 
     def _state(self) -> State:
         return {

@@ -36,21 +36,23 @@ def verdict(model: "Attribution", judged: "Judged", index: int, doubts: Doubts) 
     """It grows no surer than the held-out trials of this length allow."""
     if not judged.evidence[index]:
         return "Nothing can be said: the text has no word that the known texts often use."
-    names, chances = [*model._names, NONE], judged.chances[index]
-    first, second = np.argsort(-chances, kind="stable")[:2]
+    names, probabilities = [*model._names, NONE], judged.probabilities[index]
+    first, second = np.argsort(-probabilities, kind="stable")[:2]
     measured = model._measured_at(judged.words[index])
     ceiling = 0 if doubts or measured is None else 1 - measured["error_rate"] / 2
-    sure = min(chances[first], ceiling)
+    sure = min(probabilities[first], ceiling)
     adverb = next((words for least, words in _WORDS_OF_CONFIDENCE.items() if sure >= least), None)
     if adverb is None:
-        return (
-            f"No firm answer. The likeliest is {names[first]} ({chance(chances[first])}), and "
-            f"then {names[second]} ({chance(chances[second])})."
-        )
+        best, next_best = (f"{names[i]} ({chance(probabilities[i])})" for i in (first, second))
+        return f"No firm answer. The likeliest is {best}, and then {next_best}."
     if first == len(names) - 1:
-        return f"The text is {adverb} by none of the known authors ({chance(chances[first])})."
-    condition = "If one of the known authors wrote the text, it" * (len(chances) < len(names))
-    return f"{condition or 'The text'} is {adverb} by {names[first]} ({chance(chances[first])})."
+        return (
+            f"The text is {adverb} by none of the known authors ({chance(probabilities[first])})."
+        )
+    condition = "If one of the known authors wrote the text, it" * (len(probabilities) < len(names))
+    return (
+        f"{condition or 'The text'} is {adverb} by {names[first]} ({chance(probabilities[first])})."
+    )
 
 
 class _Inquiry:
@@ -58,7 +60,7 @@ class _Inquiry:
 
     def __init__(self, model: "Attribution", judged: "Judged") -> None:
         self.model, self.judged, self.count = model, judged, len(model._labels.values)
-        self.open = judged.chances.shape[1] > self.count
+        self.open = judged.probabilities.shape[1] > self.count
         self.names = [*model._names, *[NONE] * self.open]
         shelf = model._shelf
         self.files = [
@@ -69,19 +71,25 @@ class _Inquiry:
         self._samples: dict[int, Sample] = {}
 
     def case(self, index: int, document: Document, doubts: Doubts) -> Case:
-        model, text, chances = self.model, words_of(document), self.judged.chances[index]
-        ranked = np.argsort(-chances[: self.count], kind="stable").tolist()
+        model, text, probabilities = (
+            self.model,
+            words_of(document),
+            self.judged.probabilities[index],
+        )
+        ranked = np.argsort(-probabilities[: self.count], kind="stable").tolist()
         known, measured = self.judged.evidence[index], model._measured_at(len(text))
         sample = model._sample([text.cut(model.segment)])[0]
         stretches = case.windows(text, model.segment) if known else []
-        rolling = model._judge([Words(stretch.text) for stretch in stretches], self.open).chances
+        rolling = model._judge(
+            [Words(stretch.text) for stretch in stretches], self.open
+        ).probabilities
         return Case(
             name=document.name,
             words=len(text),
             verdict=verdict(model, self.judged, index, doubts),
-            label=[*model._labels.values, None][chances.argmax()] if known else None,
-            probability=float(chances.max()),
-            probabilities=dict(zip(self.names, chances.tolist(), strict=True)),
+            label=[*model._labels.values, None][probabilities.argmax()] if known else None,
+            probability=float(probabilities.max()),
+            probabilities=dict(zip(self.names, probabilities.tolist(), strict=True)),
             warnings=[*doubts.values(), *model._warnings],
             measured=measured,
             methods=list(self._methods(index, ranked[0], measured)) if known else [],

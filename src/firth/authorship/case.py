@@ -63,7 +63,9 @@ def windows(text: Words, segment: int) -> list[Segment]:
     return [text.between(a, b) for a, b in zip(bounds, bounds[2:], strict=False) if steps > 2]
 
 
-def rolled(stretches: Sequence[Segment], names: Sequence[str], chances: np.ndarray) -> list[Record]:
+def rolled(
+    stretches: Sequence[Segment], names: Sequence[str], probabilities: np.ndarray
+) -> list[Record]:
     return [
         {
             "first": stretch.first + 1,
@@ -71,7 +73,7 @@ def rolled(stretches: Sequence[Segment], names: Sequence[str], chances: np.ndarr
             "opening": " ".join(stretch.text[:200].split()[:10]),
             "probabilities": dict(zip(names, row.round(4).tolist(), strict=True)),
         }
-        for stretch, row in zip(stretches, chances, strict=True)
+        for stretch, row in zip(stretches, probabilities, strict=True)
     ]
 
 

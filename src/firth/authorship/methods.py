@@ -55,9 +55,9 @@ class Delta(Method):
     name, usual_views, features = "delta", ("frequent",), 300
 
     def fit(self, sample: Sample, task: Task, works: np.ndarray) -> np.ndarray:
-        rates, held_out = sample.rates(self.view, self.features), np.zeros(task.targets.shape)
+        rates, held_out = sample.rates(self.view, self.features), np.zeros(task.target.matrix.shape)
         for split in reversed(task.splits):  # the fit to every row comes last, and stays
-            moments = Moments.of(rates, task.targets, task.weights * task.trains(split))
+            moments = Moments.of(rates, task.target.matrix, task.weights * task.trains(split))
             self.centroids = Centroids.of(moments, 0.3)
             if split != NEVER:
                 held_out[task.folds == split] = self._scores(rates.take(task.folds == split))

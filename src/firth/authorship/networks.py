@@ -40,13 +40,16 @@ class Network(Method):
     settings: ClassVar[dict[str, Any]] = {}
 
     def fit(self, sample: Sample, task: Task, works: np.ndarray) -> np.ndarray:
-        texts, authors = np.array(sample.texts(self.view), object), task.targets.argmax(axis=1)
+        texts, authors = (
+            np.array(sample.texts(self.view), object),
+            task.target.matrix.argmax(axis=1),
+        )
         pieces, runs = _pieces(sample.texts(self.view))
         owners = np.repeat(np.arange(len(texts)), runs.ends - runs.starts)
         options = {"lowercase": False, "seed": task.seed, **UNITS[self.view], **self.settings}
         epochs = _LEAST_PIECES // len(pieces)
         options |= self.options | {"epochs": self.options["epochs"] or min(max(epochs, 6), 30)}
-        held_out = np.zeros(task.targets.shape)
+        held_out = np.zeros(task.target.matrix.shape)
         for turn, split in enumerate(reversed(task.splits), 1):  # the fit to every row stays
             progress.note(f"{self}: training {turn} of {len(task.splits)}")
             trained = task.trains(split)[owners]

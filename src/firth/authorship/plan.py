@@ -8,6 +8,7 @@ import numpy as np
 
 from firth.authorship.scale import Trials, balanced
 from firth.authorship.segments import Segment, Words, spread
+from firth.classify.target import Classes
 from firth.classify.task import Task
 
 _MANY_DOCUMENTS, _FEW_FOLDS = 500, 3  # three folds of so many say as much as five
@@ -87,8 +88,7 @@ class Plan:
             folds[works] = (np.arange(len(works)) * count // len(works) + author) % count
         weights = np.zeros(len(self.rows))
         weights[: self.trained] = balanced(self.authors[: self.trained], self.works[: self.trained])
-        targets = self.authors[:, None] == np.arange(len(own))
-        return Task(targets, False, weights, folds[self.works], seed, threads)
+        return Task(Classes.of(self.authors, len(own)), weights, folds[self.works], seed, threads)
 
     def trials(self, rung: Rung, scores: np.ndarray) -> Trials:
         """From every row's held-out scores, which are methods by rows by authors."""

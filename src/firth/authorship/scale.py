@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from firth.classify.calibration import fit_mixture
+from firth.classify.target import Classes
 from firth.core.modelfile import State, checked, require
 from firth.metrics.scores import wilson_interval
 
@@ -124,9 +125,9 @@ def error_rate(trials: Trials, answers: np.ndarray) -> dict[str, Any]:
 def _mixture(votes: Sequence[np.ndarray], trials: Trials, caution: float) -> np.ndarray:
     weights = trials.weights * trials.trusted
     worth = min(trials.trusted.sum(), _TRIALS_A_DOCUMENT * trials.documents) / caution
-    targets = trials.truth[:, None] == np.arange(max(2, votes[0].shape[1]))
+    target = Classes.of(trials.truth, max(2, votes[0].shape[1]))
     weights = weights * worth / weights.sum()
-    return fit_mixture(list(votes), targets, weights, False, biased=False).shares
+    return fit_mixture(list(votes), target, weights, biased=False).shares
 
 
 def _shares(votes: np.ndarray, trials: Trials) -> np.ndarray:

@@ -81,18 +81,18 @@ class Siamese(Verifier, NeuralModel):
         segments, owners = self._segments(taught.texts, _SEGMENTS_A_DOCUMENT)
         self._units = [self._fit_units(view, segments) for view in self._view_names]
         held, held_owners = self._segments(tested.texts, _SEGMENTS_A_DOCUMENT)
-        lesson = pairing.Pairing(
+        objective = pairing.Pairing(
             pairing.Segments(self._read(segments), taught.authors[owners], taught.works[owners]),
             pairing.Segments(
                 self._read(held), tested.authors[held_owners], tested.works[held_owners]
             ),
             self.batch_size,
         )
-        resolved = self._pace(lesson.steps, epochs=20, least_steps=400)
+        resolved = self._pace(objective.steps, epochs=20, least_steps=400)
         resolved["patience"] = self.patience or max(resolved["patience"], 5)  # few authors judge
         model = self._with(**resolved)
         with model._training() as network:
-            self._keep(network, model._train(network, lesson, Checkpoint(), ()))
+            self._keep(network, model._train(network, objective, Checkpoint(), ()))
         return tested, resolved
 
     def _scores(self, pairs: Sequence[Pair]) -> np.ndarray:

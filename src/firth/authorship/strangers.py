@@ -40,24 +40,24 @@ class Strangers:
         ladder = [Rung(r.starts[i], r.ends[i]) for r, i in zip(plan.ladder, picks, strict=True)]
         every = Rung(*map(np.concatenate, zip(*ladder, strict=True)))
         authors, folds = plan.authors[every.starts], task.folds[every.starts]
-        words, pair = every.sums(sample.words), task.targets.shape[1] == 2
+        words, pair = every.sums(sample.words), task.target.classes == 2
         centroids, measures = {}, []
         for view, most in FEATURES.items():
             rows = sample.rates(view, most)
             rates, found = pooled(rows, *every), np.empty((2, len(words)))
             for fold in np.unique(folds):
-                moments = Moments.of(rows, task.targets, task.weights * task.trains(fold))
+                moments = Moments.of(rows, task.target.matrix, task.weights * task.trains(fold))
                 held = folds == fold
                 found[0, held] = _strangeness(view, moments, rates[held], words[held], pair)
                 for author in np.unique(authors[held]):
                     own, others = held & (authors == author), moments.without(author)
                     found[1, own] = _strangeness(view, others, rates[own], words[own], pair)
             centroids[view] = Centroids.of(
-                Moments.of(rows, task.targets, task.weights), _FLOOR, within=pair
+                Moments.of(rows, task.target.matrix, task.weights), _FLOOR, within=pair
             )
             measures.append(found)
         blend = np.concatenate([found[i] for found, i in zip(blends, picks, strict=True)])
-        others = blend[~task.targets[every.starts]].reshape(len(blend), -1)
+        others = blend[~task.target.matrix[every.starts]].reshape(len(blend), -1)
         measures.append(np.array([_lead(blend, pair), _lead(others, pair)]))
         cuts = np.cumsum([len(rung.starts) for rung in ladder])[:-1]
         parts = np.split(np.array(measures), cuts, axis=2)

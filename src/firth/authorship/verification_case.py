@@ -63,10 +63,12 @@ def _case(
     model: Verifier, problem: Problem, verdicts: Verdicts, index: int, doubts: Doubts
 ) -> Case:
     pair, words, shelf = pair_of(problem), int(verdicts.words[index]), model._reference.shelf
-    same, ratio = float(verdicts.chances[index]), float(verdicts.ratios[index])
+    same, ratio = float(verdicts.probabilities[index]), float(verdicts.ratios[index])
     stretches = case.windows(pair.questioned, SEGMENT) if words else []
     parts = [pair._replace(questioned=Words(stretch.text)) for stretch in stretches]
-    rolling = model._verdicts(model._all_scores(parts), np.array([p.words for p in parts])).chances
+    rolling = model._verdicts(
+        model._all_scores(parts), np.array([p.words for p in parts])
+    ).probabilities
     votes = model._scale.votes(verdicts.scores[:, [index], None], np.array([words]))[:, 0, 0]
     measured = model._measured_at(words)
     methods = [

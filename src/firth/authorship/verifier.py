@@ -49,14 +49,14 @@ class Verdicts(NamedTuple):
     words: np.ndarray
 
     @property
-    def chances(self) -> np.ndarray:
+    def probabilities(self) -> np.ndarray:
         """Of one author, from even odds."""
         return self.ratios / (1 + self.ratios)
 
     @property
     def values(self) -> np.ndarray:
         """As PAN takes them."""
-        return np.where([label == UNSURE for label in self.labels], NO_ANSWER, self.chances)
+        return np.where([label == UNSURE for label in self.labels], NO_ANSWER, self.probabilities)
 
 
 class Verifier(Model):
@@ -97,8 +97,8 @@ class Verifier(Model):
 
     def predict_proba(self, pairs: Any) -> np.ndarray:
         """From even odds. The second column over the first is the likelihood ratio."""
-        chances = self._examine(as_problems(pairs))[0].chances
-        return np.column_stack([1 - chances, chances])
+        probabilities = self._examine(as_problems(pairs))[0].probabilities
+        return np.column_stack([1 - probabilities, probabilities])
 
     def score(self, pairs: Any, labels: Any = None) -> float:
         """c@1: accuracy, with part marks for "cannot tell"."""

@@ -63,8 +63,8 @@ class _Candidate:
 
     def seconds(self, rows: Rows, task: Task) -> float:
         """Roughly how long it takes on one core. Planning by this, not the clock, is repeatable."""
-        entries, splits, classes = len(rows.columns), len(task.splits), task.targets.shape[1]
-        blocks = -(-task.sides.shape[1] * splits // 8)
+        entries, splits, classes = len(rows.columns), len(task.splits), task.target.classes
+        blocks = -(-task.target.outputs.shape[1] * splits // 8)
         if isinstance(self.model, FastTextClassifier):
             per_epoch = (entries + 2 * classes * len(rows)) * self.model.dim * 0.25e-9
             return per_epoch * self.model.epochs * splits
@@ -87,7 +87,7 @@ class _Candidate:
 def _candidates(task: Task) -> list[_Candidate]:
     """In the order in which they are worth their time."""
     bayes, plain = LinearClassifier(naive_bayes=True, c=0.7), LinearClassifier(naive_bayes=False)
-    dim = 16 if task.targets.shape[1] <= 10 else 32
+    dim = 16 if task.target.classes <= 10 else 32
     first = [_Candidate("linear, naive-Bayes weights", bayes), _Candidate("linear", plain)]
     return [
         *(first if ratios_are_reliable(task) else first[::-1]),
@@ -126,10 +126,12 @@ class AutoClassifier(FeatureClassifier):
 
     def _folds(self, task: Task) -> int:
         # Choosing needs more held-out rows than calibrating does.
-        return FOLDS if task.multilabel else min(FOLDS, -(-FOLDS * 20_000 // len(task.targets)))
+        return (
+            min(FOLDS, -(-FOLDS * 20_000 // len(task.target))) if task.target.exclusive else FOLDS
+        )
 
     def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
-        if self.encoder is None and len(texts) < _LITTLE_DATA + 20 * task.targets.shape[1]:
+        if self.encoder is None and len(texts) < _LITTLE_DATA + 20 * task.target.classes:
             progress.note(_SUGGESTION)
         self._deadline, self._texts = monotonic() + self.budget, texts
         try:
@@ -218,5 +220,5 @@ class AutoClassifier(FeatureClassifier):
         self.search_ = state["search"]
         self._networks = [(float(share), network) for share, network in state.get("networks", ())]
         for _, network in self._networks:
-            sound = isinstance(network, NeuralClassifier) and network._sides == self._sides
+            sound = isinstance(network, NeuralClassifier) and network._outputs == self._outputs
             require(sound, "one of its networks is of the wrong kind")

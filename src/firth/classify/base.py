@@ -14,10 +14,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from firth.classify import audit
-from firth.classify.calibration import Calibration, log_probabilities, tune_thresholds
+from firth.classify.calibration import Calibration, tune_thresholds
 from firth.classify.evaluation import Outcome, answers, confidence
 from firth.classify.explanation import Explanation, weigh_words
 from firth.classify.labels import Labels, label_rows
+from firth.classify.target import Classes, MultiLabel, Target
 from firth.classify.task import FOLDS, Task, assign_folds
 from firth.classify.weights import parse_class_weight, row_weights
 from firth.core import limits
@@ -34,13 +35,13 @@ _BYTES_PER_ROW, _BYTES_PER_SCORE = 150, 16  # for folds, weights, held-out score
 
 
 class Scored(NamedTuple):
-    scores: np.ndarray  # rows by `Task.sides`
+    scores: np.ndarray  # rows by `Target.outputs`
     evidence: np.ndarray  # whether a known word, or much of one, is in the text
     blank: np.ndarray  # whether nothing at all is known in it
 
 
 class Judged(NamedTuple):
-    chances: np.ndarray
+    probabilities: np.ndarray
     chosen: np.ndarray
     evidence: np.ndarray
 
@@ -84,7 +85,8 @@ class Classifier(Model):
         findings = audit.audit_data(texts, prints, targets, self._labels)
         together = prints if groups is None else _group_ids(_column(groups, "group", rows, keep))
         folds = assign_folds(targets, together, self.seed, self._parts(len(texts)))
-        task = Task(targets, form != "single", weights, folds, self.seed, self.threads)
+        target: Target = Classes(targets) if form == "single" else MultiLabel(targets)
+        task = Task(target, weights, folds, self.seed, self.threads)
         task = task.first_folds(self._folds(task))
 
         scores, resolved = self._learn(texts, task)
@@ -113,8 +115,8 @@ class Classifier(Model):
         if not (min_probability or self._labels.multilabel):  # the usual case needs no softmax
             logits, _ = model._logits(model._asked(texts))
             return self._labels.array[logits.argmax(axis=1)]
-        chances, chosen, evidence = self._judge(texts)
-        answered = answers(confidence(chances, chosen), evidence, _share(min_probability))
+        probabilities, chosen, evidence = self._judge(texts)
+        answered = answers(confidence(probabilities, chosen), evidence, _share(min_probability))
         if self._labels.form == "matrix":
             return (chosen & answered[:, None]).astype(int)
         if self._labels.multilabel:
@@ -126,7 +128,7 @@ class Classifier(Model):
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """Calibrated probabilities, with a column for each of `classes_`."""
-        return self._judge(texts).chances
+        return self._judge(texts).probabilities
 
     def predict_top(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Each text's k likeliest labels, with their probabilities."""
@@ -189,13 +191,13 @@ class Classifier(Model):
         """What pushed a text toward its likeliest label, or toward the one given."""
         model = self._as_trained()
         (text,) = model._accept([text], training=False)
-        chances, _, evidence = model._judge([text])
-        column = int(chances[0].argmax()) if label is None else self._labels.column(label)
+        probabilities, _, evidence = model._judge([text])
+        column = int(probabilities[0].argmax()) if label is None else self._labels.column(label)
         if column is None:
             raise FirthError(
                 f"There is no label {quote(label)}; try {listing(self._labels.values)}."
             )
-        verdict = self._labels.values[column], float(chances[0, column]), bool(evidence[0])
+        verdict = self._labels.values[column], float(probabilities[0, column]), bool(evidence[0])
         return model._explain(text, column, Explanation(audit.shown(text), *verdict, []))
 
     def top_features(self, k: int = 10) -> dict[Any, list[tuple[str, float]]]:
@@ -243,20 +245,20 @@ class Classifier(Model):
 
     def _folds(self, task: Task) -> int:
         """How many folds to hold out in turn. Each costs a training, and calibration needs few."""
-        if task.multilabel:  # a threshold for each rare label needs every row
+        if not task.target.exclusive:  # a threshold for each rare label needs every row
             return FOLDS
-        return min(FOLDS, math.ceil(FOLDS * _ENOUGH_HELD_OUT / len(task.targets)))
+        return min(FOLDS, math.ceil(FOLDS * _ENOUGH_HELD_OUT / len(task.target)))
 
     def _held_out(self, scores: np.ndarray, task: Task, held: np.ndarray) -> dict[str, Any]:
-        truth, folds = task.targets[held], task.folds[held]
-        chances = self._chances(self._calibration.logits(scores))
-        chosen = self._calibration.choose(chances)
-        for fold in np.unique(folds) if task.multilabel and np.ptp(folds) else ():
+        truth, folds = task.target.matrix[held], task.folds[held]
+        probabilities = self._probabilities(self._calibration.logits(scores))
+        chosen = self._calibration.choose(probabilities)
+        for fold in np.unique(folds) if not task.target.exclusive and np.ptp(folds) else ():
             # Thresholds tuned on the very rows that they are scored on would flatter the model.
-            thresholds = tune_thresholds(chances[folds != fold], truth[folds != fold])
+            thresholds = tune_thresholds(probabilities[folds != fold], truth[folds != fold])
             calibration = replace(self._calibration, thresholds=thresholds)
-            chosen[folds == fold] = calibration.choose(chances[folds == fold])
-        return Outcome(self._labels, truth, chances, chosen, self._commonest).summary()
+            chosen[folds == fold] = calibration.choose(probabilities[folds == fold])
+        return Outcome(self._labels, truth, probabilities, chosen, self._commonest).summary()
 
     def _logits(self, texts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
         logits, evidence = (
@@ -270,18 +272,20 @@ class Classifier(Model):
             logits[part][scored.blank] = self._calibration.priors
         return logits, evidence
 
-    def _chances(self, logits: np.ndarray) -> np.ndarray:
-        return self._calibration.chances(logits)
+    def _probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return self._calibration.probabilities(logits)
 
     def _judge(self, texts: Any) -> Judged:
         model = self._as_trained()
         logits, evidence = model._logits(model._asked(texts))
-        chances = model._chances(logits)
-        return Judged(chances, self._calibration.choose(chances), evidence)
+        probabilities = model._probabilities(logits)
+        return Judged(probabilities, self._calibration.choose(probabilities), evidence)
 
-    def _ranked(self, chances: np.ndarray, k: int) -> list[list[tuple[Any, float]]]:
-        best = np.argsort(-chances, axis=1, kind="stable")[:, : checked_k(k)]
-        pairs = zip(best.tolist(), np.take_along_axis(chances, best, axis=1).tolist(), strict=True)
+    def _ranked(self, probabilities: np.ndarray, k: int) -> list[list[tuple[Any, float]]]:
+        best = np.argsort(-probabilities, axis=1, kind="stable")[:, : checked_k(k)]
+        pairs = zip(
+            best.tolist(), np.take_along_axis(probabilities, best, axis=1).tolist(), strict=True
+        )
         return [[(self._labels.values[i], p) for i, p in zip(*row, strict=True)] for row in pairs]
 
     def _outcome(self, texts: Any, labels: Any) -> tuple[list[Any], list[int], Outcome, np.ndarray]:
@@ -297,9 +301,9 @@ class Classifier(Model):
                 f"The model gives one label for each text, but a row has {quote(odd[0])}."
             )
         every = self._labels.extended(known)
-        chances, chosen, evidence = self._judge(texts)
+        probabilities, chosen, evidence = self._judge(texts)
         new = [(0, 0), (0, len(every.values) - len(self._labels.values))]
-        matrices = every.targets(known), np.pad(chances, new), np.pad(chosen, new)
+        matrices = every.targets(known), np.pad(probabilities, new), np.pad(chosen, new)
         return texts, keep, Outcome(every, *matrices, self._commonest), evidence
 
     def _log_odds(self, texts: list[Any]) -> np.ndarray:
@@ -307,7 +311,7 @@ class Classifier(Model):
         logits = self._logits(texts)[0]
         if self._labels.multilabel:
             return logits
-        logs = log_probabilities(logits, False)
+        logs = Classes.log_probabilities(logits)
         others = np.log1p(-np.exp(np.minimum(logs, -1e-9)))
         rows, best = np.arange(len(logs)), logs.argmax(axis=1)
         rest = np.where(np.arange(logs.shape[1]) == best[:, None], -np.inf, logs)
@@ -343,7 +347,7 @@ class Classifier(Model):
         require(named and 0 <= self._commonest < shape[0], "its facts are impossible")
 
     @property
-    def _sides(self) -> int:
+    def _outputs(self) -> int:
         """How many columns of scores there are."""
         classes = len(self._labels.values)
         return 1 if classes == 2 and not self._labels.multilabel else classes

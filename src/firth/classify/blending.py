@@ -18,8 +18,7 @@ _WORTH_SLOWNESS = 0.1
 class Blender:
     def __init__(self, task: Task) -> None:
         self.held = calibration_rows(task)
-        self._targets, self._weights = task.targets[self.held], task.weights[self.held]
-        self._multilabel = task.multilabel
+        self._target, self._weights = task.target[self.held], task.weights[self.held]
 
     def choose(self, scores: Scores, fast: list[str]) -> dict[str, float]:
         """What to multiply each chosen candidate's scores by."""
@@ -28,9 +27,7 @@ class Blender:
         names, best = self._helpful(scores, fast)
         for slow in [name for name in scores if name not in fast]:
             wider, mixture = self._helpful(scores, [*names, slow])
-            before, after = (
-                int((self._decide(m) != self._targets).any(axis=1).sum()) for m in (best, mixture)
-            )
+            before, after = (int((~self._target.right(m.logits)).sum()) for m in (best, mixture))
             if before - after > max(_WORTH_SLOWNESS * before, 2 * before**0.5):
                 names, best = wider, mixture
         return dict(zip(names, best.shares.tolist(), strict=True))
@@ -46,8 +43,9 @@ class Blender:
             tried = [
                 self._line(name, self._mix(scores, [name]), parts.get(name, 0)) for name in scores
             ]
-            tried += [self._line("the blend", blend, 0)] * (len(shares) > 1)
-        return {"measure": "micro_f1" if self._multilabel else "accuracy", "tried": tried}
+            if len(shares) > 1:
+                tried.append(self._line("the blend", blend, 0))
+        return {"measure": self._target.measure, "tried": tried}
 
     def _helpful(self, scores: Scores, names: list[str]) -> tuple[list[str], Mixture]:
         """The best blend, once the candidates that would count for little or less are dropped."""
@@ -59,13 +57,10 @@ class Blender:
 
     def _mix(self, scores: Scores, names: list[str]) -> Mixture:
         held_out = [scores[name][self.held] for name in names]
-        return fit_mixture(held_out, self._targets, self._weights, self._multilabel)
-
-    def _decide(self, mixture: Mixture) -> np.ndarray:
-        best = np.arange(mixture.logits.shape[1]) == mixture.logits.argmax(axis=1)[:, None]
-        return mixture.logits > 0 if self._multilabel else best
+        return fit_mixture(held_out, self._target, self._weights)
 
     def _line(self, name: str, mixture: Mixture, share: float) -> dict[str, Any]:
         # With one label a row, pooled F1 is accuracy.
-        score = float(precision_recall_f1(self._targets, self._decide(mixture), None)[2])
+        chosen = self._target.decide(mixture.logits)
+        score = float(precision_recall_f1(self._target.matrix, chosen, None)[2])
         return {"name": name, "score": score, "log_loss": mixture.loss, "share": share}

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from firth.classify.target import Classes, MultiLabel, Target
 from firth.classify.task import Task
 from firth.core.modelfile import State, checked
 
@@ -17,17 +18,10 @@ _MOST_CELLS = 4_000_000
 LOWEST_THRESHOLD = 0.1
 
 
-def log_probabilities(logits: np.ndarray, multilabel: bool) -> np.ndarray:
-    if multilabel:
-        return -np.logaddexp(0, -logits)
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-
-
 def calibration_rows(task: Task) -> np.ndarray:
     """The held-out rows, thinned if there are more than a fit needs."""
     held = np.flatnonzero(task.held & (task.weights > 0))
-    return held[:: 1 + len(held) * task.targets.shape[1] // _MOST_CELLS]
+    return held[:: 1 + len(held) * task.target.classes // _MOST_CELLS]
 
 
 def per_class(scores: np.ndarray, classes: int) -> np.ndarray:
@@ -44,49 +38,41 @@ class Mixture(NamedTuple):
 
 
 def fit_mixture(
-    scores: list[np.ndarray],
-    targets: np.ndarray,
-    weights: np.ndarray,
-    multilabel: bool,
-    *,
-    biased: bool = True,
+    scores: list[np.ndarray], target: Target, weights: np.ndarray, *, biased: bool = True
 ) -> Mixture:
     """The weighted sum of some models' scores, plus biases, with the least log loss.
 
     With one model this is temperature scaling. The loss is convex, so Newton's method does it.
     """
-    (rows, classes), models = targets.shape, len(scores)
+    classes, models, goals = target.classes, len(scores), target.smoothed()
     stack = np.stack([per_class(matrix, classes) for matrix in scores])
-    centres = stack.mean(axis=(1, 2) if multilabel else 2, keepdims=True)
+    centres = stack.mean(axis=2 if target.exclusive else (1, 2), keepdims=True)
     spreads = (stack - centres).std(axis=(1, 2))
     spreads = np.where(spreads > 1e-6, spreads, 1)
     stack = stack / spreads[:, None, None]
-    # As in Platt's method, the targets allow that the next row could be an exception.
-    doubt = 1 / (rows + 2) / (classes if multilabel else 1)
-    goals = targets * (1 - doubt) + doubt / (2 if multilabel else classes)
     start = np.append(np.full(models, 1 / models), np.zeros(classes))
     prior = np.diag([_SCALE_PRIOR] * models + [_BIAS_PRIOR if biased else 1e12] * classes)
-    if multilabel:  # what the labels' biases have in common is free
+    if not target.exclusive:  # what the labels' biases have in common is free
         prior[models:, models:] -= 0.999 * _BIAS_PRIOR / classes
 
     def assess(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         logits = np.einsum("m,mrc->rc", point[:models], stack) + point[models:]
-        logs = log_probabilities(logits, multilabel)
-        losses = ((1 - goals) * logits - logs if multilabel else -goals * logs).sum(axis=1)
+        logs = target.log_probabilities(logits)
+        losses = (-goals * logs if target.exclusive else (1 - goals) * logits - logs).sum(axis=1)
         penalty = (point - start) @ prior @ (point - start) / 2
         return weights @ losses + penalty, np.exp(logs), losses, logits
 
-    point, (cost, chances, losses, logits) = start, assess(start)
+    point, (cost, probabilities, losses, logits) = start, assess(start)
     for _ in range(50):
-        weighted = chances * weights[:, None]
+        weighted = probabilities * weights[:, None]
         errors = weighted - goals * weights[:, None]
         gradient = np.append(np.einsum("mrc,rc->m", stack, errors), errors.sum(axis=0))
-        if multilabel:
-            curved = stack * (weighted * (1 - chances))
-            among_biases = np.diag((weighted * (1 - chances)).sum(axis=0))
+        if not target.exclusive:
+            curved = stack * (weighted * (1 - probabilities))
+            among_biases = np.diag((weighted * (1 - probabilities)).sum(axis=0))
         else:
-            curved = (stack - np.einsum("mrc,rc->mr", stack, chances)[..., None]) * weighted
-            among_biases = np.diag(weighted.sum(axis=0)) - weighted.T @ chances
+            curved = (stack - np.einsum("mrc,rc->mr", stack, probabilities)[..., None]) * weighted
+            among_biases = np.diag(weighted.sum(axis=0)) - weighted.T @ probabilities
         across = curved.sum(axis=1)
         hessian = np.block(
             [[np.einsum("mrc,nrc->mn", curved, stack), across], [across.T, among_biases]]
@@ -94,7 +80,7 @@ def fit_mixture(
         step = np.linalg.solve(hessian + prior, gradient + prior @ (point - start))
         while (trial := assess(point - step))[0] > cost + 1e-9:
             step /= 2
-        point, gain, (cost, chances, losses, logits) = point - step, cost - trial[0], trial
+        point, gain, (cost, probabilities, losses, logits) = point - step, cost - trial[0], trial
         if gain < 1e-5 * cost:
             break
     if models == 1 and point[0] < _LEAST_SCALE:
@@ -116,39 +102,37 @@ class Calibration:
     @classmethod
     def fit(cls, scores: np.ndarray, task: Task, *, biased: bool) -> Self:
         """From each held-out row's scores by a model that was not trained on it."""
-        targets, weights, multilabel = task.targets, task.weights, task.multilabel
-        held = calibration_rows(task)
-        shares = (np.einsum("r,rc->c", weights, targets) + 1e-3) / (weights.sum() + 2e-3)
-        priors = np.log(shares / (1 - shares) if multilabel else shares)
-        scale, biases, thresholds = 1.0, np.zeros(len(priors)), np.full(len(priors), 0.5)
-        noise = 0.0
+        target, held = task.target, calibration_rows(task)
+        counts = np.einsum("r,rc->c", task.weights, target.matrix)
+        priors = target.logits((counts + 1e-3) / (task.weights.sum() + 2e-3))
+        scale, biases, noise = 1.0, np.zeros(target.classes), 0.0
+        thresholds = None if target.exclusive else np.full(target.classes, 0.5)
         if len(held):
-            mixture = fit_mixture(
-                [scores[held]], targets[held], weights[held], multilabel, biased=biased
-            )
+            truth, weights = target[held], task.weights[held]
+            mixture = fit_mixture([scores[held]], truth, weights, biased=biased)
             scale, biases = float(mixture.shares[0]), mixture.biases
-            if multilabel:
-                chances = np.exp(log_probabilities(mixture.logits, True))
-                thresholds = tune_thresholds(chances, targets[held])
-            else:
-                sharper, noise = _fit_noise(mixture.logits, targets[held], weights[held])
+            if target.exclusive:
+                sharper, noise = _fit_noise(mixture.logits, truth, weights)
                 scale, biases = scale * sharper, biases * sharper
-        at_least_one = bool(targets.any(axis=1).all())
-        return cls(scale, biases, noise, priors, thresholds if multilabel else None, at_least_one)
+            else:
+                probabilities = np.exp(target.log_probabilities(mixture.logits))
+                thresholds = tune_thresholds(probabilities, truth.matrix)
+        return cls(scale, biases, noise, priors, thresholds, bool(target.matrix.any(axis=1).all()))
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return self.scale * per_class(scores.astype(float), len(self.biases)) + self.biases
 
-    def chances(self, logits: np.ndarray) -> np.ndarray:
-        sure = np.exp(log_probabilities(logits, self.thresholds is not None))
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        kind = Classes if self.thresholds is None else MultiLabel
+        sure = np.exp(kind.log_probabilities(logits))
         return sure * (1 - self.noise) + self.noise / logits.shape[1] if self.noise else sure
 
-    def choose(self, chances: np.ndarray) -> np.ndarray:
+    def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """The decision for each row, as a boolean matrix."""
-        best = np.arange(chances.shape[1]) == chances.argmax(axis=1)[:, None]
+        best = Classes.decide(probabilities)
         if self.thresholds is None:
             return best
-        chosen = chances >= self.thresholds
+        chosen = probabilities >= self.thresholds
         return chosen | (best & ~chosen.any(axis=1, keepdims=True) & self.at_least_one)
 
     @classmethod
@@ -161,7 +145,7 @@ class Calibration:
         return cls(scale, biases, noise, priors, thresholds, bool(state["at_least_one"]))
 
 
-def _fit_noise(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+def _fit_noise(logits: np.ndarray, target: Target, weights: np.ndarray) -> tuple[float, float]:
     """How much sharper the logits can be, if some share of the labels is put down to chance.
 
     With noisy labels, a temperature alone is too timid on hard rows and too sure on easy ones.
@@ -171,22 +155,24 @@ def _fit_noise(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
         np.append(0, np.geomspace(0.005, 0.6, 16)),
     )
     logits = logits.astype(np.float32)
-    right = np.exp([log_probabilities(logits * np.float32(s), False)[targets] for s in sharper])
-    mixed = right[:, None] * (1 - noise[:, None]) + noise[:, None] / targets.shape[1]
+    right = np.exp(
+        [target.log_probabilities(logits * np.float32(s))[target.matrix] for s in sharper]
+    )
+    mixed = right[:, None] * (1 - noise[:, None]) + noise[:, None] / target.classes
     losses = np.einsum("snr,r->sn", -np.log(mixed + 1e-30), weights)
     losses[0, 0] -= _NOISE_EVIDENCE
     # A few rows that are all right do not show that there is no noise.
-    losses[1:, noise < 1 / (len(targets) + 2)] = np.inf
+    losses[1:, noise < 1 / (len(target) + 2)] = np.inf
     best = np.unravel_index(losses.argmin(), losses.shape)
     return float(sharper[best[0]]), float(noise[best[1]])
 
 
-def tune_thresholds(chances: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def tune_thresholds(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """For each label, the threshold that gives the best F1.
 
     For calibrated probabilities that is half the best F1 itself, which is far steadier for a
     rare label than the place where its few held-out rows happen to fall.
     """
-    hits = np.take_along_axis(targets, np.argsort(-chances, axis=0), axis=0).cumsum(axis=0)
+    hits = np.take_along_axis(targets, np.argsort(-probabilities, axis=0), axis=0).cumsum(axis=0)
     f1 = 2 * hits / (np.arange(1, len(hits) + 1)[:, None] + hits[-1])
     return np.maximum(f1.max(axis=0) / 2, LOWEST_THRESHOLD)

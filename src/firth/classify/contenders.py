@@ -43,8 +43,9 @@ class Contender:
         Each network stops early on a part of its own rows, so the folds stay unseen and its
         scores are as honest as those of the other candidates.
         """
-        labels = task.targets if task.multilabel else task.targets.argmax(axis=1)
-        held_out = np.zeros(task.sides.shape)
+        matrix = task.target.matrix
+        labels = matrix.argmax(axis=1) if task.target.exclusive else matrix
+        held_out = np.zeros(task.target.outputs.shape)
 
         def trained(split: int) -> NeuralClassifier:
             model = self.model(seed=task.seed, threads=task.threads, device="cpu")

@@ -25,7 +25,7 @@ class Outcome:
 
     labels: Labels
     truth: np.ndarray
-    chances: np.ndarray
+    probabilities: np.ndarray
     chosen: np.ndarray
     commonest: int  # the class to give when guessing
 
@@ -35,7 +35,7 @@ class Outcome:
 
     @property
     def confidence(self) -> np.ndarray:
-        return confidence(self.chances, self.chosen)
+        return confidence(self.probabilities, self.chosen)
 
     def summary(self) -> dict[str, Any]:
         """The headline figures. For multi-label data, accuracy means every label right."""
@@ -65,7 +65,7 @@ class Outcome:
 
     def reliability(self) -> list[dict[str, float]]:
         if self.labels.multilabel:  # the labels chosen; the many that are not would flatter it
-            return reliability(self.chances[self.chosen], self.truth[self.chosen])
+            return reliability(self.probabilities[self.chosen], self.truth[self.chosen])
         return reliability(self.confidence, self.right)
 
     def classes(self) -> list[dict[str, Any]]:
@@ -110,7 +110,7 @@ class Outcome:
     def suspects(self, texts: Sequence[Any], indices: Sequence[int]) -> list[dict[str, Any]]:
         """The rows on which the model most firmly disagrees with the label given."""
         wrong = self.truth != self.chosen
-        doubt = (np.abs(self.chances - self.truth) * wrong).sum(axis=1)
+        doubt = (np.abs(self.probabilities - self.truth) * wrong).sum(axis=1)
         doubt /= np.maximum(wrong.sum(axis=1), 1)
         confidences = self.confidence
 
@@ -130,10 +130,10 @@ class Outcome:
         ]
 
 
-def confidence(chances: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def confidence(probabilities: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The probability of each row's label; of several, the least; of none, that it has none."""
-    least = np.where(chosen, chances, 1).min(axis=1)
-    return np.where(chosen.any(axis=1), least, 1 - chances.max(axis=1))
+    least = np.where(chosen, probabilities, 1).min(axis=1)
+    return np.where(chosen.any(axis=1), least, 1 - probabilities.max(axis=1))
 
 
 def answers(confidences: np.ndarray, evidence: np.ndarray, min_probability: float) -> np.ndarray:

@@ -34,14 +34,14 @@ class FastTextClassifier(FeatureClassifier):
 
     def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
         """Each training runs in one thread, so the result is the same at any thread count."""
-        held_out = np.zeros(task.sides.shape)
+        held_out = np.zeros(task.target.outputs.shape)
         each = 4 * rows.width * self.dim + 40 * len(rows)
-        shared = 12 * rows.width * task.sides.shape[1] + 2 * held_out.nbytes
+        shared = 12 * rows.width * task.target.outputs.shape[1] + 2 * held_out.nbytes
         threads = task.threads_for(each, shared, "Lower --dim or --max-features.")
 
         def train(split: int) -> np.ndarray:
             inputs, outputs = self._embed(rows, task, split, advance)
-            if task.sides.shape[1] < len(outputs):
+            if task.target.outputs.shape[1] < len(outputs):
                 outputs = outputs[1:] - outputs[:1]
             if split == NEVER:
                 # Nothing stands between the two layers, so their product is all that is kept.
@@ -57,7 +57,7 @@ class FastTextClassifier(FeatureClassifier):
     def _embed(
         self, rows: Rows, task: Task, split: int, advance: progress.Advance
     ) -> tuple[np.ndarray, np.ndarray]:
-        classes, dim = task.targets.shape[1], self.dim
+        classes, dim = task.target.classes, self.dim
         random = np.random.default_rng([task.seed, split + 1])
         inputs, outputs, work = padded(rows.width, dim), padded(classes, dim), padded(2, dim)
         # Random outputs break the symmetry, so inputs can start at zero and add no noise.
@@ -73,8 +73,8 @@ class FastTextClassifier(FeatureClassifier):
                 left = 1 - (epoch + np.linspace(0, 1, len(order), endpoint=False)) / self.epochs
                 rates = (left * pace[order]).astype(np.float32)
                 kernels.rowsgd.labelled(
-                    inputs, work, rows.arrays, task.targets, not task.multilabel, order, rates,
-                    layer.outputs, scratch,
+                    inputs, work, rows.arrays, task.target.matrix, task.target.exclusive, order,
+                    rates, layer.outputs, scratch,
                 )  # fmt: skip
                 advance(1)
         if not np.abs(outputs).max() < 1e4:

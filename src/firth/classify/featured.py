@@ -57,7 +57,7 @@ class FeatureClassifier(Classifier):
             enough = characters > _LONG_TEXT * len(texts) or size > _MUCH_TEXT_BYTES
             longest = 0 if self.word_ngrams and enough else 5
         # A feature takes two bytes for each score, and about fourteen for its name and idf.
-        room = max(_SMALL_MODEL_BYTES, characters) // (2 * task.sides.shape[1] + 14)
+        room = max(_SMALL_MODEL_BYTES, characters) // (2 * task.target.outputs.shape[1] + 14)
         resolved = {
             "char_ngrams": longest,
             "max_features": self.max_features or min(max(room, _LEAST_FEATURES), _MOST_FEATURES),
@@ -95,7 +95,7 @@ class FeatureClassifier(Classifier):
     def _restore(self, state: State) -> None:
         super()._restore(state)
         self._features = Features.restore(state["features"])
-        self.encoder, shape = self._features.encoder, (self._features.width, self._sides)
+        self.encoder, shape = self._features.encoder, (self._features.width, self._outputs)
         self._blend = [
             (float(part["share"]), _SCORERS[part["scorer"]].restore(part, *shape))
             for part in state["blend"]

@@ -115,9 +115,9 @@ class ImportedFastText(Classifier):
         pairs = np.vstack([self._file.pruned, [self._file.buckets, -1]])
         return pairs[pairs[:, 0].argsort()].T.copy()
 
-    def _chances(self, logits: np.ndarray) -> np.ndarray:
+    def _probabilities(self, logits: np.ndarray) -> np.ndarray:
         if self._file.loss in ("softmax", "hierarchical"):
-            return super()._chances(logits)
+            return super()._probabilities(logits)
         stepped = np.floor((np.clip(logits, -8, 8) + 8) * 32) / 32 - 8  # fastText's sigmoid table
         return np.where(abs(logits) > 8, logits > 0, 1 / (1 + np.exp(-stepped)))
 

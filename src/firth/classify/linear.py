@@ -24,7 +24,7 @@ _USUAL_C = {"squared-hinge": 1.0, "hinge": 1.0, "logistic": 10.0}
 
 def ratios_are_reliable(task: Task) -> bool:
     """Naive-Bayes ratios help, except among many small classes."""
-    rows, classes = task.targets.shape
+    rows, classes = task.target.matrix.shape
     return classes <= 10 or rows >= 300 * classes
 
 
@@ -83,9 +83,9 @@ class LinearClassifier(FeatureClassifier):
 
     def _folds(self, task: Task) -> int:
         # The solver's spare lanes are free, and more held-out rows give a surer score.
-        sides = task.sides.shape[1]
-        lanes = -(-sides * (1 + super()._folds(task)) // LANES) * LANES
-        return min(FOLDS, lanes // sides - 1)
+        outputs = task.target.outputs.shape[1]
+        lanes = -(-outputs * (1 + super()._folds(task)) // LANES) * LANES
+        return min(FOLDS, lanes // outputs - 1)
 
     def _choices(self, task: Task) -> tuple[float, bool]:
         bayes = ratios_are_reliable(task)

@@ -136,7 +136,7 @@ class MemoryBasedClassifier(Classifier):
         self._features = None if self._columns else Features.restore(state["features"])
         self.encoder = self._features.encoder if self._features else None
         width = self._features.width if self._features else len(self._symbols)
-        self._scorer = NeighbourScorer.restore(state["scorer"], width, self._sides)
+        self._scorer = NeighbourScorer.restore(state["scorer"], width, self._outputs)
         self._texts = Strings.restore(state["texts"])
         require(len(self._texts) == len(self._scorer.stored), "its rows do not match their texts")
 

@@ -73,7 +73,7 @@ class MLPClassifier(NeuralClassifier):
 
     def _build(self) -> Any:
         reader, hidden = self._reader(), [self.hidden] * (self.layers - self._is_bag)
-        head = nn.blocks.Head(reader.width, hidden, self._sides, self.activation, self.dropout)
+        head = nn.blocks.Head(reader.width, hidden, self._outputs, self.activation, self.dropout)
         return nn.networks.Scorer(reader, head)
 
     def _check_units(self) -> None:

@@ -76,19 +76,25 @@ class NeighbourScorer:
         def remember(split: int) -> Any:
             trains = task.trains(split)
             stored, weights = rows.take(trains), task.weights[trains, None]
-            classes = task.targets[trains] * weights
+            classes = task.target.matrix[trains] * weights
             ratios = gain_ratios(stored, Rows.of(classes), column_of) / (
                 1 if column_of is None else 2
             )
             ballots = Rows.of(np.hstack([classes, weights]))
-            return cls(k, task.multilabel, stored, ballots, np.rint(ratios * ONE).astype(np.int64))
+            return cls(
+                k,
+                not task.target.exclusive,
+                stored,
+                ballots,
+                np.rint(ratios * ONE).astype(np.int64),
+            )
 
         limits.require_memory(
-            32 * len(rows.columns) + task.targets.shape[1] * (40 * rows.width + 24 * len(rows)),
+            32 * len(rows.columns) + task.target.classes * (40 * rows.width + 24 * len(rows)),
             f"Remembering {len(rows):,} rows",
             "Give fewer rows, or train `linear`.",
         )
-        held_out = np.zeros(task.sides.shape)
+        held_out = np.zeros(task.target.outputs.shape)
         for split in task.splits[1:]:
             held = task.folds == split
             if task.trains(split).any():
@@ -157,10 +163,10 @@ class NeighbourScorer:
         return {"k": self.k, "multilabel": self.multilabel, "weights": self.weights, **rows}
 
     @classmethod
-    def restore(cls, state: State, width: int, sides: int) -> Self:
+    def restore(cls, state: State, width: int, outputs: int) -> Self:
         k, multilabel = int(state["k"]), bool(state["multilabel"])
         stored = Rows.restore(state["stored"], width)
-        ballots = Rows.restore(state["ballots"], (sides if multilabel else max(sides, 2)) + 1)
+        ballots = Rows.restore(state["ballots"], (outputs if multilabel else max(outputs, 2)) + 1)
         require(
             0 < k < 2**31 and len(ballots) == len(stored) > 0, "its rows do not match their labels"
         )

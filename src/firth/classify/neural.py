@@ -69,7 +69,7 @@ class NeuralClassifier(Classifier, InformedModel):
 
     def _build(self) -> Any:
         reader = self._reader()
-        head = nn.blocks.Head(reader.width, [], self._sides, "relu", self.dropout)
+        head = nn.blocks.Head(reader.width, [], self._outputs, "relu", self.dropout)
         return nn.networks.Scorer(reader, head)
 
     def _check_options(self) -> None:
@@ -155,16 +155,16 @@ class NeuralClassifier(Classifier, InformedModel):
             )
         self._cut = model._report_cut(texts)
 
-        lesson = lesson_of(inputs, task, task.sides, self.batch_size)
-        scores = np.zeros(task.sides.shape)
+        objective = objective_of(inputs, task, task.target.outputs, self.batch_size)
+        scores = np.zeros(task.target.outputs.shape)
         with model._training() as network:
             start = model._start(network, inputs)
-            data = inputs.ids, inputs.offsets, task.targets, task.weights, task.folds, *start
-            history = model._train(network, lesson, self._checkpoint, data)
+            data = inputs.ids, inputs.offsets, task.target.matrix, task.weights, task.folds, *start
+            history = model._train(network, objective, self._checkpoint, data)
             if len(held):
                 scores[held] = nn.labelling.outputs(network.eval(), inputs, held)
             if len(held) and self.last_pass:
-                model._last_pass(network, lesson, held, history)
+                model._last_pass(network, objective, held, history)
             self._keep(network, history)
         return scores, resolved
 
@@ -201,7 +201,7 @@ class NeuralClassifier(Classifier, InformedModel):
         self._restore_network(state)
 
 
-def lesson_of(inputs: Any, task: Task, targets: np.ndarray, batch_size: int) -> Any:
+def objective_of(inputs: Any, task: Task, targets: np.ndarray, batch_size: int) -> Any:
     """To train without the first fold, and be judged on it."""
     held = calibration_rows(task)
 
@@ -209,16 +209,14 @@ def lesson_of(inputs: Any, task: Task, targets: np.ndarray, batch_size: int) -> 
         """The loss once calibrated. The raw one rises with overconfidence while answers improve."""
         if not np.isfinite(scores).all():
             return {"loss": np.inf}
-        truth = task.targets[held]
-        mixture = fit_mixture([scores.astype(float)], truth, task.weights[held], task.multilabel)
-        best = mixture.logits == mixture.logits.max(axis=1, keepdims=True)
-        right = ((mixture.logits > 0 if task.multilabel else best) == truth).all(axis=1)
-        return {"loss": mixture.loss, "accuracy": float(right.mean())}
+        mixture = fit_mixture([scores.astype(float)], task.target[held], task.weights[held])
+        accuracy = float(task.target[held].right(mixture.logits).mean())
+        return {"loss": mixture.loss, "accuracy": accuracy}
 
     return nn.labelling.Labelling(
         inputs,
         targets,
-        not task.multilabel and targets.shape[1] > 1,
+        task.target.exclusive and targets.shape[1] > 1,
         task.weights,
         task.rows_beside_first_fold,
         held if len(held) >= _LEAST_JUDGED else held[:0],

@@ -49,17 +49,17 @@ class LinearScorer:
         )
 
     def scores(self, rows: Rows) -> np.ndarray:
-        table, sides = self._table, self.weights.shape[1]
-        if sides == 1:
+        table, outputs = self._table, self.weights.shape[1]
+        if outputs == 1:
             return rows.sums(table[:, 0].take(rows.columns) * rows.values)[:, None] + table[-1]
-        return (rows.times(table) + table[-1])[:, :sides]
+        return (rows.times(table) + table[-1])[:, :outputs]
 
     def state(self) -> State:
         return {"weights": self.weights}
 
     @classmethod
-    def restore(cls, state: State, width: int, sides: int) -> Self:
-        return cls(checked(state["weights"], np.float16, width + 1, sides))
+    def restore(cls, state: State, width: int, outputs: int) -> Self:
+        return cls(checked(state["weights"], np.float16, width + 1, outputs))
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class KernelScorer:
         return {**vars(self), "support": vars(self.support)}
 
     @classmethod
-    def restore(cls, state: State, width: int, sides: int) -> Self:
+    def restore(cls, state: State, width: int, outputs: int) -> Self:
         support = Rows.restore(state["support"], width)
-        weights = checked(state["weights"], np.float32, len(support) + 1, sides)
+        weights = checked(state["weights"], np.float32, len(support) + 1, outputs)
         return cls(state["kernel"], int(state["degree"]), float(state["gamma"]), support, weights)

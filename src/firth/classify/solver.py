@@ -93,31 +93,31 @@ def _with_bias(fitted: Fitted) -> Fitted:
 
 
 def _one_against_rest(task: Task, width: int, solve: Solve) -> Fitted:
-    sides, splits = task.sides, task.splits
+    outputs, splits = task.target.outputs, task.splits
     # A class's folds share a block, since they have the same hard rows.
-    problems = [(side, split) for side in range(sides.shape[1]) for split in splits]
+    problems = [(output, split) for output in range(outputs.shape[1]) for split in splits]
     blocks = [problems[at : at + LANES] for at in range(0, len(problems), LANES)]
     costs = {split: task.trains(split) * task.weights for split in splits}
     # A block has 24 floats for each feature and 64 for each row.
     each, shared = (
-        4 * (24 * width + 64 * len(sides)),
-        sides.shape[1] * (10 * width + 8 * len(sides)),
+        4 * (24 * width + 64 * len(outputs)),
+        outputs.shape[1] * (10 * width + 8 * len(outputs)),
     )
     threads = task.threads_for(each, shared, "Give fewer rows or classes, or lower --max-features.")
-    weights = np.zeros((width, sides.shape[1]), np.float32, order="F")
-    held_out = np.zeros(sides.shape)
+    weights = np.zeros((width, outputs.shape[1]), np.float32, order="F")
+    held_out = np.zeros(outputs.shape)
 
     def work(block: list[tuple[int, int]]) -> None:
-        state = padded(len(sides), 4 * LANES)
-        for lane, (side, split) in enumerate(block):
-            state[:, kernels.linear.SIGN + lane] = 2 * sides[:, side] - 1
+        state = padded(len(outputs), 4 * LANES)
+        for lane, (output, split) in enumerate(block):
+            state[:, kernels.linear.SIGN + lane] = 2 * outputs[:, output] - 1
             state[:, kernels.linear.COST + lane] = costs[split]
         solved, scores = solve(state, np.random.default_rng([task.seed, block[0][0]]))
-        for lane, (side, split) in enumerate(block):
+        for lane, (output, split) in enumerate(block):
             if split == NEVER:
-                weights[:, side] = solved[:, lane]
+                weights[:, output] = solved[:, lane]
             else:
-                held_out[task.folds == split, side] = scores[task.folds[task.held] == split, lane]
+                held_out[task.folds == split, output] = scores[task.folds[task.held] == split, lane]
 
     with progress.task("training", len(problems), "models") as advance:
         for block, _ in zip(blocks, in_threads(work, blocks, threads), strict=True):

@@ -1,10 +1,11 @@
-"""What a learner is given besides its features: targets, weights and folds."""
+"""What a learner is given besides its features: the target, weights and folds."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from firth.classify.target import Target
 from firth.core import limits
 from firth.core.parallel import thread_count
 
@@ -16,8 +17,7 @@ NEVER = -1  # the fold of a row that is never held out; and the split that holds
 
 @dataclass(frozen=True)
 class Task:
-    targets: np.ndarray  # rows by classes, boolean
-    multilabel: bool
+    target: Target
     weights: np.ndarray
     folds: np.ndarray
     seed: int
@@ -27,12 +27,6 @@ class Task:
     def splits(self) -> list[int]:
         """The trainings to do: on every row, and then without each fold."""
         return [NEVER, *np.unique(self.folds[self.held]).tolist()]
-
-    @property
-    def sides(self) -> np.ndarray:
-        """The targets as yes-or-no questions. Two classes make only one."""
-        binary = self.targets.shape[1] == 2 and not self.multilabel
-        return self.targets[:, 1:] if binary else self.targets
 
     @property
     def held(self) -> np.ndarray:
@@ -50,7 +44,7 @@ class Task:
 
     def threads_for(self, each: float, shared: float, remedy: str) -> int:
         """How many threads have room, if each needs so many bytes. Not even one is an error."""
-        limits.require_memory(shared + each, f"Training on {len(self.targets):,} rows", remedy)
+        limits.require_memory(shared + each, f"Training on {len(self.target):,} rows", remedy)
         room = min(limits.free_memory() - shared, _THREADS_BYTES)
         return max(1, min(thread_count(self.threads), int(room // each)))
 
@@ -59,7 +53,7 @@ class Task:
 
 
 class Fitted(NamedTuple):
-    weights: np.ndarray  # features and then a bias, by questions
+    weights: np.ndarray  # features and then a bias, by outputs
     held_out: np.ndarray  # each row's scores from a training that did not see it
 
 

@@ -2,15 +2,23 @@
 
 import copy
 import dataclasses
+import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 from firth.core import modelfile
-from firth.core.errors import FirthError, listing, quote
+from firth.core.errors import FirthError, flag, listing, quote
 from firth.core.modelfile import State
-from firth.core.options import option, options_of
+from firth.core.options import Option, option, options_of
+
+if TYPE_CHECKING:
+    import numpy as np
+    from sklearn.utils import Tags
+    from sklearn.utils.metadata_routing import MetadataRequest
+
+Facts = dict[str, Any]  # JSON values, by name
 
 
 class Component(ABC):
@@ -23,8 +31,14 @@ class Component(ABC):
         modelfile.write(path, self)
 
     @abstractmethod
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         """What it holds, as plain values."""
+
+    def _on(self, threads: int | None, device: str | None = None) -> Self:
+        """A copy that runs there. Training the original again does not change it."""
+        if device not in (None, "auto", "cpu"):
+            raise FirthError(f"{flag('device', device)}: this runs on the CPU only. Leave it out.")
+        return copy.copy(self)
 
     @abstractmethod
     def _pack(self) -> State:
@@ -49,13 +63,29 @@ class Encoder(Component):
         """`encode`, by scikit-learn's name."""
         return self.encode(texts)
 
-    def _on(self, threads: int | None, device: str | None = None) -> Self:
-        """A copy to run as its owner does. Training the original again does not change it."""
-        return copy.copy(self)
-
     def _bundled(self) -> Self:
         """One that a file holds whole, as it does any that firth trained."""
         return self
+
+
+class FixedEncoder(Encoder):
+    """One that comes trained, and is a step of a scikit-learn pipeline as it is."""
+
+    def fit(self, texts: object = None, y: object = None) -> Self:
+        """Does nothing, since there is nothing left to learn."""
+        return self
+
+    def get_params(self, deep: bool = True) -> dict[str, object]:
+        return {}
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> "Tags":
+        return _tags(self)
 
 
 class WordEncoder(Encoder):
@@ -69,7 +99,7 @@ class WordEncoder(Encoder):
         """How many layers of vectors a word has, and their length."""
 
     @abstractmethod
-    def _layers(self, sentences: Sequence[Sequence[str]]) -> Any:
+    def _layers(self, sentences: Sequence[Sequence[str]]) -> "np.ndarray":
         """A float32 array of all the sentences' words, in order, by `_shape`."""
 
 
@@ -87,7 +117,7 @@ class Placed:
         return view
 
 
-def encoder_facts(encoder: Encoder | None) -> dict[str, Any]:
+def encoder_facts(encoder: Encoder | None) -> Facts:
     """What a model says of the encoder inside it."""
     if encoder is None:
         return {}
@@ -143,7 +173,7 @@ class Model(_Options, Component):
             setattr(self, name, known[name].check(value, self.kind))
         return self
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         self._require_fitted()
         return {"model": self.kind, "options": dict(self._trained)}
 
@@ -151,23 +181,25 @@ class Model(_Options, Component):
         # scikit-learn's own clone would strip an encoder option of its training.
         return type(self)(**self.get_params())
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags, TransformerTags
+    def __sklearn_tags__(self) -> "Tags":
+        return _tags(self)
 
-        classifies = hasattr(self, "predict") and not isinstance(self, Encoder)
-        return Tags(
-            estimator_type="classifier" if classifies else None,
-            target_tags=TargetTags(required=classifies),
-            classifier_tags=ClassifierTags(multi_label=True) if classifies else None,
-            transformer_tags=None if classifies else TransformerTags(),
-            input_tags=InputTags(two_d_array=False, string=True),
-        )
+    def get_metadata_routing(self) -> "MetadataRequest":
+        """For scikit-learn: `fit` and `score` ask for the weights and groups that they can use."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "score"):
+            taken = inspect.signature(getattr(self, method, self.save)).parameters
+            for name in taken.keys() & {"sample_weight", "groups"}:
+                getattr(request, method).add_request(param=name, alias=True)
+        return request
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted
 
     @classmethod
-    def _options(cls) -> dict[str, Any]:
+    def _options(cls) -> dict[str, Option]:
         return options_of(cls)
 
     def _check_options(self) -> None:
@@ -201,6 +233,12 @@ class Model(_Options, Component):
         vars(view).update(options)
         return view
 
+    def _on(self, threads: int | None, device: str | None = None) -> Self:
+        if "device" not in self._options():
+            return super()._on(threads, device).set_params(threads=threads or self.threads)
+        placed = {"threads": threads or self.threads, "device": device or vars(self)["device"]}
+        return self._with().set_params(**placed)
+
     def _require_fitted(self) -> None:
         if not self._fitted:
             raise FirthError(f"This {type(self).__name__} is not trained yet; call fit first.")
@@ -227,3 +265,16 @@ class Model(_Options, Component):
     @abstractmethod
     def _restore(self, state: State) -> None:
         """The inverse of `_state`."""
+
+
+def _tags(estimator: Component) -> "Tags":
+    from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags, TransformerTags
+
+    classifies = hasattr(type(estimator), "classes_")
+    return Tags(
+        estimator_type="classifier" if classifies else None,
+        target_tags=TargetTags(required=classifies),
+        classifier_tags=ClassifierTags(multi_label=True) if classifies else None,
+        transformer_tags=TransformerTags() if isinstance(estimator, Encoder) else None,
+        input_tags=InputTags(two_d_array=False, string=True),
+    )

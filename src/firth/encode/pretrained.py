@@ -12,7 +12,7 @@ import numpy as np
 from firth import nn
 from firth.core import limits, progress
 from firth.core.errors import FirthError, quote, require_extra
-from firth.core.model import Placed
+from firth.core.model import FixedEncoder, Placed
 from firth.core.modelfile import State, require
 from firth.core.strings import offsets_of
 from firth.data.texts import as_texts
@@ -26,7 +26,7 @@ _MOST_AT_ONCE = 64
 _LAYERS = 3  # kept for each word, evenly spaced up to the top
 
 
-class Pretrained(Placed, ContextEncoder):
+class Pretrained(Placed, FixedEncoder, ContextEncoder):
     """A sentence-transformers or Hugging Face encoder, by its name on the hub or its folder.
 
     A model that uses it pins its revision; with `bundle`, holds it whole and works offline.

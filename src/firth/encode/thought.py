@@ -135,7 +135,7 @@ class SkipThought(TrainedEncoder):
 
     def _build(self) -> Any:
         added, sizes = len(self._units) - self._written, (self.dim or 1, self.hidden or 1)
-        return nn.thought.Thinker(self._written, added, *sizes, self.dropout)
+        return nn.thought.SkipThoughtNetwork(self._written, added, *sizes, self.dropout)
 
     def _state(self) -> State:
         return super()._state() | {"written": self._written}

@@ -95,9 +95,6 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
         with model._scoring() as network:
             return nn.labelling.by_word(network, network.states, model._inputs(words), found)
 
-    def _on(self, threads: int | None, device: str | None = None) -> Self:
-        return self._with(threads=threads or self.threads, device=device or self.device)
-
     def _locate(self, text: str) -> list[Offsets]:
         return sentences_of(text, self._units.names)
 
@@ -149,13 +146,15 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
         spare = int(min(len(rows) * _HELD_OUT_SHARE, _MOST_HELD_OUT))
         rows, held = np.split(rows, [len(rows) - spare * (len(rows) >= _LEAST_TO_HOLD_OUT)])
         counts = np.append(np.bincount(written.ids[:, 0], minlength=words), len(written))
-        lesson = nn.writing.Writing(data, rows, held, counts, self.batch_size, self.negatives or 1)
+        objective = nn.writing.Writing(
+            data, rows, held, counts, self.batch_size, self.negatives or 1
+        )
         epochs = min(self._usual_epochs, -(-self._usual_words // len(written.ids)))
-        vars(self).update(self._pace(lesson.steps, epochs=epochs, least_steps=300))
+        vars(self).update(self._pace(objective.steps, epochs=epochs, least_steps=300))
         with self._training() as network:
             network.output.start_at(counts)
             identity = [written.ids, written.offsets, rows, *self._start(network, data)]
-            self._keep(network, self._train(network, lesson, checkpoint, identity))
+            self._keep(network, self._train(network, objective, checkpoint, identity))
 
     def _adopt(self, model: Self, sentences: list[list[str]]) -> Self:
         """Take what a settled view has learned, and keep some of its sentences."""

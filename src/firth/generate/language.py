@@ -91,7 +91,7 @@ class LanguageModel(NeuralModel):
             else self.dropout,
         }
         lanes = min(self.batch_size, max(len(lines), len(training) // resolved["window"]))
-        lesson = nn.language.Prediction(
+        objective = nn.language.Prediction(
             self._lanes(training, lanes),
             self._lanes(held, 1) if len(held) > 1 else None,
             np.bincount(training, minlength=len(self._units)),
@@ -99,10 +99,10 @@ class LanguageModel(NeuralModel):
             resolved["window"],
             _SAMPLES,
         )
-        resolved |= self._pace(lesson.steps, epochs=6, least_steps=600)
+        resolved |= self._pace(objective.steps, epochs=6, least_steps=600)
         model = self._with(**resolved)
         with model._training() as network:
-            self._keep(network, model._train(network, lesson, saved, [stream]))
+            self._keep(network, model._train(network, objective, saved, [stream]))
         self._size = len(stream) - 1
         return self._end_fit(**resolved)
 

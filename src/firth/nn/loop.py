@@ -28,7 +28,7 @@ _TIMED_SECONDS = 5
 _DIVERGED = 100  # times the first loss
 
 
-class Lesson(Protocol):
+class Objective(Protocol):
     """What a network is to learn."""
 
     @property
@@ -52,13 +52,16 @@ class Schedule:
 
 
 def train(
-    network: nn.Module, lesson: Lesson, schedule: Schedule, checkpoint: Checkpoint | None = None
+    network: nn.Module,
+    objective: Objective,
+    schedule: Schedule,
+    checkpoint: Checkpoint | None = None,
 ) -> list[Epoch]:
     """Train until the held-out loss stops falling, and leave the best weights in the network.
 
     Returns a record of each epoch, in which `kept` marks the one whose weights those are.
     """
-    run, checkpoint = _Run(network, lesson, schedule), checkpoint or Checkpoint()
+    run, checkpoint = _Run(network, objective, schedule), checkpoint or Checkpoint()
     history: list[Epoch] = checkpoint.restore(run.adopt)
     while len(history) < schedule.epochs and _stale(history) < schedule.patience:
         history.append(run.epoch(len(history)))
@@ -73,8 +76,8 @@ def train(
 
 
 class _Run:
-    def __init__(self, network: nn.Module, lesson: Lesson, schedule: Schedule) -> None:
-        self._network, self._lesson, self._schedule = network, lesson, schedule
+    def __init__(self, network: nn.Module, objective: Objective, schedule: Schedule) -> None:
+        self._network, self._lesson, self._schedule = network, objective, schedule
         self._optimizer, self._first_loss = Adam(network, schedule.clip), math.inf
         self._since = 0.0
         # A frozen table needs no copies.

@@ -162,7 +162,7 @@ def _with_empties(ids: Tensor, lengths: Tensor, ranks: Tensor, share: float) -> 
 
 @dataclass(frozen=True)
 class Answering:
-    """The lesson of a memory network: every restart learns from the same batches."""
+    """The objective of a memory network: every restart learns from the same batches."""
 
     stories: Any
     answers: np.ndarray

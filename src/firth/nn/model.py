@@ -76,24 +76,28 @@ class NeuralModel(Placed, Model):
             yield build().to(device)  # built on the CPU, so that it starts the same everywhere
 
     def _train(
-        self, network: Any, lesson: Any, checkpoint: Checkpoint, data: Iterable[np.ndarray]
+        self, network: Any, objective: Any, checkpoint: Checkpoint, data: Iterable[np.ndarray]
     ) -> list[dict[str, Any]]:
         """For a model whose options are settled. `data` identifies the run to its checkpoint."""
         options = {name: getattr(self, name) for name, o in self._options().items() if o.saved}
         checkpoint.identify(self.kind, options, data)
-        return nn.loop.train(network, lesson, self._schedule(), checkpoint)
+        return nn.loop.train(network, objective, self._schedule(), checkpoint)
 
-    def _last_pass(self, network: Any, lesson: Any, held: np.ndarray, history: list[Any]) -> None:
+    def _last_pass(
+        self, network: Any, objective: Any, held: np.ndarray, history: list[Any]
+    ) -> None:
         """Learn from the held-out rows too, as often as from the rest, among as many of the rest.
 
         That scores about as well as training again on everything, in under half the time.
         """
         again = np.tile(held, next(epoch["epoch"] for epoch in history if epoch["kept"]))
-        others = np.random.default_rng(self.seed).choice(lesson.rows, len(again))
-        lesson = replace(lesson, rows=np.concatenate([again, others]), held=held[:0])
+        others = np.random.default_rng(self.seed).choice(objective.rows, len(again))
+        objective = replace(objective, rows=np.concatenate([again, others]), held=held[:0])
         progress.note("learning from the held-out rows")
         with progress.listening(None):
-            nn.loop.train(network, lesson, replace(self._schedule(), epochs=1, rate=self.rate / 2))
+            nn.loop.train(
+                network, objective, replace(self._schedule(), epochs=1, rate=self.rate / 2)
+            )
 
     def _schedule(self) -> "nn.loop.Schedule":
         epochs, patience = self.epochs or 1, self.patience or 1

@@ -67,7 +67,7 @@ class Decoder(nn.Module):
         return self.projection(self.dropout(states)) + after
 
 
-class Thinker(nn.Module):
+class SkipThoughtNetwork(nn.Module):
     """The encoder and decoders share one table, which so learns enough from little text."""
 
     def __init__(self, words: int, added: int, dim: int, hidden: int, dropout: float) -> None:

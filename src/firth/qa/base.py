@@ -107,16 +107,16 @@ class Answerer(Classifier, NeuralModel):
         facts, read = list(story.facts), range(len(story.facts))[-model.max_facts :]
         without = [Story((*facts[:i], *facts[i + 1 :]), story.question) for i in read]
         model._report_cut([story])
-        chances = model._chances(model._logits([story, *without])[0])
-        best = int(chances[0].argmax())
+        probabilities = model._probabilities(model._logits([story, *without])[0])
+        best = int(probabilities[0].argmax())
         unread = [0.0] * (len(facts) - len(read))
         return Answer(
             self._labels.values[best],
-            float(chances[0, best]),
+            float(probabilities[0, best]),
             story.question,
             facts,
             model._attention(story),
-            unread + (chances[0, best] - chances[1:, best]).tolist(),
+            unread + (probabilities[0, best] - probabilities[1:, best]).tolist(),
             self._lexicon.unknown(story),
         )
 
@@ -152,18 +152,18 @@ class Answerer(Classifier, NeuralModel):
         self._lexicon, self._cut = Lexicon.of(texts, self._labels.values), self._report_cut(texts)
         stories = self._memories(texts)
         resolved = self._teach(stories, task, task.rows_beside_first_fold)
-        scores, held = np.zeros(task.sides.shape), np.flatnonzero(task.held)
+        scores, held = np.zeros(task.target.outputs.shape), np.flatnonzero(task.held)
         if len(held):
             scores[held] = self._with(**resolved)._scores(stories, held)
         return scores, resolved
 
     def _identity(self, stories: Memories, task: Task) -> list[np.ndarray]:
-        return [stories.sentences.ids, stories.stories.ids, stories.questions, task.targets]
+        return [stories.sentences.ids, stories.stories.ids, stories.questions, task.target.matrix]
 
     def _scores(self, stories: Memories, rows: np.ndarray | None = None) -> np.ndarray:
         with self._scoring() as network:
             scores = nn.labelling.outputs(network, stories, rows)
-        return scores[:, 1:] - scores[:, :1] if self._sides == 1 else scores
+        return scores[:, 1:] - scores[:, :1] if self._outputs == 1 else scores
 
     def _score(self, texts: list[Story]) -> Scored:
         stories = self._memories(texts)

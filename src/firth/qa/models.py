@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from firth import nn
-from firth.classify.neural import lesson_of
+from firth.classify.neural import objective_of
 from firth.classify.task import Task
 from firth.core import progress
 from firth.core.errors import FirthError
@@ -34,12 +34,12 @@ class RecurrentReader(Answerer):
         return nn.memory.RecurrentReader(*sizes, self.cell, self.dropout)
 
     def _teach(self, stories: Memories, task: Task, rows: np.ndarray) -> dict[str, Any]:
-        lesson = lesson_of(stories, task, task.targets, self.batch_size)
-        resolved = self._pace(lesson.steps, epochs=20, least_steps=2000, patient=0.25)
+        objective = objective_of(stories, task, task.target.matrix, self.batch_size)
+        resolved = self._pace(objective.steps, epochs=20, least_steps=2000, patient=0.25)
         model = self._with(**resolved)
         with model._training() as network:
             data = self._identity(stories, task)
-            self._keep(network, model._train(network, lesson, self._checkpoint, data))
+            self._keep(network, model._train(network, objective, self._checkpoint, data))
         return resolved
 
 
@@ -91,11 +91,11 @@ class MemoryNetwork(Answerer):
     def _teach(self, stories: Memories, task: Task, rows: np.ndarray) -> dict[str, Any]:
         if self.supervised and not np.any(stories.stories.values):
             raise FirthError("No question has supporting facts, which --supervised needs.")
-        lesson = nn.memory.Answering(
-            stories, task.targets.argmax(axis=1), task.weights, rows, np.flatnonzero(task.held),
-            self.batch_size, self.supervised,
+        objective = nn.memory.Answering(
+            stories, task.target.matrix.argmax(axis=1), task.weights, rows,
+            np.flatnonzero(task.held), self.batch_size, self.supervised,
         )  # fmt: skip
-        resolved = self._pace(lesson.steps, epochs=12, least_steps=1500, patient=0.5)
+        resolved = self._pace(objective.steps, epochs=12, least_steps=1500, patient=0.5)
         restarts = resolved["restarts"] = self.restarts or (10 if len(rows) <= 5000 else 4)
         model = self._with(**resolved)
         with model._training(restarts) as network:
@@ -105,10 +105,12 @@ class MemoryNetwork(Answerer):
                 schedule = replace(schedule, epochs=-(-schedule.epochs // 3))
                 network.linear = True
                 with progress.listening(None):
-                    nn.loop.train(network, replace(lesson, held=rows[:0]), schedule)
+                    nn.loop.train(network, replace(objective, held=rows[:0]), schedule)
                 network.linear = False
-            history = model._train(network, lesson, self._checkpoint, self._identity(stories, task))
-            losses, accuracies = lesson.by_restart(network)
+            history = model._train(
+                network, objective, self._checkpoint, self._identity(stories, task)
+            )
+            losses, accuracies = objective.by_restart(network)
             self._restarts = accuracies.astype(float).round(4).tolist()
             self._keep(network.only(int(losses.argmin())), history)
         return resolved

@@ -51,15 +51,15 @@ class BiLSTM(InformedModel):
         self._letters = Units.fit(words.spellings(), _AS_GIVEN, characters=True)
         texts, rows, others = self._read(words), np.flatnonzero(~held), np.flatnonzero(held)
         targets = Sequences(gold[:, None], words.offsets)
-        lesson = nn.tagging.Tagging(texts, targets, rows, others, self.batch_size)
-        resolved = self._pace(lesson.steps, epochs=15) | {"dim": self._dim()}
+        objective = nn.tagging.Tagging(texts, targets, rows, others, self.batch_size)
+        resolved = self._pace(objective.steps, epochs=15) | {"dim": self._dim()}
         model, scores = self._with(**resolved), np.zeros((0, self._states), np.float32)
         with model._training() as network:
             data = texts.sentences.ids, gold, *model._start(network, texts.sentences)
-            history = model._train(network, lesson, checkpoint, data)
+            history = model._train(network, objective, checkpoint, data)
             if len(others):
                 scores = nn.tagging.token_scores(network, texts, others)
-                model._last_pass(network, lesson, others, history)
+                model._last_pass(network, objective, others, history)
             self._keep(network, history)
         self._end_fit(**resolved)
         return self._padded(scores)

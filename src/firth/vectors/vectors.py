@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from firth.core.errors import FirthError, UnknownKeyError, checked_k, listing, quote
-from firth.core.model import Encoder
+from firth.core.model import FixedEncoder
 from firth.core.modelfile import State, checked
 from firth.core.strings import Strings, offsets_of
 from firth.data.texts import as_texts
@@ -34,7 +34,7 @@ class Alignment(NamedTuple):
     moved: Neighbours  # shared words and their cosine distances, the furthest moved first
 
 
-class Vectors(Encoder):
+class Vectors(FixedEncoder):
     """Words or documents, each with a row of a matrix."""
 
     kind = "vectors"
