@@ -29,7 +29,7 @@ _LAYOUTS = (
 
 def read_documents(source: Dataset, problem: str | None = None) -> list[Document]:
     """A document for each file, whether named or in a folder, and for each row of a table."""
-    documents = []
+    documents, problem = [], (problem or source.layout.problem or "").upper() or None
     for path in source.paths:
         if sniffing.is_named_table(path):
             documents += _rows(path, source.layout, authors=False)
@@ -56,6 +56,7 @@ def read_authored(
     read, and not the training texts. If `lenient`, a file that names no author has its own.
     """
     documents, named, layout = [], [], source.layout
+    problem = (problem or layout.problem or "").upper() or None
     with ExitStack() as stack:
         for path in source.paths:
             if sniffing.is_named_table(path) or (layout.states_table and Path(path).is_file()):

@@ -25,6 +25,7 @@ class Layout:
     tag_names: str | None = option(
         None, "The names of tags that are numbered from 0, as in O,B-PER,I-PER."
     )
+    problem: str | None = option(None, "Which problem to read, in a folder of PAN12 files.")
     encoding: str | None = option(None, "The file's encoding, if it is not UTF-8.")
     separator: str | None = option(
         None, "What separates cells: a character, tab or space; none for plain lines."

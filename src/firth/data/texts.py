@@ -40,7 +40,15 @@ def as_rows(values: Any, what: str) -> list[Any]:
 
 
 def as_texts(values: Any) -> list[str]:
-    """A column of texts as a list of strings. A missing value is an empty text."""
+    """A column of texts, or those in some files, as a list. A missing value is an empty text."""
+    if isinstance(values, str) and not os.path.lexists(values):
+        raise FirthError(
+            f"Expected a list of texts, got {quote(values)}, which is no file either. For one, "
+            "write [it]."
+        )
+    names = isinstance(values, list | tuple) and values and isinstance(values[0], str)
+    if not names and (source := as_dataset(values)):
+        return [text for run in read_inputs(source) for text in run.texts]
     rows = as_rows(values, "texts")
     return [row if type(row) is str else as_text(row, i) for i, row in enumerate(rows)]
 
