@@ -39,16 +39,24 @@ def as_rows(values: Any, what: str) -> list[Any]:
     return list(values)
 
 
+def named_files(source: object) -> Dataset | None:
+    """As `as_dataset`, where texts are as likely as files: a string must name one that exists."""
+    if isinstance(source, str) and not os.path.lexists(source):
+        return None
+    if isinstance(source, list | tuple) and source and isinstance(source[0], str):
+        return None
+    return as_dataset(source)
+
+
 def as_texts(values: Any) -> list[str]:
     """A column of texts, or those in some files, as a list. A missing value is an empty text."""
-    if isinstance(values, str) and not os.path.lexists(values):
+    if source := named_files(values):
+        return [text for run in read_inputs(source) for text in run.texts]
+    if isinstance(values, str):
         raise FirthError(
             f"Expected a list of texts, got {quote(values)}, which is no file either. For one, "
             "write [it]."
         )
-    names = isinstance(values, list | tuple) and values and isinstance(values[0], str)
-    if not names and (source := as_dataset(values)):
-        return [text for run in read_inputs(source) for text in run.texts]
     rows = as_rows(values, "texts")
     return [row if type(row) is str else as_text(row, i) for i, row in enumerate(rows)]
 
