@@ -73,15 +73,15 @@ def federalist():
 def british():
     """Opening lines can name the author, so the first 200 words of each book are dropped."""
     books = read_authored(Dataset([unpacked("british_fiction") / "british_fiction" / "corpus"]))
-    texts = [re.split(r"\s+", book.text, maxsplit=200)[-1] for book in books]
-    authors, whole, parts = [book.author for book in books], [], []
+    texts = [re.split(r"\s+", corpus.text, maxsplit=200)[-1] for corpus in books]
+    authors, whole, parts = [corpus.author for corpus in books], [], []
     for i, author in enumerate(authors):
         if authors.count(author) > 1:
             model = attribution(texts[:i] + texts[i + 1 :], authors[:i] + authors[i + 1 :])
             segments = [segment.text for segment in Words(texts[i]).cut(500)]
             whole.append(model.predict([texts[i]])[0] == author)
             parts.append(model.predict(segments) == author)
-    row("British fiction, one book left out", f"{sum(whole)} of {len(whole)}", "")
+    row("British fiction, one corpus left out", f"{sum(whole)} of {len(whole)}", "")
     by_book = np.mean([part.mean() for part in parts])
     row(
         "Its 500-word segments",

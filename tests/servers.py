@@ -32,7 +32,7 @@ def process(path, *flags, **environment):
 @contextmanager
 def threaded(model, token="", **limits):
     """In this process, which saves each test the imports."""
-    app = application(model, "m", Limits(**limits), token)
+    app = application(model, Limits(**limits), token)
     server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None, ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -127,7 +127,7 @@ def flags_of(*words):
             kind = "is a switch" if option.is_flag else "takes a value"
             yield from (f"{name} {flag} {kind}" for flag in option.opts + option.secondary_opts)
             flag = max(option.opts, key=len)
-            if default := re.search(r"\[default: ([^];]*)", option.get_help_record(context)[1]):
+            if default := re.search(r"\[default: (\S+)]", option.get_help_record(context)[1]):
                 yield f"{name} {flag} defaults to {default[1]}"
             if option.required:
                 yield f"{name} requires {flag}"

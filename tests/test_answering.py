@@ -121,7 +121,7 @@ def test_support_steers_training_only_if_asked_and_never_an_answer():
     steered = firth.MemoryNetwork(supervised=True, **SMALL).fit(stories())
     np.testing.assert_array_equal(steered.predict_proba(bare), steered.predict_proba(stories(100)))
     assert steered.explain(STORY).attention[0][1] > 0.9
-    with pytest.raises(firth.FirthError, match="--supervised needs"):
+    with pytest.raises(firth.FirthError, match="supervised=True needs"):
         firth.MemoryNetwork(supervised=True).fit(bare)
 
 

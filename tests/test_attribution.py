@@ -14,10 +14,10 @@ from invented import library, names, write_folders, written
 from scipy.spatial.distance import cdist
 
 import firth
+from firth.authorship.calibrator import Calibrator, Trials
+from firth.authorship.folds import Folds
 from firth.authorship.methods import CosineDelta, Delta
 from firth.authorship.overlap import Overlap
-from firth.authorship.plan import Plan
-from firth.authorship.scale import Scale, Trials
 from firth.authorship.segments import Words
 from firth.authorship.views import CASED, Mask, Views
 
@@ -59,7 +59,7 @@ def test_masking_keeps_grammar_and_hides_topic():
 @pytest.mark.parametrize(("method", "metric"), [(Delta, "cityblock"), (CosineDelta, "cosine")])
 def test_delta_agrees_with_scipy(method, metric):
     texts, authors = list(map(Words, library(each=3)[0])), np.repeat(range(3), 3)
-    plan = Plan.of(texts, authors, np.arange(9), 500, 100)
+    plan = Folds.of(texts, authors, np.arange(9), 500, 100)
     views, sample = Views.fit(["frequent"], plan.rows, plan.trained, 0)
     delta = method("frequent", 3)
     delta.fit(sample, plan.task(5, 0, 1), plan.works)
@@ -74,7 +74,7 @@ def test_delta_agrees_with_scipy(method, metric):
 def test_no_document_is_on_both_sides_of_a_split():
     texts = list(map(Words, library(each=3, words=400)[0]))
     works = np.array([0, 1, 2, 3, 3, 4, 5, 6, 7])
-    plan = Plan.of(texts, np.repeat(range(3), 3), works, 100, 100)
+    plan = Folds.of(texts, np.repeat(range(3), 3), works, 100, 100)
     task = plan.task(5, 0, 1)
     sources = [
         next(w for w, t in zip(works, texts, strict=True) if row.text in t.text)
@@ -99,14 +99,14 @@ def test_validation_is_not_fooled_by_topic():
 
 def test_the_scale_finds_the_good_method_and_true_probabilities():
     rng = np.random.default_rng(0)
-    truth, ladder = np.arange(6000) % 3, []
+    truth, bins = np.arange(6000) % 3, []
     for words, gap in [(100, 0.5), (400, 2)]:
         good = gap * np.eye(3)[truth] + rng.normal(size=(6000, 3))
         scores = np.array([7 * good + [9, 0, -4], rng.normal(size=(6000, 3))])
-        ladder.append(Trials(scores, truth, np.ones(6000), truth >= 0, words, 6000))
-    scale = Scale.fit(ladder, 1)
+        bins.append(Trials(scores, truth, np.ones(6000), truth >= 0, words, 6000))
+    scale = Calibrator.fit(bins, 1)
     assert scale.shares[0] > 0.95
-    for trials, gap in zip(ladder, (0.5, 2), strict=True):
+    for trials, gap in zip(bins, (0.5, 2), strict=True):
         bayes = gap * (trials.scores[0] - [9, 0, -4]) / 7  # the exact logits of unit Gaussians
         odds = [np.diff(logits) for logits in (scale.logits(*trials.scored), bayes)]
         assert np.abs(odds[0] - odds[1]).mean() < 0.1 * np.abs(odds[1]).mean()
@@ -163,9 +163,9 @@ def test_the_networks_attribute_reload_and_explain(method, view, tmp_path):
 
 def test_the_default_never_imports_pytorch(known):
     code = (
-        "import firth, sys; model = firth.Attribution().fit('known'); model.explain('a b');"
-        "firth.Verification().fit('known').explain('a b', 'b a'); import firth.cli.attribution;"
-        "print({'torch', 'sklearn'} & set(sys.modules))"
+        "import firth, sys; model = firth.Attribution().fit('known'); model.explain('a "
+        "b');firth.Verification().fit('known').explain('a b', 'b a'); import "
+        "firth.authorship.attribution_job;print({'torch', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-Wignore", "-c", code]) == b"set()\n"
 
@@ -211,9 +211,9 @@ def test_shared_passages_are_found_whatever_their_case_and_marks():
 @pytest.mark.parametrize(
     ("options", "data", "message"),
     [
-        ({"method": "svm"}, library(), "--method takes one or more of .*got 'svm'"),
+        ({"method": "svm"}, library(), "method= takes one or more of .*got 'svm'"),
         ({"view": "words,tags"}, library(), "got 'tags'"),
-        ({"epochs": 3}, library(), "for --method mlp or cnn"),
+        ({"epochs": 3}, library(), "for method='mlp' or 'cnn'"),
         ({}, library("a"), "two authors or more.*firth verify"),
         ({}, (["", "..."], ["x", "y"]), "No text has words"),
         ({}, (["a b", "c d"],), "the author of each"),

@@ -186,6 +186,8 @@ def test_encode(run, files):
         ("train linear data.csv -o m --encoder c.firth", "needs vectors or an encoder"),
         ("train linear data.csv -o m --class-weight cats=2", "names 'cats'"),
         ("train linear data.csv -o m --device cuda", "CPU only"),
+        ("train linear data.csv -o m --text text --text label", "--text takes one value"),
+        ("predict c.firth data.csv --min-probability nan", "--min-probability must be a number"),
         ("predict v.firth data.csv", "needs a classifier"),
         ("predict data.csv c.firth", "not a model"),
         ("similar v.firth hamer", "Near spellings: 'hammer'"),

@@ -93,7 +93,7 @@ def test_thirty_words_train_to_finite_values(cls):
     model = cls().fit([THIRTY])
     assert len(model._words) == 30
     assert np.isfinite([*model.vectors.matrix.ravel(), *model.losses_]).all()
-    with pytest.raises(firth.FirthError, match="Lower --min-count"):
+    with pytest.raises(firth.FirthError, match="Lower min_count="):
         cls(min_count=5).fit([THIRTY])
 
 
@@ -108,7 +108,7 @@ def test_an_empty_corpus_is_an_error(cls, texts):
 def test_divergence_is_reported_and_leaves_the_model_as_it_was(cls):
     model = cls(epochs=3, **SMALL).fit(corpus())
     before = model.vectors.matrix.copy()
-    with pytest.raises(firth.FirthError, match=r"diverged.*--rate"):
+    with pytest.raises(firth.FirthError, match=r"diverged.*rate="):
         model.set_params(rate=1e4).update(corpus())
     np.testing.assert_array_equal(model.vectors.matrix, before)
 

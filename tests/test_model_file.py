@@ -51,7 +51,7 @@ def test_files_from_every_release_give_what_they_gave(path):
 
 def test_every_kind_has_a_fixture_in_the_current_format():
     paths = (FIXTURES / f"format-{modelfile.FORMAT}").glob("*.firth")
-    assert {firth.load(path).kind for path in paths} == set(catalog._KINDS)
+    assert {firth.load(path).kind for path in paths} == set(catalog.kinds())
 
 
 def test_it_is_safetensors_with_every_option_resolved(tmp_path):

@@ -205,7 +205,7 @@ def test_given_vectors_stay_or_move_and_cover_unseen_words(topical, freeze):
         ({"freeze": True}, "Give --vectors"),
         ({"widths": "3;4"}, "as in 3,4,5"),
         ({"word_ngrams": 2, "char_ngrams": 3}, "not both"),
-        ({"min_count": 10_000}, "Lower --min-count"),
+        ({"min_count": 10_000}, "Lower min_count="),
         ({"vectors": firth.Vectors(["x"], [[1, 2]]), "dim": 5}, "Leave out --dim"),
         ({"vectors": firth.Vectors(["x"], [[1, 2]])}, "none of the texts' words"),
     ],
@@ -292,7 +292,7 @@ def test_without_pytorch_the_rest_works_and_these_say_what_to_install(tmp_path):
 def test_a_larger_budget_tries_networks_and_keeps_one_only_if_it_helps(monkeypatch, tmp_path):
     from firth.classify import auto, contenders
 
-    monkeypatch.setattr(auto, "contenders", lambda _: [contenders.Contender(Quick, 1e-6)])
+    monkeypatch.setattr(auto, "contenders", lambda _: [contenders.NeuralCandidate(Quick, 1e-6)])
     monkeypatch.setattr(firth.AutoClassifier, "_folds", lambda self, task: 2)
 
     def shares(model):

@@ -105,16 +105,16 @@ def test_tags_come_back_in_the_user_s_own_scheme(scheme, tags):
     assert model.predict([list("abcdefgh")]) == [tags.split()]
 
 
-@pytest.mark.parametrize("options", [{}, BILSTM | {"epochs": 1}])
+@pytest.mark.parametrize("options", [{}, BILSTM])
 def test_no_sequence_is_ever_invalid(options):
-    sentences, tags = tagged(40)
+    sentences, tags = tagged(120)
     tags[0] = ["O", *["I-PLACE"] * (len(tags[0]) - 1)]
     with pytest.warns(firth.FirthWarning, match="Not valid IOB2: 1 sentence"):
         model = firth.Tagger(**options).fit(sentences, tags)
     rng, words = random.Random(0), sorted({w for row in sentences for w in row})
     found = model.predict([rng.choices(words, k=rng.randint(0, 9)) for _ in range(2000)])
     pairs = {pair for row in found for pair in itertools.pairwise(["O", *row])}
-    assert any(tag[0] == "I" for _, tag in pairs) or options
+    assert any(tag[0] == "I" for _, tag in pairs)
     assert all(before[1:] == tag[1:] for before, tag in pairs if tag[0] == "I")
 
 

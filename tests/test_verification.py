@@ -8,7 +8,7 @@ from sklearn.metrics import brier_score_loss, f1_score, roc_auc_score
 
 import firth
 from firth.authorship.documents import with_authors
-from firth.authorship.pairs import Casebook
+from firth.authorship.pairs import TrialSet
 from firth.authorship.siamese import _split
 from firth.metrics.verification import pan_scores
 
@@ -62,7 +62,7 @@ def test_each_method_verifies_authors_that_it_never_saw(method):
 def test_the_frame_agrees_with_numpy(model):
     reference = model._reference
     kept = ~np.isin(np.arange(30), [0, 1, 2, 4])
-    frame, authors = reference.frame(kept), reference.shelf.authors[kept]
+    frame, authors = reference.frame(kept), reference.manifest.authors[kept]
     profiles = reference.profiles[kept, : frame.cuts[0]].astype(float)
     deviations = np.maximum(profiles.std(0), np.median(profiles.std(0)) / 2)
     z, spare = (profiles - profiles.mean(0)) / deviations, 26 - 9
@@ -132,7 +132,8 @@ def test_impostors_give_an_answer_and_say_what_it_rests_on(ask, run):
     assert ask("others/author-m", "same.txt", "--impostors", "others")[0]["label"] == "same"
     arguments = "verify", "same.txt", "other.txt", "--impostors"
     assert "at least 3 documents" in run(*arguments, "others/author-a", status=2).stderr
-    assert "not both" in run(*arguments, "others", "--model", "m", status=2).stderr
+    saved = Path(__file__).parent / "fixtures" / "format-1" / "verification.firth"
+    assert "not both" in run(*arguments, "others", "--model", saved, status=2).stderr
 
 
 def test_halves_serve_only_with_a_warning_and_no_error_rate(ask):
@@ -202,8 +203,8 @@ def test_the_siamese_loss_is_balanced_over_pairs_from_different_documents():
     ("letters", "each", "apart"), [("abcdefg", 2, "author"), ("ab", 5, "name")]
 )
 def test_a_siamese_network_is_calibrated_on_what_it_did_not_learn(letters, each, apart):
-    taught, tested = _split(Casebook.of_authors(with_authors(*library(letters, each)), 0), 0)
-    seen, held = ({getattr(d, apart) for d in book.documents} for book in (taught, tested))
+    training, tested = _split(TrialSet.of_authors(with_authors(*library(letters, each)), 0), 0)
+    seen, held = ({getattr(d, apart) for d in corpus.documents} for corpus in (training, tested))
     assert tested.whole
     assert held
     assert not seen & held

@@ -1,124 +1,216 @@
 """The catalog: every model's name, job and class, imported only when wanted; and `load`."""
 
 import os
+import pkgutil
+from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 
-from firth.core.errors import FirthError, a_or_an, quote
+from firth.core.errors import FirthError, flag, quote
+from firth.core.options import options_of
 
 if TYPE_CHECKING:
+    from firth.core.model import Component, Facts, Model
+    from firth.core.modelfile import State
+    from firth.job.verbs import Job, Shortcut
     from firth.vectors.vectors import Vectors
+
+PathLike = str | os.PathLike[str]
+C = TypeVar("C", bound="Component")
+
+
+def resolve(address: str) -> Any:
+    """What "module:name" names. A module that starts with a dot is one of firth's."""
+    return pkgutil.resolve_name(f"firth{address}" if address.startswith(".") else address)
+
+
+class JobEntry(NamedTuple):
+    name: str
+    address: str
+
+    def load(self) -> "Job":
+        return resolve(self.address)
 
 
 @dataclass(frozen=True)
 class Entry:
-    module: str
-    class_name: str
-    job: str = ""
+    address: str
+    job: JobEntry
     summary: str = ""
     extra: str | None = None  # the optional dependencies it needs
+    cluster: Literal["trials", "shards"] | None = None  # how a cluster can share its training
 
-    def load(self) -> Any:
-        return getattr(import_module(f"firth.{self.module}"), self.class_name)
+    @property
+    def class_name(self) -> str:
+        return self.address.partition(":")[2]
+
+    def load(self) -> "type[Model]":
+        return resolve(self.address)
 
 
-WORDS, DOCUMENTS, ENCODER, CLASSIFIER = "word vectors", "document vectors", "encoder", "classifier"
-ATTRIBUTION, VERIFICATION = "attribution", "verification"
-CONTEXT, TRANSLATION = "context encoder", "translation"
-LANGUAGE, ANSWERING, TAGGING = "language model", "question answering", "tagging"
+ANSWERING = JobEntry("question answering", ".qa.job:JOB")
+ATTRIBUTION = JobEntry("attribution", ".authorship.attribution_job:JOB")
+CLASSIFIER = JobEntry("classifier", ".classify.job:JOB")
+CONTEXT = JobEntry("context encoder", ".encode.job:CONTEXT")
+DOCUMENTS = JobEntry("document vectors", ".embed.job:DOCUMENTS")
+ENCODER = JobEntry("encoder", ".encode.job:BAG")
+LANGUAGE = JobEntry("language model", ".generate.job:JOB")
+PRETRAINED = JobEntry("pretrained encoder", ".encode.job:PRETRAINED")
+TAGGING = JobEntry("tagging", ".tag.job:JOB")
+TRANSLATION = JobEntry("translation", ".encode.job:TRANSLATION")
+VERIFICATION = JobEntry("verification", ".authorship.verification_job:JOB")
+WORDS = JobEntry("word vectors", ".embed.job:WORDS")
+
+# Commands that belong to one job: what each does, and where it is.
+SHORTCUTS = {
+    "attribute": (
+        "Say which of the known authors wrote a text.",
+        ".authorship.attribution_job:Attribute",
+    ),
+    "verify": ("Say whether a known author wrote a text.", ".authorship.verification_job:Verify"),
+}
 
 
-def _neural(module: str, class_name: str, summary: str, job: str = CLASSIFIER) -> Entry:
-    return Entry(module, class_name, job, summary, "neural")
+def _neural(address: str, summary: str, job: JobEntry = CLASSIFIER) -> Entry:
+    return Entry(address, job, summary, "neural")
 
 
 MODELS = {
-    "skipgram": Entry("embed.word2vec", "SkipGram", WORDS, "Predicts a word from each neighbour."),
-    "cbow": Entry("embed.word2vec", "CBOW", WORDS, "Predicts a word from its neighbours' mean."),
+    "skipgram": Entry(
+        ".embed.word2vec:SkipGram", WORDS, "Predicts a word from each neighbour.", cluster="shards"
+    ),
+    "cbow": Entry(
+        ".embed.word2vec:CBOW",
+        WORDS,
+        "Predicts a word from its neighbours' mean.",
+        cluster="shards",
+    ),
     "subword": Entry(
-        "embed.word2vec", "Subword", WORDS, "Skip-gram on character n-grams; knows unseen words."
+        ".embed.word2vec:Subword",
+        WORDS,
+        "Skip-gram on character n-grams; knows unseen words.",
+        cluster="shards",
     ),
-    "glove": Entry("embed.glove", "GloVe", WORDS, "Fits the logarithms of co-occurrence counts."),
-    "doc2vec": Entry("embed.doc2vec", "Doc2Vec", DOCUMENTS, "A vector for each document."),
-    "bag": Entry("encode.bag", "Bag", ENCODER, "Word and character n-grams as a sparse matrix."),
-    "elmo": _neural("encode.elmo", "ELMo", "Words in context, from two language models.", CONTEXT),
+    "glove": Entry(".embed.glove:GloVe", WORDS, "Fits the logarithms of co-occurrence counts."),
+    "doc2vec": Entry(".embed.doc2vec:Doc2Vec", DOCUMENTS, "A vector for each document."),
+    "bag": Entry(".encode.bag:Bag", ENCODER, "Word and character n-grams as a sparse matrix."),
+    "elmo": _neural(".encode.elmo:ELMo", "Words in context, from two language models.", CONTEXT),
     "skip-thought": _neural(
-        "encode.thought", "SkipThought", "Sentences, by the sentences around them.", CONTEXT
+        ".encode.thought:SkipThought", "Sentences, by the sentences around them.", CONTEXT
     ),
-    "cove": _neural("encode.cove", "CoVe", "Words in context, from a translator.", TRANSLATION),
+    "cove": _neural(".encode.cove:CoVe", "Words in context, from a translator.", TRANSLATION),
     "classifier": Entry(
-        "classify.auto", "AutoClassifier", CLASSIFIER, "Tries the others and blends the best."
+        ".classify.auto:AutoClassifier",
+        CLASSIFIER,
+        "Tries the others and blends the best.",
+        cluster="trials",
     ),
     "linear": Entry(
-        "classify.linear", "LinearClassifier", CLASSIFIER, "Linear SVM or logistic regression."
+        ".classify.linear:LinearClassifier", CLASSIFIER, "Linear SVM or logistic regression."
     ),
-    "perceptron": Entry("classify.linear", "Perceptron", CLASSIFIER, "Plain or averaged."),
-    "svm": Entry("classify.svm", "SVM", CLASSIFIER, "Linear, polynomial or RBF kernel."),
+    "perceptron": Entry(".classify.linear:Perceptron", CLASSIFIER, "Plain or averaged."),
+    "svm": Entry(".classify.svm:SVM", CLASSIFIER, "Linear, polynomial or RBF kernel."),
     "fasttext": Entry(
-        "classify.fasttext", "FastTextClassifier", CLASSIFIER, "Averaged n-gram embeddings."
+        ".classify.fasttext:FastTextClassifier", CLASSIFIER, "Averaged n-gram embeddings."
     ),
-    "mlp": _neural("classify.mlp", "MLPClassifier", "Dense layers over a bag or embeddings."),
-    "cnn": _neural("classify.networks", "CNNClassifier", "Convolutions with max pooling."),
-    "rnn": _neural("classify.networks", "RNNClassifier", "A simple, LSTM or GRU network."),
+    "mlp": _neural(".classify.mlp:MLPClassifier", "Dense layers over a bag or embeddings."),
+    "cnn": _neural(".classify.networks:CNNClassifier", "Convolutions with max pooling."),
+    "rnn": _neural(".classify.networks:RNNClassifier", "A simple, LSTM or GRU network."),
     "attention": _neural(
-        "classify.networks", "AttentionClassifier", "A recurrent network with attention pooling."
+        ".classify.networks:AttentionClassifier", "A recurrent network with attention pooling."
     ),
     "han": _neural(
-        "classify.networks", "HANClassifier", "Attention over words, then over sentences."
+        ".classify.networks:HANClassifier", "Attention over words, then over sentences."
     ),
     "memory-based": Entry(
-        "classify.memory", "MemoryBasedClassifier", CLASSIFIER, "Nearest neighbours, as in TiMBL."
+        ".classify.memory:MemoryBasedClassifier", CLASSIFIER, "Nearest neighbours, as in TiMBL."
     ),
     "attribution": Entry(
-        "authorship.attribution", "Attribution", ATTRIBUTION, "Which known author wrote a text."
+        ".authorship.attribution:Attribution", ATTRIBUTION, "Which known author wrote a text."
     ),
     "verification": Entry(
-        "authorship.verification", "Verification", VERIFICATION, "Whether one author wrote both."
+        ".authorship.verification:Verification", VERIFICATION, "Whether one author wrote both."
     ),
     "siamese": Entry(
-        "authorship.siamese", "Siamese", VERIFICATION, "One network encodes both texts.", "neural"
+        ".authorship.siamese:Siamese", VERIFICATION, "One network encodes both texts.", "neural"
     ),
     "recurrent-reader": _neural(
-        "qa.models", "RecurrentReader", "Reads a story and a question in order.", ANSWERING
+        ".qa.models:RecurrentReader", "Reads a story and a question in order.", ANSWERING
     ),
     "memory-network": _neural(
-        "qa.models", "MemoryNetwork", "Attends to the facts of a story, hop by hop.", ANSWERING
+        ".qa.models:MemoryNetwork", "Attends to the facts of a story, hop by hop.", ANSWERING
     ),
-    "tagger": Entry("tag.tagger", "Tagger", TAGGING, "Parts of speech, entities or other tags."),
+    "tagger": Entry(".tag.tagger:Tagger", TAGGING, "Parts of speech, entities or other tags."),
     "language-model": _neural(
-        "generate.language", "LanguageModel", "Predicts the next word or character.", LANGUAGE
+        ".generate.language:LanguageModel", "Predicts the next word or character.", LANGUAGE
     ),
 }
 
 # What else a file can hold. A file names a kind, never a module.
-_KINDS = MODELS | {
-    "vectors": Entry("vectors.vectors", "Vectors", WORDS),
-    "pretrained": Entry("encode.pretrained", "Pretrained", CONTEXT, extra="pretrained"),
-    "imported-fasttext": Entry("classify.imported", "ImportedFastText", CLASSIFIER),
+_OTHER_KINDS = {
+    "vectors": Entry(".vectors.vectors:Vectors", WORDS),
+    "pretrained": Entry(".encode.pretrained:Pretrained", PRETRAINED, extra="pretrained"),
+    "imported-fasttext": Entry(".classify.imported:ImportedFastText", CLASSIFIER),
 }
 
 
-def load(path: str | os.PathLike[str], *, verify: bool = False) -> Any:
+def kinds() -> dict[str, Entry]:
+    return MODELS | _OTHER_KINDS
+
+
+@overload
+def load(
+    path: PathLike, *, verify: bool = False, threads: int | None = None, device: str | None = None
+) -> "Component": ...
+@overload
+def load(
+    path: PathLike,
+    expect: type[C],
+    *,
+    verify: bool = False,
+    threads: int | None = None,
+    device: str | None = None,
+) -> C: ...
+def load(
+    path: PathLike,
+    expect: "type[Component] | None" = None,
+    *,
+    verify: bool = False,
+    threads: int | None = None,
+    device: str | None = None,
+) -> "Component":
     """Open a firth model, a fastText classifier, or vectors in any format `read_vectors` knows.
 
-    Large arrays are mapped, not read. `verify=True` reads them all to test their checksums.
+    With `expect`, as in `load(path, Classifier)`, anything else is an error, and a type checker
+    knows the result. `verify=True` tests the checksums of the largest arrays too.
     """
     from firth.core import modelfile
     from firth.data import files
 
     if modelfile.is_model_file(files.head(path)):
-        return modelfile.read(path, _build, thorough=verify)
-
-    from firth.vectors import fasttext, read
-
-    found = read.read_foreign(path)
-    if isinstance(found, fasttext.FastTextFile):
-        return _KINDS["imported-fasttext"].load().of(found) if found.supervised else found.vectors()
-    return found
+        loaded = modelfile.read(path, _build, thorough=verify)
+    else:
+        loaded = _foreign(path)
+    if expect and not isinstance(loaded, expect):
+        raise loaded._unsuited(expect._wanted(), path)
+    return loaded._on(threads, device) if threads or device else loaded
 
 
-def read_vectors(path: str | os.PathLike[str]) -> "Vectors":
+def load_named(name: str, threads: int | None = None, device: str | None = None) -> "Component":
+    """A file; or a pretrained encoder: its folder, owner/name, or owner/name@revision."""
+    if not Path(name).is_file():
+        from firth.encode.hub import names_encoder
+
+        if names_encoder(name):
+            from firth.encode.pretrained import Pretrained
+
+            name, _, revision = (name, "", "") if Path(name).exists() else name.partition("@")
+            return Pretrained(name, revision=revision or None)._on(threads, device)
+    return load(name, verify=True, threads=threads, device=device)
+
+
+def read_vectors(path: PathLike) -> "Vectors":
     """The vectors in a firth, word2vec, GloVe or fastText file, which may be compressed or zipped.
 
     The format is told from the content.
@@ -126,38 +218,81 @@ def read_vectors(path: str | os.PathLike[str]) -> "Vectors":
     return vectors_of(load(path), path)
 
 
-def job_of(loaded: Any) -> str:
-    return _KINDS[loaded.kind].job
+def vectors_of(loaded: "Component", path: PathLike) -> "Vectors":
+    from firth.job.search import Space
+
+    return Space(loaded, str(path)).vectors
 
 
-def placed(loaded: Any, threads: int | None, device: str) -> Any:
-    """Set to run on these, so far as it has a choice."""
-    if loaded.kind == "pretrained":
-        return loaded._on(threads, device)
-    options = loaded._options() if hasattr(loaded, "_options") else {}
-    given = {"threads": threads, "device": device}
-    return (
-        loaded.set_params(**{k: v for k, v in given.items() if k in options}) if options else loaded
-    )
+def job_of(loaded: "Component") -> "Job":
+    return kinds()[loaded.kind].job.load()
 
 
-def vectors_of(loaded: Any, path: str | os.PathLike[str]) -> "Vectors":
-    vectors = (
-        loaded.embeddings_ if hasattr(loaded, "embeddings_") else getattr(loaded, "vectors", loaded)
-    )
-    if getattr(vectors, "kind", None) != "vectors":
+def job_among(arguments: Sequence[str], verb: str) -> "Job":
+    """That of the first model file among a command's arguments, unopened; or the usual one."""
+    from firth.core import modelfile
+
+    kind = next(filter(None, map(modelfile.kind_in, map(Path, arguments))), "")
+    entry = kinds().get(kind)
+    return job if entry and getattr(job := entry.job.load(), verb) else CLASSIFIER.load()
+
+
+def verb_of(loaded: "Component", name: str, path: PathLike | None = None) -> Any:
+    """The class of one of a model's verbs."""
+    if verb := getattr(job_of(loaded), name):
+        return verb
+    usual = "vectors or an encoder" if name in ("encode", "similar") else "a classifier"
+    raise loaded._unsuited(f"{usual}, or another model with `{name}`", path)
+
+
+def shortcut(name: str) -> "type[Shortcut]":
+    return resolve(SHORTCUTS[name][1])
+
+
+def opened(owner: type, options: "Facts", *, bundle: bool = False) -> "Facts":
+    """The options of a model or a verb, with what a file holds in place of each name of one."""
+    from firth.core.model import Component, Encoder
+    from firth.data.dataset import Dataset
+
+    if bundle and not options.get("encoder"):
         raise FirthError(
-            f"{path} holds {a_or_an(loaded.kind)} model, which has no vectors. To make some, run "
-            "`firth train skipgram`."
+            f"{flag('bundle', True)} holds a pretrained encoder in the file. Give "
+            f"{flag('encoder')} too."
         )
-    return vectors
+
+    def value_of(name: str, given: Any) -> object:
+        kind = options_of(owner)[name].kinds[0]
+        if kind is Dataset:
+            return Dataset([given])
+        if not issubclass(kind, Component):
+            return given
+        if getattr(kind, "kind", None) == "vectors":
+            return read_vectors(given)
+        if not issubclass(kind, Encoder):
+            return load(given, kind, verify=True)
+        if not isinstance(encoder := load_named(given, options.get("threads")), Encoder):
+            raise encoder._unsuited(f"vectors or an encoder after {flag(name)}", given)
+        return encoder._bundled() if bundle else encoder
+
+    return {name: value_of(name, given) for name, given in options.items()}
 
 
-def _build(kind: str, state: dict[str, Any]) -> Any:
+def _foreign(path: PathLike) -> "Component":
+    from firth.vectors import fasttext, read
+
+    content = read.read_foreign(path)
+    if not isinstance(content, fasttext.FastTextFile):
+        return content
+    if content.supervised:
+        return resolve(_OTHER_KINDS["imported-fasttext"].address).of(content)
+    return content.vectors()
+
+
+def _build(kind: str, state: "State") -> "Component":
     if kind == "checkpoint":
         raise FirthError("It is a checkpoint. Finish its training with `firth train ... --resume`.")
-    if kind not in _KINDS:
+    if (entry := kinds().get(kind)) is None:
         raise FirthError(
             f"It holds a {quote(kind)}, which this firth does not know. Upgrade firth."
         )
-    return _KINDS[kind].load()._unpack(state)
+    return entry.load()._unpack(state)

@@ -1,11 +1,12 @@
 """Gathering the evidence behind an attribution."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from firth.authorship import case
+from firth.authorship.attributor import Attributor, Scores
 from firth.authorship.case import QUESTIONED, Case, Record, chance
 from firth.authorship.concordance import Concordance
 from firth.authorship.documents import NONE, Doubts, words_of
@@ -14,31 +15,28 @@ from firth.authorship.views import Sample
 from firth.core import progress
 from firth.data.manuscripts import Document
 
-if TYPE_CHECKING:
-    from firth.authorship.attribution import Attribution, Judged
-
 _AUTHORS_RATED, _AUTHORS_DRAWN, _LEAVES = 6, 10, 36
 _WORDS_OF_CONFIDENCE = {0.95: "very probably", 0.8: "probably"}
 
 
 def attribution_cases(
-    model: "Attribution", documents: Sequence[Document], judged: "Judged", doubts: Sequence[Doubts]
+    model: Attributor, documents: Sequence[Document], scored: Scores, doubts: Sequence[Doubts]
 ) -> list[Case]:
-    inquiry, cases = _Inquiry(model._as_trained(), judged), []
+    evidence, cases = _Evidence(model._as_trained(), scored), []
     with progress.task("evidence", len(documents), "texts") as advance, progress.listening(None):
         for index, document in enumerate(documents):
-            cases.append(inquiry.case(index, document, doubts[index]))
+            cases.append(evidence.case(index, document, doubts[index]))
             advance(1)
     return cases
 
 
-def verdict(model: "Attribution", judged: "Judged", index: int, doubts: Doubts) -> str:
+def verdict(model: Attributor, scored: Scores, index: int, doubts: Doubts) -> str:
     """It grows no surer than the held-out trials of this length allow."""
-    if not judged.evidence[index]:
+    if not scored.evidence[index]:
         return "Nothing can be said: the text has no word that the known texts often use."
-    names, probabilities = [*model._names, NONE], judged.probabilities[index]
+    names, probabilities = [*model._names, NONE], scored.probabilities[index]
     first, second = np.argsort(-probabilities, kind="stable")[:2]
-    measured = model._measured_at(judged.words[index])
+    measured = model._measured_at(scored.words[index])
     ceiling = 0 if doubts or measured is None else 1 - measured["error_rate"] / 2
     sure = min(probabilities[first], ceiling)
     adverb = next((words for least, words in _WORDS_OF_CONFIDENCE.items() if sure >= least), None)
@@ -55,17 +53,19 @@ def verdict(model: "Attribution", judged: "Judged", index: int, doubts: Doubts) 
     )
 
 
-class _Inquiry:
+class _Evidence:
     """What several cases share is worked out once."""
 
-    def __init__(self, model: "Attribution", judged: "Judged") -> None:
-        self.model, self.judged, self.count = model, judged, len(model._labels.values)
-        self.open = judged.probabilities.shape[1] > self.count
+    def __init__(self, model: Attributor, scored: Scores) -> None:
+        self.model, self.scored, self.count = model, scored, len(model._labels.values)
+        self.open = scored.probabilities.shape[1] > self.count
         self.names = [*model._names, *[NONE] * self.open]
-        shelf = model._shelf
+        manifest = model._manifest
         self.files = [
             case.file_record(name, self.names[author], sha256)
-            for name, author, sha256 in zip(shelf.names, shelf.authors, shelf.hashes, strict=True)
+            for name, author, sha256 in zip(
+                manifest.names, manifest.authors, manifest.hashes, strict=True
+            )
         ]
         self._concordances: dict[int, Concordance] = {}
         self._samples: dict[int, Sample] = {}
@@ -74,19 +74,19 @@ class _Inquiry:
         model, text, probabilities = (
             self.model,
             words_of(document),
-            self.judged.probabilities[index],
+            self.scored.probabilities[index],
         )
         ranked = np.argsort(-probabilities[: self.count], kind="stable").tolist()
-        known, measured = self.judged.evidence[index], model._measured_at(len(text))
+        known, measured = self.scored.evidence[index], model._measured_at(len(text))
         sample = model._sample([text.cut(model.segment)])[0]
         stretches = case.windows(text, model.segment) if known else []
-        rolling = model._judge(
+        rolling = model._score(
             [Words(stretch.text) for stretch in stretches], self.open
         ).probabilities
         return Case(
             name=document.name,
             words=len(text),
-            verdict=verdict(model, self.judged, index, doubts),
+            verdict=verdict(model, self.scored, index, doubts),
             label=[*model._labels.values, None][probabilities.argmax()] if known else None,
             probability=float(probabilities.max()),
             probabilities=dict(zip(self.names, probabilities.tolist(), strict=True)),
@@ -103,10 +103,10 @@ class _Inquiry:
 
     def _methods(self, index: int, best: int, measured: Record | None) -> Iterator[Record]:
         for i, method in enumerate(self.model._methods):
-            choice = int(self.judged.votes[i, index].argmax())
+            choice = int(self.scored.votes[i, index].argmax())
             yield {
                 "name": str(method),
-                "share": float(self.model._scale.shares[i]),
+                "share": float(self.model._calibrator.shares[i]),
                 "choice": self.names[choice],
                 "agrees": choice == best,
                 "error_rate": measured and measured["methods"][i],
@@ -114,16 +114,22 @@ class _Inquiry:
 
     def _features(self, text: Words, sample: Sample, ranked: list[int]) -> list[Record]:
         """Pulls toward the first author from the second, beside a text halfway between them."""
-        model, scale, pulls = self.model, self.model._scale, []
-        for method, share, spreads in zip(model._methods, scale.shares, scale.spreads, strict=True):
+        model, calibrator, pulls = self.model, self.model._calibrator, []
+        for method, share, spreads in zip(
+            model._methods, calibrator.shares, calibrator.spreads, strict=True
+        ):
             toward = np.zeros(self.count)
             toward[ranked[:2]] = np.array([1, -1]) / spreads[ranked[:2]]
             if share and (own := method.pulls(sample, toward)) is not None:
-                sides: Any = [method.pulls(self._sample(author), toward) for author in ranked[:2]]
-                weights = (own - sum(sides) / 2) * share * scale.slopes[scale.rung(len(text))]
+                rivals: Any = [method.pulls(self._sample(author), toward) for author in ranked[:2]]
+                weights = (
+                    (own - sum(rivals) / 2)
+                    * share
+                    * calibrator.slopes[calibrator.bin_of(len(text))]
+                )
                 pulls.append((method.view, model._views.names(method.view), weights))
         if not pulls:  # only networks, which cannot say
-            known = model._strangers.centroids["frequent"]
+            known = model._open_set.centroids["frequent"]
             rates = sample.rates("frequent", len(known.mean)).to_dense().mean(axis=0)
             first, second = known.points[ranked[:2]]
             weights = (known.z_scores(rates) - (first + second) / 2) * (first - second)
@@ -142,7 +148,7 @@ class _Inquiry:
         return case.tree([(document.name, QUESTIONED), *leaves], np.array(rates))
 
     def _own(self, author: int) -> list[int]:
-        return np.flatnonzero(self.model._shelf.authors == author).tolist()
+        return np.flatnonzero(self.model._manifest.authors == author).tolist()
 
     def _cut(self, documents: list[int]) -> Sample:
         model = self.model

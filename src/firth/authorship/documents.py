@@ -11,7 +11,8 @@ from firth.authorship.segments import Words
 from firth.authorship.views import plain
 from firth.classify.audit import fingerprints
 from firth.classify.labels import label_rows
-from firth.core.errors import FirthError, counted, warn
+from firth.core import progress
+from firth.core.errors import FirthError, counted, flag, listing, warn
 from firth.core.modelfile import State, checked_indices, require
 from firth.core.strings import Strings
 from firth.data.authors import read_authored, read_documents
@@ -64,6 +65,14 @@ def with_authors(source: Any, labels: Any, groups: Any = None, **how: Any) -> li
     return documents
 
 
+def note_read(documents: Sequence[Document], noun: str) -> None:
+    """With the authors' names, since those may have been worked out from the files'."""
+    authors = list(dict.fromkeys(document.author for document in documents))
+    progress.note(
+        f"{counted(len(documents), noun)} by {counted(len(authors), 'author')}: {listing(authors)}"
+    )
+
+
 def words_of(document: Document) -> Words:
     return Words(plain(document.text))
 
@@ -114,7 +123,7 @@ def doubts_about(name: str, words: int, familiar: float) -> Doubts:
     if familiar < FOREIGN:
         doubts["foreign"] = (
             f"{name} has {'few' if familiar else 'none'} of the usual words. If it is in another "
-            "language, or was read in the wrong --encoding, no answer means anything."
+            f"language, or was read in the wrong {flag('encoding')}, no answer means anything."
         )
     return doubts
 
@@ -132,7 +141,7 @@ def warn_of(doubts: Sequence[Doubts]) -> None:
             warn(rest[0] + f" So for {counted(len(rest) - 1, 'more text')}." * (len(rest) > 1))
 
 
-class Shelf:
+class Manifest:
     """The names, hashes and authors of documents, as a model file keeps them."""
 
     def __init__(self, names: Strings, hashes: Strings, authors: np.ndarray) -> None:

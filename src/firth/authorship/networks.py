@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from firth.authorship.folds import Runs
 from firth.authorship.methods import Method
-from firth.authorship.plan import Rung
 from firth.authorship.segments import Words
 from firth.authorship.views import VIEWS, Sample, Views
 from firth.classify.mlp import MLPClassifier
@@ -78,11 +78,11 @@ class Network(Method):
         require(fits, "its network is not for its authors")
 
 
-def _pieces(texts: list[str]) -> tuple[np.ndarray, Rung]:
+def _pieces(texts: list[str]) -> tuple[np.ndarray, Runs]:
     """And the run of them that each text became."""
     cuts = [[piece.text for piece in Words(text).cut(_PIECE)] or [text] for text in texts]
     bounds = offsets_of(list(map(len, cuts)))
-    return np.array([p for cut in cuts for p in cut], object), Rung(bounds[:-1], bounds[1:])
+    return np.array([p for cut in cuts for p in cut], object), Runs(bounds[:-1], bounds[1:])
 
 
 class MLP(Network):

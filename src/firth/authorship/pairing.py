@@ -14,7 +14,7 @@ from firth.nn.labelling import outputs
 from firth.nn.runtime import device_of, placed
 from firth.text.sequences import Sequences
 
-_MOST_JUDGED = 400
+_MOST_SCORED = 400
 
 
 class Twin(nn.Module):
@@ -44,14 +44,14 @@ def encoded(network: Any, views: Sequence[Sequences], rows: np.ndarray | None = 
 
 @dataclass(frozen=True)
 class Pairing:
-    taught: Segments
+    training: Segments
     tested: Segments
     batch_size: int
 
     @cached_property
     def _partners(self) -> dict[int, np.ndarray]:
         """For each work, the rows of its author's other works."""
-        _, authors, works = self.taught
+        _, authors, works = self.training
         firsts = np.unique(works, return_index=True)[1]
         return {
             int(works[i]): np.flatnonzero((authors == authors[i]) & (works != works[i]))
@@ -60,25 +60,27 @@ class Pairing:
 
     @property
     def steps(self) -> int:
-        return -(-len(self.taught.works) // self.batch_size)
+        return -(-len(self.training.works) // self.batch_size)
 
     def losses(self, network: Any, random: np.random.Generator) -> Iterator[Tensor]:
         """Each row meets one of its author's other works, and the other rows' partners."""
-        device, works = device_of(network), self.taught.works
+        device, works = device_of(network), self.training.works
         for left in np.array_split(random.permutation(len(works)), self.steps):
             choices = [self._partners[int(work)] for work in works[left]]
             right = np.array(
                 [random.choice(c) if len(c) else row for c, row in zip(choices, left, strict=True)]
             )
             rows = np.concatenate([left, right])
-            views = zip(network.views, self.taught.views, strict=True)
+            views = zip(network.views, self.training.views, strict=True)
             vectors = torch.cat(
                 [encoder(placed(view.padded(rows), device)) for encoder, view in views], 1
             )
-            yield _loss(vectors[: len(left)], vectors[len(left) :], self.taught.kinds(left, right))
+            yield _loss(
+                vectors[: len(left)], vectors[len(left) :], self.training.kinds(left, right)
+            )
 
     def held_out(self, network: Any) -> dict[str, float]:
-        rows = spread(len(self.tested.works), _MOST_JUDGED)
+        rows = spread(len(self.tested.works), _MOST_SCORED)
         vectors = torch.from_numpy(encoded(network, self.tested.views, rows))
         distances = torch.cdist(vectors, vectors, 1).numpy()
         same, different = (distances[kind] for kind in self.tested.kinds(rows, rows))

@@ -54,7 +54,7 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Casebook:
+class TrialSet:
     documents: list[Document]
     texts: list[Words]
     authors: np.ndarray  # numbers; for given problems, of the documents that those link
@@ -72,14 +72,16 @@ class Casebook:
                 f"There are texts by {listing(names.tolist()) or 'no one'} alone. Verification "
                 "must also see how other authors write; add some."
             )
-        book = cls(found, texts, authors, works, [], "")
+        corpus = cls(found, texts, authors, works, [], "")
         if len(found) > _MOST_DOCUMENTS:
             # In runs of four, so that documents keep the company of their author's others.
             runs = spread(len(found) // 4, _MOST_DOCUMENTS // 4)
-            book = book.only(np.isin(np.arange(len(found)) // 4, runs))
-            progress.note(f"learning from {len(book.texts):,} of {len(found):,} documents")
-        basis = f"{counted(len(book.texts), 'document')} by {counted(book.author_count, 'author')}"
-        return replace(book, basis=basis).with_trials(seed)
+            corpus = corpus.only(np.isin(np.arange(len(found)) // 4, runs))
+            progress.note(f"learning from {len(corpus.texts):,} of {len(found):,} documents")
+        basis = (
+            f"{counted(len(corpus.texts), 'document')} by {counted(corpus.author_count, 'author')}"
+        )
+        return replace(corpus, basis=basis).with_trials(seed)
 
     @classmethod
     def of_problems(cls, problems: Sequence[Problem]) -> Self:
@@ -167,9 +169,9 @@ class Casebook:
 
     def with_trials(self, seed: int) -> Self:
         """Add trials where a kind is scarce. With no author's second work, halves must serve."""
-        book = self
+        corpus = self
         if self.works_by_author().max() < 2:
-            book = replace(
+            corpus = replace(
                 self,
                 documents=self.documents * 2,
                 texts=self.part(0, 0.5).texts + self.part(0.5, 1).texts,
@@ -178,9 +180,14 @@ class Casebook:
                 trials=[],
                 whole=False,
             )
-        made, given = list(book._made(np.random.default_rng(seed))), [t.same for t in book.trials]
+        made, given = (
+            list(corpus._made(np.random.default_rng(seed))),
+            [t.same for t in corpus.trials],
+        )
         scarce = [same for same in (True, False) if 3 * given.count(same) <= len(given)]
-        return replace(book, trials=book.trials + [trial for trial in made if trial.same in scarce])
+        return replace(
+            corpus, trials=corpus.trials + [trial for trial in made if trial.same in scarce]
+        )
 
     def _made(self, random: np.random.Generator) -> Iterator[Trial]:
         """Some of an author's works against another of theirs, and against other authors'."""

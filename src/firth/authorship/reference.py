@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from firth.authorship.centroids import floored
-from firth.authorship.documents import Shelf
+from firth.authorship.documents import Manifest
 from firth.authorship.pairs import Pair
 from firth.authorship.segments import Segment, Words, spread
 from firth.authorship.views import Sample, Views, pooled
@@ -49,7 +49,7 @@ class Reference:
     """A text's profile is the mean, over its segments, of the root of each feature's rate."""
 
     views: Views
-    shelf: Shelf
+    manifest: Manifest
     prints: np.ndarray
     profiles: np.ndarray
     rates: np.ndarray  # of each feature in each document, in 1,000 words, for reports
@@ -69,7 +69,7 @@ class Reference:
             (1000 * _means(sample, list(map(len, cuts)), 1)).astype(np.float16),
             float(views.familiar(sample).mean()),
         )
-        return cls(views, Shelf.of(documents, authors), prints, profiles, rates, usual)
+        return cls(views, Manifest.of(documents, authors), prints, profiles, rates, usual)
 
     @property
     def widths(self) -> list[int]:
@@ -98,7 +98,7 @@ class Reference:
 
     def apart_from(self, prints: Sequence[int]) -> np.ndarray:
         """Which documents may judge a pair: if enough are left, none by either of its authors."""
-        authors, own = self.shelf.authors, self.holds(prints)
+        authors, own = self.manifest.authors, self.holds(prints)
         known = own | np.isin(authors, authors[self.holds(prints[:-1])])
         both = np.isin(authors, authors[own])
         if len(np.unique(authors[~both])) >= _OTHER_AUTHORS:
@@ -111,7 +111,7 @@ class Reference:
         """Z-scores, with more weight on a feature the more it stays the same within an author."""
         if self._totals is None:
             self._totals = self._sums(np.ones(len(kept), bool))
-        touched = np.isin(self.shelf.authors, self.shelf.authors[~kept])
+        touched = np.isin(self.manifest.authors, self.manifest.authors[~kept])
         sums = self._totals - self._sums(touched) + self._sums(touched & kept)
         count, first, second, spare, firsts, products = sums
         mean, cuts = first / count, np.cumsum(self.widths)[:-1].tolist()
@@ -128,7 +128,7 @@ class Reference:
     def nearest_author(self, frame: Frame, profiles: np.ndarray) -> np.ndarray:
         """Which documents are by the author of the one that is most like these."""
         nearest = frame.members[np.einsum("of,f->o", frame.cohort, frame.centre(profiles)).argmax()]
-        return self.shelf.authors == self.shelf.authors[nearest]
+        return self.manifest.authors == self.manifest.authors[nearest]
 
     def _sums(self, documents: np.ndarray) -> np.ndarray:
         """What `frame` needs, in a form that adds up over authors."""
@@ -141,20 +141,20 @@ class Reference:
         return sums
 
     def _by_author(self, documents: np.ndarray) -> Iterator[np.ndarray]:
-        for author in np.unique(self.shelf.authors[documents]):
-            yield self.profiles[documents & (self.shelf.authors == author)].astype(float)
+        for author in np.unique(self.manifest.authors[documents]):
+            yield self.profiles[documents & (self.manifest.authors == author)].astype(float)
 
     def state(self) -> State:
         arrays = {name: getattr(self, name) for name in ("prints", "profiles", "rates", "usual")}
-        return {"views": self.views.state(), "shelf": self.shelf.state(), **arrays}
+        return {"views": self.views.state(), "shelf": self.manifest.state(), **arrays}
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        views, shelf = Views.restore(state["views"]), Shelf.restore(state["shelf"])
-        prints = checked(state["prints"], np.uint64, len(shelf))
-        profiles = checked(state["profiles"], np.float16, len(shelf), None)
+        views, manifest = Views.restore(state["views"]), Manifest.restore(state["shelf"])
+        prints = checked(state["prints"], np.uint64, len(manifest))
+        profiles = checked(state["profiles"], np.float16, len(manifest), None)
         rates = checked(state["rates"], np.float16, *profiles.shape)
-        found = cls(views, shelf, prints, profiles, rates, float(state["usual"]))
+        found = cls(views, manifest, prints, profiles, rates, float(state["usual"]))
         fits = sum(found.widths) == rates.shape[1] and found.usual > 0
         require(fits, "its profiles do not fit its features")
         return found

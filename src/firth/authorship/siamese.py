@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from firth import nn
+from firth.authorship.folds import Runs
 from firth.authorship.networks import UNITS
-from firth.authorship.pairs import Casebook, Pair
-from firth.authorship.plan import Rung
+from firth.authorship.pairs import Pair, TrialSet
 from firth.authorship.segments import Words
 from firth.authorship.verifier import Verifier
 from firth.authorship.views import CASED, chosen
@@ -52,11 +52,11 @@ class Siamese(Verifier, NeuralModel):
 
     @property
     def _view_names(self) -> list[str]:
-        return chosen(self.view, UNITS, "--view")
+        return chosen(self.view, UNITS, "view")
 
     def _check_options(self) -> None:
         super()._check_options()
-        chosen(self.view, UNITS, "--view")
+        chosen(self.view, UNITS, "view")
 
     def _build(self) -> Any:
         from firth.authorship import pairing
@@ -74,15 +74,17 @@ class Siamese(Verifier, NeuralModel):
             )
         return pairing.Twin(readers, self.hidden)
 
-    def _learn(self, book: Casebook) -> tuple[Casebook, dict[str, Any]]:
+    def _learn(self, corpus: TrialSet) -> tuple[TrialSet, dict[str, Any]]:
         from firth.authorship import pairing
 
-        taught, tested = _split(book, self.seed)
-        segments, owners = self._segments(taught.texts, _SEGMENTS_A_DOCUMENT)
+        training, tested = _split(corpus, self.seed)
+        segments, owners = self._segments(training.texts, _SEGMENTS_A_DOCUMENT)
         self._units = [self._fit_units(view, segments) for view in self._view_names]
         held, held_owners = self._segments(tested.texts, _SEGMENTS_A_DOCUMENT)
         objective = pairing.Pairing(
-            pairing.Segments(self._read(segments), taught.authors[owners], taught.works[owners]),
+            pairing.Segments(
+                self._read(segments), training.authors[owners], training.works[owners]
+            ),
             pairing.Segments(
                 self._read(held), tested.authors[held_owners], tested.works[held_owners]
             ),
@@ -104,7 +106,7 @@ class Siamese(Verifier, NeuralModel):
         with self._scoring() as network:
             vectors = pairing.encoded(network, self._read(segments))
         bounds = offsets_of(np.bincount(owners))
-        means = dict(zip(texts, Rung(bounds[:-1], bounds[1:]).means(vectors), strict=True))
+        means = dict(zip(texts, Runs(bounds[:-1], bounds[1:]).means(vectors), strict=True))
         known = np.array([np.mean([means[id(text)] for text in pair.known], 0) for pair in pairs])
         return -np.abs(known - [means[id(pair.questioned)] for pair in pairs]).sum(axis=1)[None]
 
@@ -144,25 +146,25 @@ class Siamese(Verifier, NeuralModel):
         self._restore_network(state)
 
 
-def _split(book: Casebook, seed: int) -> tuple[Casebook, Casebook]:
+def _split(corpus: TrialSet, seed: int) -> tuple[TrialSet, TrialSet]:
     """What to train on, and what to calibrate on: other authors, or else other works, or parts."""
-    if not book.whole:
+    if not corpus.whole:
         raise FirthError(
             "siamese learns from pairs of different documents by one author, and no author has "
             "two. Add some, or train verification instead."
         )
-    random, works = np.random.default_rng(seed), book.works_by_author()
+    random, works = np.random.default_rng(seed), corpus.works_by_author()
     if len(able := np.flatnonzero(works >= 2)) >= 6:
         count = max(3, round(_HELD_OUT * len(able)))
-        held = np.isin(book.authors, random.permutation(able)[:count])
+        held = np.isin(corpus.authors, random.permutation(able)[:count])
     elif len(able := np.flatnonzero(works >= 4)) >= 2:
-        own = [random.permutation(np.unique(book.works[book.authors == a])) for a in able]
+        own = [random.permutation(np.unique(corpus.works[corpus.authors == a])) for a in able]
         held = np.isin(
-            book.works, np.concatenate([w[: max(2, round(_HELD_OUT * len(w)))] for w in own])
+            corpus.works, np.concatenate([w[: max(2, round(_HELD_OUT * len(w)))] for w in own])
         )
     else:
-        return book.part(0, 1 - _HELD_OUT), replace(book.part(1 - _HELD_OUT, 1), whole=False)
-    tested = book.only(held).with_trials(seed)
-    return book.only(~held), replace(
-        tested, basis=f"{len(tested.texts):,} held out of {book.basis}"
+        return corpus.part(0, 1 - _HELD_OUT), replace(corpus.part(1 - _HELD_OUT, 1), whole=False)
+    tested = corpus.only(held).with_trials(seed)
+    return corpus.only(~held), replace(
+        tested, basis=f"{len(tested.texts):,} held out of {corpus.basis}"
     )

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from firth.authorship.pairs import Casebook, Pair
+from firth.authorship.pairs import Pair, TrialSet
 from firth.authorship.reference import FEATURES, LEAST_OTHERS, Frame
 from firth.authorship.verifier import Verifier
 from firth.core.modelfile import State, checked
@@ -30,12 +30,12 @@ class Verification(Verifier):
         distances = [f"distance on {view}" for view in FEATURES] * (self.method != "impostors")
         return distances + ["impostors"] * (self.method != "distance")
 
-    def _learn(self, book: Casebook) -> tuple[Casebook, dict[str, Any]]:
+    def _learn(self, corpus: TrialSet) -> tuple[TrialSet, dict[str, Any]]:
         # Drawn once and saved, so that a pair always gets the same answer.
         random, width = np.random.default_rng(self.seed), sum(self._reference.widths)
         self._halves = (random.random((width, _ROUNDS)) < 0.5).astype(np.float32)
         self._lots = random.random((_NEAREST, _ROUNDS), np.float32)
-        return book, {}  # the reference leaves out each trial's own documents
+        return corpus, {}  # the reference leaves out each trial's own documents
 
     def _scores(self, pairs: Sequence[Pair]) -> np.ndarray:
         reference, scores = self._reference, []
@@ -47,8 +47,8 @@ class Verification(Verifier):
                 own = reference.nearest_author(frame_of(kept.tobytes()), known)
                 if (rest := kept & ~own).sum() >= LEAST_OTHERS:
                     found = self._compare(frame_of(rest.tobytes()), reference.profiles[own], known)
-                    alike = self._scale.blend(
-                        np.reshape(found, (-1, 1, 1)), self._scale.lengths[-1:]
+                    alike = self._calibrator.blend(
+                        np.reshape(found, (-1, 1, 1)), self._calibrator.lengths[-1:]
                     )
                     kept = rest if alike > 0 else kept
             scores.append(self._compare(frame_of(kept.tobytes()), known, questioned[None]))
@@ -60,7 +60,7 @@ class Verification(Verifier):
         found: list[float] = []
         if self.method != "impostors":
             views = (np.split(matrix, frame.cuts, 1) for matrix in (points, frame.cohort))
-            found += map(_standing, *views)
+            found += map(_z_score, *views)
         if self.method != "distance":
             found.append(sum(self._wins(a, b, frame.cohort) for a, b in (points, points[::-1])) / 2)
         return found
@@ -83,7 +83,7 @@ class Verification(Verifier):
         self._lots = checked(state["lots"], np.float32, _NEAREST, _ROUNDS)
 
 
-def _standing(points: np.ndarray, others: np.ndarray) -> float:
+def _z_score(points: np.ndarray, others: np.ndarray) -> float:
     """The cosine of two points, in standard deviations of each one's cosines with the others."""
     usual = np.einsum("pf,of->po", points, others)
     # A few others, all alike, would make any cosine look extraordinary.

@@ -11,35 +11,39 @@ from firth.authorship.centroids import floored
 from firth.authorship.concordance import Concordance
 from firth.authorship.documents import Doubts, words_of
 from firth.authorship.overlap import Overlap
-from firth.authorship.pairs import Pair
-from firth.authorship.reference import FEATURES, SEGMENT
-from firth.authorship.segments import Words, spread
-from firth.authorship.verifier import (
+from firth.authorship.pair_scorer import (
     DIFFERENT,
     SAME,
     UNSURE,
+    PairScorer,
     Verdicts,
-    Verifier,
     doubts_about_pair,
     pair_of,
 )
+from firth.authorship.pairs import Pair
+from firth.authorship.reference import FEATURES, SEGMENT
+from firth.authorship.segments import Words, spread
 from firth.authorship.views import Views, plain, pooled
+from firth.core.errors import flag
 from firth.data.problems import Problem
 
 KNOWN, OTHERS = "known author", "other authors"
-UNCALIBRATED = (
-    "There is nothing to calibrate on, so there is no probability. Give --impostors, a folder of "
-    "other authors' texts of the same kind, or --model."
-)
 
 _STRENGTHS = {1000: "strong", 100: "moderately strong", 10: "moderate", 1: "weak"}
 _LEAVES = 12  # of each side
 
 
 def verification_cases(
-    model: Verifier, problems: Sequence[Problem], verdicts: Verdicts, doubts: Sequence[Doubts]
+    model: PairScorer, problems: Sequence[Problem], verdicts: Verdicts, doubts: Sequence[Doubts]
 ) -> list[Case]:
     return [_case(model._as_trained(), p, verdicts, i, doubts[i]) for i, p in enumerate(problems)]
+
+
+def no_calibration() -> str:
+    return (
+        f"There is nothing to calibrate on, so there is no probability. Give {flag('impostors')}, "
+        f"a folder of other authors' texts of the same kind, or {flag('model')}."
+    )
 
 
 def verdict(label: str, ratio: float) -> str:
@@ -60,21 +64,21 @@ def verdict(label: str, ratio: float) -> str:
 
 
 def _case(
-    model: Verifier, problem: Problem, verdicts: Verdicts, index: int, doubts: Doubts
+    model: PairScorer, problem: Problem, verdicts: Verdicts, index: int, doubts: Doubts
 ) -> Case:
-    pair, words, shelf = pair_of(problem), int(verdicts.words[index]), model._reference.shelf
+    pair, words, manifest = pair_of(problem), int(verdicts.words[index]), model._reference.manifest
     same, ratio = float(verdicts.probabilities[index]), float(verdicts.ratios[index])
     stretches = case.windows(pair.questioned, SEGMENT) if words else []
     parts = [pair._replace(questioned=Words(stretch.text)) for stretch in stretches]
     rolling = model._verdicts(
         model._all_scores(parts), np.array([p.words for p in parts])
     ).probabilities
-    votes = model._scale.votes(verdicts.scores[:, [index], None], np.array([words]))[:, 0, 0]
+    votes = model._calibrator.votes(verdicts.scores[:, [index], None], np.array([words]))[:, 0, 0]
     measured = model._measured_at(words)
     methods = [
         {
             "name": name,
-            "share": float(model._scale.shares[i]),
+            "share": float(model._calibrator.shares[i]),
             "choice": SAME if votes[i] > 0 else DIFFERENT,
             "agrees": bool(votes[i] > 0) == (ratio > 1),
             "error_rate": measured and measured["methods"][i],
@@ -83,7 +87,7 @@ def _case(
         for i, name in enumerate(model._method_names)
     ]
     others = [
-        case.file_record(n, OTHERS, h) for n, h in zip(shelf.names, shelf.hashes, strict=True)
+        case.file_record(n, OTHERS, h) for n, h in zip(manifest.names, manifest.hashes, strict=True)
     ]
     return Case(
         verdict=verdict(verdicts.labels[index], ratio),
@@ -102,7 +106,7 @@ def _case(
     )
 
 
-def _likeness(model: Verifier, problem: Problem, pair: Pair) -> Record:
+def _likeness(model: PairScorer, problem: Problem, pair: Pair) -> Record:
     """Each feature's part in the cosines of the two sides, and a tree with the nearest others."""
     reference = model._reference
     frame = reference.frame(reference.apart_from(pair.prints))
@@ -123,7 +127,7 @@ def _likeness(model: Verifier, problem: Problem, pair: Pair) -> Record:
     nearest, drawn = frame.members[np.argsort(-cosines)[:_LEAVES]], spread(len(known), _LEAVES)
     names = _known_names(problem)
     leaves = [(problem.questioned.name, QUESTIONED), *((names[i], KNOWN) for i in drawn)]
-    leaves += [(reference.shelf.names[i], OTHERS) for i in nearest]
+    leaves += [(reference.manifest.names[i], OTHERS) for i in nearest]
     profiles = np.vstack([questioned, known[drawn], reference.profiles[nearest]])
     return {"features": features, "tree": case.tree(leaves, profiles)}
 
@@ -167,7 +171,7 @@ class Uncalibrated:
             label=UNSURE,
             probability=None,
             probabilities={},
-            warnings=[UNCALIBRATED, *self.doubts.values()],
+            warnings=[no_calibration(), *self.doubts.values()],
             measured=None,
             methods=[],
             features=features,

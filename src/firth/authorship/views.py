@@ -10,7 +10,7 @@ import numpy as np
 
 from firth.authorship.segments import Segment
 from firth.core import progress
-from firth.core.errors import FirthError, listing, quote
+from firth.core.errors import FirthError, flag, listing, quote
 from firth.core.modelfile import State, require
 from firth.core.strings import Strings, from_bytes
 from firth.encode.bag import Bag
@@ -48,14 +48,14 @@ def plain(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
-def chosen(given: str, allowed: Iterable[str], flag: str) -> list[str]:
+def chosen(given: str, allowed: Iterable[str], name: str) -> list[str]:
     """The names in an option that lists them with commas between."""
-    names, allowed = list(dict.fromkeys(name.strip() for name in given.split(","))), list(allowed)
-    for name in names:
-        if name not in allowed:
+    names, allowed = list(dict.fromkeys(part.strip() for part in given.split(","))), list(allowed)
+    for part in names:
+        if part not in allowed:
             raise FirthError(
-                f"{flag} takes one or more of {listing(allowed, 10)}, joined by commas; got "
-                f"{quote(name)}."
+                f"{flag(name)} takes one or more of {listing(allowed, 10)}, joined by commas; got "
+                f"{quote(part)}."
             )
     return names
 

@@ -15,18 +15,18 @@ import numpy as np
 
 from firth.classify.base import Scored
 from firth.classify.blending import Blender
-from firth.classify.contenders import contenders
 from firth.classify.fasttext import FastTextClassifier
 from firth.classify.featured import Blend, FeatureClassifier
 from firth.classify.features import Features
 from firth.classify.linear import LinearClassifier, Perceptron, ratios_are_reliable
 from firth.classify.neighbours import NeighbourScorer, usual_k
 from firth.classify.neural import NeuralClassifier
+from firth.classify.neural_candidates import neural_candidates
 from firth.classify.scorers import LinearScorer, Scorer
 from firth.classify.svm import MOST_ROWS, SVM
 from firth.classify.task import FOLDS, Task
 from firth.core import progress, workers
-from firth.core.errors import has_extra, warn
+from firth.core.errors import flag, has_extra, warn
 from firth.core.modelfile import require
 from firth.core.options import option
 from firth.encode.rows import Rows
@@ -37,11 +37,7 @@ _Trial = tuple[str, float, _Training]
 _PLANNED_SHARE = 0.8  # of the budget; the rest is slack for a slower machine
 _USUAL_BUDGET = 60.0  # within which the search is the same with or without PyTorch
 _LITTLE_DATA = 2000  # rows, besides a few for each class
-_SUGGESTION = (
-    "With so few rows, a pretrained encoder often gains several points. For English, add: "
-    "--encoder sentence-transformers/all-MiniLM-L6-v2 (90 MB to download; needs the "
-    "pretrained extra)"
-)
+_SUGGESTED_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _FEATURES_IN_CACHE = 200_000  # each as many again adds about the whole time once more
 
 
@@ -132,7 +128,11 @@ class AutoClassifier(FeatureClassifier):
 
     def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
         if self.encoder is None and len(texts) < _LITTLE_DATA + 20 * task.target.classes:
-            progress.note(_SUGGESTION)
+            progress.note(
+                "With so few rows, a pretrained encoder often gains several points. For English, "
+                f"add: {flag('encoder', _SUGGESTED_ENCODER)} (90 MB to download; needs the "
+                "pretrained extra)"
+            )
         self._deadline, self._texts = monotonic() + self.budget, texts
         try:
             return super()._learn(texts, task)
@@ -150,9 +150,9 @@ class AutoClassifier(FeatureClassifier):
         if not has_extra("neural"):
             progress.note('To try neural models too, run: pip install "firth[neural]"')
             return
-        for contender in contenders(self._texts):
-            train = partial(contender.train, self._texts, task)
-            yield contender.name, contender.seconds(self._texts, task), train
+        for network in neural_candidates(self._texts):
+            train = partial(network.train, self._texts, task)
+            yield network.name, network.seconds(self._texts, task), train
 
     def _affordable(
         self, trials: Iterable[_Trial], left: float, names: dict[str, list[str]]
@@ -184,7 +184,7 @@ class AutoClassifier(FeatureClassifier):
         if names["cut_short"]:
             warn(
                 "The clock cut the search short, so another run may choose differently. Raise "
-                f"--budget from {self.budget:g}."
+                f"{flag('budget')} from {self.budget:g}."
             )
 
         fast = [name for name, scorer in scorers.items() if isinstance(scorer, LinearScorer)]

@@ -21,13 +21,15 @@ from firth.classify.labels import Labels, label_rows
 from firth.classify.target import Classes, MultiLabel, Target
 from firth.classify.task import FOLDS, Task, assign_folds
 from firth.classify.weights import parse_class_weight, row_weights
-from firth.core import limits
-from firth.core.errors import FirthError, checked_k, counted, listing, quote, warn
-from firth.core.model import Model
+from firth.core import limits, progress
+from firth.core.errors import FirthError, checked_k, counted, flag, listing, quote, warn
+from firth.core.model import Facts, Model
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.parallel import in_threads
-from firth.data.texts import as_rows, as_texts, is_missing
+from firth.data.dataset import Dataset, as_dataset
+from firth.data.examples import Examples, read_examples
+from firth.data.texts import as_rows, as_texts, is_missing, named_files, read_inputs
 
 _CHUNK = 2048  # texts that one thread scores at a time
 _ENOUGH_HELD_OUT = 1000
@@ -40,7 +42,7 @@ class Scored(NamedTuple):
     blank: np.ndarray  # whether nothing at all is known in it
 
 
-class Judged(NamedTuple):
+class Decisions(NamedTuple):
     probabilities: np.ndarray
     chosen: np.ndarray
     evidence: np.ndarray
@@ -53,16 +55,26 @@ class Classifier(Model):
 
     _biased: ClassVar[bool] = True  # whether calibration may shift the classes, not just scale
     _takes_symbols: ClassVar[bool] = False  # whether a row may be columns of symbols, not text
-    _prefers_symbols: ClassVar[bool] = False  # whether a table is read so without --features
+    _prefers_symbols: ClassVar[bool] = False  # whether a table is read so without being told to
+
+    _columns = 0  # of symbols in each row; 0 for text
 
     def fit(
-        self, texts: Any, labels: Any, *, sample_weight: Any = None, groups: Any = None
+        self, texts: Any, labels: Any = None, *, sample_weight: Any = None, groups: Any = None
     ) -> Self:
-        """Train on texts and their labels, or lists of labels.
+        """Train on texts and their labels, or lists of labels; or on a path or a `Dataset`.
 
         Rows of one group stay on one side of every split. Without `groups`, repeats of a text do.
         """
         self._begin_fit()
+        columns: dict[str, str] = {}
+        if labels is None:
+            table = _labelled(_files(texts), symbolic=None if self._prefers_symbols else False)
+            texts, labels, columns = table.texts, table.labels, table.columns
+            roles = ", ".join(f"{role}: {name}" for role, name in columns.items())
+            progress.note(f"{counted(len(texts), 'row')} read ({roles})")
+            sample_weight = table.extras.get("weight") if sample_weight is None else sample_weight
+            groups = table.extras.get("group") if groups is None else groups
         texts = self._accept(texts, training=True)
         rows, form = label_rows(labels, len(texts))
         keep = [i for i, row in enumerate(rows) if row is not None]
@@ -75,7 +87,7 @@ class Classifier(Model):
         limits.require_memory(
             len(keep) * (_BYTES_PER_ROW + _BYTES_PER_SCORE * classes),
             f"Training on {len(keep):,} rows of {classes:,} classes",
-            "Give fewer rows, or check --label.",
+            f"Give fewer rows, or check {flag('label')}.",
         )
         targets = self._labels.targets(known)
         given = None if sample_weight is None else _column(sample_weight, "weight", rows, keep)
@@ -95,7 +107,7 @@ class Classifier(Model):
         self._prints, self._commonest = np.unique(prints), int(targets.sum(axis=0).argmax())
         self.held_out_ = self._held_out(scores[held], task, held) if held.any() else None
         audit.audit_skill(self.held_out_)
-        self._facts: dict[str, Any] = {"rows": len(texts), "audit": findings, "columns": {}}
+        self._facts: dict[str, Any] = {"rows": len(texts), "audit": findings, "columns": columns}
         if isinstance(self.class_weight, dict):
             resolved["class_weight"] = parse_class_weight(self.class_weight)
         return self._end_fit(**resolved)
@@ -115,7 +127,7 @@ class Classifier(Model):
         if not (min_probability or self._labels.multilabel):  # the usual case needs no softmax
             logits, _ = model._logits(model._asked(texts))
             return self._labels.array[logits.argmax(axis=1)]
-        probabilities, chosen, evidence = self._judge(texts)
+        probabilities, chosen, evidence = self._decide(texts)
         answered = answers(confidence(probabilities, chosen), evidence, _share(min_probability))
         if self._labels.form == "matrix":
             return (chosen & answered[:, None]).astype(int)
@@ -128,7 +140,7 @@ class Classifier(Model):
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """Calibrated probabilities, with a column for each of `classes_`."""
-        return self._judge(texts).probabilities
+        return self._decide(texts).probabilities
 
     def predict_top(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Each text's k likeliest labels, with their probabilities."""
@@ -136,10 +148,13 @@ class Classifier(Model):
 
     def has_evidence(self, texts: Any) -> np.ndarray:
         """False for each text that is empty or wholly unknown, whose label is only a guess."""
-        return self._judge(texts).evidence
+        return self._decide(texts).evidence
 
-    def score(self, texts: Any, labels: Any, sample_weight: Any = None) -> float:
+    def score(self, texts: Any, labels: Any = None, sample_weight: Any = None) -> float:
         """Accuracy, as scikit-learn asks for it."""
+        if labels is None:
+            table = _labelled(self._remembering(_files(texts)))
+            texts, labels = table.texts, table.labels
         _, keep, outcome, _ = self._outcome(texts, labels)
         weights = None if sample_weight is None else np.asarray(sample_weight)[keep]
         return float(np.average(outcome.right, weights=weights))
@@ -147,7 +162,7 @@ class Classifier(Model):
     def evaluate(
         self,
         texts: Any,
-        labels: Any,
+        labels: Any = None,
         *,
         min_probability: float = 0,
         report: str | os.PathLike[str] | None = None,
@@ -157,6 +172,10 @@ class Classifier(Model):
 
         `places` says where each row came from, for the list of rows that may be mislabelled.
         """
+        if labels is None:
+            table = _labelled(self._remembering(_files(texts)))
+            texts, labels = table.texts, table.labels
+            places = [table.place(i) for i in range(len(texts))]
         texts, keep, outcome, evidence = self._outcome(texts, labels)
         if unknown := outcome.labels.values[len(self._labels.values) :]:
             warn(f"The model has never seen {listing(unknown)}; such rows count as mistakes.")
@@ -191,7 +210,7 @@ class Classifier(Model):
         """What pushed a text toward its likeliest label, or toward the one given."""
         model = self._as_trained()
         (text,) = model._accept([text], training=False)
-        probabilities, _, evidence = model._judge([text])
+        probabilities, _, evidence = model._decide([text])
         column = int(probabilities[0].argmax()) if label is None else self._labels.column(label)
         if column is None:
             raise FirthError(
@@ -229,8 +248,26 @@ class Classifier(Model):
         return as_texts(texts)
 
     def _asked(self, texts: Any) -> list[Any]:
-        self._caution(accepted := self._accept(texts, training=False))
+        self._caution(accepted := self._accept(self._unlabelled(texts), training=False))
         return accepted
+
+    def _unlabelled(self, texts: Any) -> Any:
+        """The rows of files, if that is what is given."""
+        if (data := named_files(texts)) is None:
+            return texts
+        return [text for run in read_inputs(self._remembering(data)) for text in run.texts]
+
+    def _remembering(self, data: Dataset) -> Dataset:
+        """To be read by the columns that it was trained on, where nothing else is said."""
+        self._require_fitted()
+        columns, separator = dict(self._facts["columns"]), data.layout.label_separator
+        if separator is None:
+            separator = columns.get("label_separator", "|") if self._labels.multilabel else ""
+        columns.pop("label_separator", None)
+        if self._columns:
+            columns.setdefault("features", f"1-{self._columns}")
+        settled: Facts = {"label_separator": separator, "symbolic": bool(self._columns)}
+        return Dataset(data.paths, replace(data.layout, remembered=columns, **settled))
 
     def _caution(self, texts: list[Any]) -> None:
         """Warn of whatever the model will pass over in texts that a user asks about."""
@@ -275,11 +312,11 @@ class Classifier(Model):
     def _probabilities(self, logits: np.ndarray) -> np.ndarray:
         return self._calibration.probabilities(logits)
 
-    def _judge(self, texts: Any) -> Judged:
+    def _decide(self, texts: Any) -> Decisions:
         model = self._as_trained()
         logits, evidence = model._logits(model._asked(texts))
         probabilities = model._probabilities(logits)
-        return Judged(probabilities, self._calibration.choose(probabilities), evidence)
+        return Decisions(probabilities, self._calibration.choose(probabilities), evidence)
 
     def _ranked(self, probabilities: np.ndarray, k: int) -> list[list[tuple[Any, float]]]:
         best = np.argsort(-probabilities, axis=1, kind="stable")[:, : checked_k(k)]
@@ -290,7 +327,7 @@ class Classifier(Model):
 
     def _outcome(self, texts: Any, labels: Any) -> tuple[list[Any], list[int], Outcome, np.ndarray]:
         """The labelled texts, their indices, how the model does on them, and their evidence."""
-        texts = self._as_trained()._accept(texts, training=False)
+        texts = self._as_trained()._accept(self._unlabelled(texts), training=False)
         rows, _ = label_rows(labels, len(texts))
         keep = [i for i, row in enumerate(rows) if row is not None]
         known, texts = [row for row in rows if row is not None], [texts[i] for i in keep]
@@ -301,7 +338,7 @@ class Classifier(Model):
                 f"The model gives one label for each text, but a row has {quote(odd[0])}."
             )
         every = self._labels.extended(known)
-        probabilities, chosen, evidence = self._judge(texts)
+        probabilities, chosen, evidence = self._decide(texts)
         new = [(0, 0), (0, len(every.values) - len(self._labels.values))]
         matrices = every.targets(known), np.pad(probabilities, new), np.pad(chosen, new)
         return texts, keep, Outcome(every, *matrices, self._commonest), evidence
@@ -353,6 +390,16 @@ class Classifier(Model):
         return 1 if classes == 2 and not self._labels.multilabel else classes
 
 
+def _files(source: object) -> Dataset:
+    if (data := as_dataset(source)) is None:
+        raise FirthError("Give the texts' labels too, or else the path of a table that has them.")
+    return data
+
+
+def _labelled(data: Dataset, **settled: Any) -> Examples:
+    return read_examples(data.paths, replace(data.layout, **settled), labels=True).labelled()
+
+
 def _check_classes(labels: Labels, rows: int) -> None:
     classes = len(labels.values)
     if classes < (1 if labels.multilabel else 2):
@@ -361,11 +408,13 @@ def _check_classes(labels: Labels, rows: int) -> None:
             if classes
             else "There are no labels"
         )
-        raise FirthError(f"{found}. A classifier needs examples of two classes; check --label.")
+        raise FirthError(
+            f"{found}. A classifier needs examples of two classes; check {flag('label')}."
+        )
     if classes > 100 and classes > 0.8 * rows and not labels.multilabel:
         raise FirthError(
             f"There are {classes:,} different labels in {rows:,} rows, such as "
-            f"{listing(labels.values[:2])}. That looks like ids or text; check --label."
+            f"{listing(labels.values[:2])}. That looks like ids or text; check {flag('label')}."
         )
 
 

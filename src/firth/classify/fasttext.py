@@ -11,7 +11,7 @@ from firth.classify.scorers import LinearScorer
 from firth.classify.task import NEVER, Task
 from firth.core import progress
 from firth.core.aligned import padded
-from firth.core.errors import FirthError
+from firth.core.errors import FirthError, flag
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.embed.engine import OutputLayer
@@ -37,7 +37,7 @@ class FastTextClassifier(FeatureClassifier):
         held_out = np.zeros(task.target.outputs.shape)
         each = 4 * rows.width * self.dim + 40 * len(rows)
         shared = 12 * rows.width * task.target.outputs.shape[1] + 2 * held_out.nbytes
-        threads = task.threads_for(each, shared, "Lower --dim or --max-features.")
+        threads = task.threads_for(each, shared, f"Lower {flag('dim')} or {flag('max_features')}.")
 
         def train(split: int) -> np.ndarray:
             inputs, outputs = self._embed(rows, task, split, advance)
@@ -79,6 +79,6 @@ class FastTextClassifier(FeatureClassifier):
                 advance(1)
         if not np.abs(outputs).max() < 1e4:
             raise FirthError(
-                f"Training diverged, so nothing was saved. Lower --rate from {self.rate:g}."
+                f"Training diverged, so nothing was saved. Lower {flag('rate')} from {self.rate:g}."
             )
         return inputs, outputs

@@ -13,7 +13,7 @@ from firth.classify.scorers import LinearScorer
 from firth.classify.solver import LANES, Loss, fit_margins, fit_perceptron
 from firth.classify.symbols import as_symbols, conjoined, width_of
 from firth.classify.task import FOLDS, Task
-from firth.core.errors import FirthError
+from firth.core.errors import FirthError, flag
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.data.texts import as_rows, as_texts
@@ -59,7 +59,9 @@ class LinearClassifier(FeatureClassifier):
             held_out, resolved = super()._learn(texts, task)
             return held_out, resolved | {"c": c, "naive_bayes": naive_bayes}
         if self.encoder is not None:
-            raise FirthError("--encoder is for text, not for columns of symbols. Leave it out.")
+            raise FirthError(
+                f"{flag('encoder')} is for text, not for columns of symbols. Leave it out."
+            )
         words: dict[str, Any] = {"word_ngrams": 1, "char_ngrams": 0, "lowercase": False}
         plain = LinearClassifier(**self.get_params() | words)
         plain._columns = 0

@@ -13,7 +13,7 @@ from firth.classify.features import Features
 from firth.classify.neighbours import ONE, NeighbourScorer, class_counts, usual_k
 from firth.classify.symbols import as_symbols, width_of
 from firth.classify.task import NEVER, Task
-from firth.core.errors import FirthError
+from firth.core.errors import FirthError, flag
 from firth.core.model import Encoder
 from firth.core.modelfile import State, require
 from firth.core.options import option
@@ -61,7 +61,9 @@ class MemoryBasedClassifier(Classifier):
         self._features: Features | None = None
         self._symbols, column_of = Strings.of([]), None
         if self._columns and self.encoder is not None:
-            raise FirthError("--encoder is for text, not for columns of symbols. Leave it out.")
+            raise FirthError(
+                f"{flag('encoder')} is for text, not for columns of symbols. Leave it out."
+            )
         if self._columns:
             self._symbols = Strings.of(dict.fromkeys(s for row in texts for s in _symbols(row)))
             column_of = np.array([int(symbol.partition("=")[0]) - 1 for symbol in self._symbols])

@@ -7,7 +7,7 @@ import numpy as np
 from firth import nn
 from firth.classify.features import Features
 from firth.classify.neural import NeuralClassifier
-from firth.core.errors import FirthError
+from firth.core.errors import FirthError, flag
 from firth.core.model import Encoder
 from firth.core.modelfile import State
 from firth.core.options import option
@@ -25,7 +25,7 @@ class MLPClassifier(NeuralClassifier):
     kind = "mlp"
 
     inputs: Literal["auto", "bag", "pooled", "tokens"] = option(
-        "auto", "What the first layer sees; auto is bag, or pooled with --vectors."
+        "auto", "What the first layer sees; auto is bag, or pooled if vectors are given."
     )
     word_ngrams: int | None = option(
         None, "Longest word n-gram; if not set, 2 for a bag, or else 1.", least=0, most=8
@@ -33,7 +33,7 @@ class MLPClassifier(NeuralClassifier):
     char_ngrams: int = option(0, "Longest character n-gram; 0 for none.", least=0, most=12)
     max_length: int | None = option(
         None,
-        "Read only so many units of a text; if not set, sized to --inputs.",
+        "Read only so many units of a text; if not set, sized to the inputs.",
         least=1,
         most=10**6,
     )
@@ -81,8 +81,9 @@ class MLPClassifier(NeuralClassifier):
             super()._check_units()
         elif self.vectors is not None or self.dim or self.max_length or not self.layers:
             raise FirthError(
-                "A bag has no embeddings or order, so it takes no --vectors, --dim, --max-length "
-                "or --layers 0. Give --inputs pooled or --inputs tokens."
+                f"A bag has no embeddings or order, so it takes no {flag('vectors')}, "
+                f"{flag('dim')}, {flag('max_length')} or {flag('layers', 0)}. Give "
+                f"{flag('inputs', 'pooled')} or {flag('inputs', 'tokens')}."
             )
 
     def _learn_units(self, texts: list[str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from firth import nn
 from firth.classify.explanation import Explanation, attended
 from firth.classify.neural import NeuralClassifier
-from firth.core.errors import FirthError, quote
+from firth.core.errors import FirthError, flag, quote
 from firth.core.options import option
 from firth.nn.model import Cell
 from firth.text.sentences import sentence_starts
@@ -34,7 +34,8 @@ class CNNClassifier(NeuralClassifier):
         super()._check_options()
         if not re.fullmatch(r" *[1-9]\d? *(, *[1-9]\d? *){0,15}", self.widths):
             raise FirthError(
-                f"--widths must be numbers from 1 to 99, as in 3,4,5; got {quote(self.widths)}."
+                f"{flag('widths')} must be numbers from 1 to 99, as in 3,4,5; got "
+                f"{quote(self.widths)}."
             )
 
 

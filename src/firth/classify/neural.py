@@ -11,7 +11,7 @@ from firth.classify.base import Classifier, Scored
 from firth.classify.calibration import calibration_rows, fit_mixture
 from firth.classify.task import NEVER, Task
 from firth.core.checkpoint import Checkpoint
-from firth.core.errors import FirthError, counted, warn
+from firth.core.errors import FirthError, counted, flag, warn
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.nn.embedded import InformedModel
@@ -45,7 +45,7 @@ class NeuralClassifier(Classifier, InformedModel):
     def fit(
         self,
         texts: Any,
-        labels: Any,
+        labels: Any = None,
         *,
         sample_weight: Any = None,
         groups: Any = None,
@@ -79,15 +79,19 @@ class NeuralClassifier(Classifier, InformedModel):
     def _check_units(self) -> None:
         if self.word_ngrams and self.char_ngrams:
             raise FirthError(
-                f"{self.kind} reads words or characters, not both. Give only one of --word-ngrams "
-                "and --char-ngrams."
+                f"{self.kind} reads words or characters, not both. Give only one of "
+                f"{flag('word_ngrams')} and {flag('char_ngrams')}."
             )
         if self.word_ngrams == self.char_ngrams == 0:
-            raise FirthError("--word-ngrams and --char-ngrams are both 0. Raise one of them.")
+            raise FirthError(
+                f"{flag('word_ngrams')} and {flag('char_ngrams')} are both 0. Raise one of them."
+            )
         if self.vectors is not None and self.char_ngrams:
-            raise FirthError("--vectors are for words. Leave out --char-ngrams.")
+            raise FirthError(f"{flag('vectors')} are for words. Leave out {flag('char_ngrams')}.")
         if self.encoder is not None and self.char_ngrams:
-            raise FirthError("--encoder gives a vector for each word. Leave out --char-ngrams.")
+            raise FirthError(
+                f"{flag('encoder')} gives a vector for each word. Leave out {flag('char_ngrams')}."
+            )
 
     def _parts(self, rows: int) -> int:
         return 10 if rows > _MANY_ROWS else super()._parts(rows)
@@ -136,7 +140,8 @@ class NeuralClassifier(Classifier, InformedModel):
             unit = "character" if self.char_ngrams else "word"
             warn(
                 f"Read only the first {counted(limit, unit)} of {cut:,} of "
-                f"{counted(len(texts), 'text')}. To read more, train with a higher --max-length."
+                f"{counted(len(texts), 'text')}. To read more, train with a higher "
+                f"{flag('max_length')}."
             )
         return cut
 
@@ -149,9 +154,12 @@ class NeuralClassifier(Classifier, InformedModel):
         inputs = model._within_limit(texts)
         if not inputs.ids.any():
             raise FirthError(
-                f"No unit occurs {self.min_count} times. Lower --min-count."
+                f"No unit occurs {self.min_count} times. Lower {flag('min_count')}."
                 if self.min_count > 1
-                else "The texts have no words. Check that the right column was read (--text)."
+                else (
+                    "The texts have no words. Check that the right column was read "
+                    f"({flag('text')})."
+                )
             )
         self._cut = model._report_cut(texts)
 

@@ -10,7 +10,7 @@ from firth import kernels
 from firth.classify.task import NEVER, Fitted, Task
 from firth.core import progress
 from firth.core.aligned import padded, padded_width
-from firth.core.errors import warn
+from firth.core.errors import flag, warn
 from firth.core.parallel import in_threads
 from firth.encode.rows import Rows
 
@@ -103,7 +103,9 @@ def _one_against_rest(task: Task, width: int, solve: Solve) -> Fitted:
         4 * (24 * width + 64 * len(outputs)),
         outputs.shape[1] * (10 * width + 8 * len(outputs)),
     )
-    threads = task.threads_for(each, shared, "Give fewer rows or classes, or lower --max-features.")
+    threads = task.threads_for(
+        each, shared, f"Give fewer rows or classes, or lower {flag('max_features')}."
+    )
     weights = np.zeros((width, outputs.shape[1]), np.float32, order="F")
     held_out = np.zeros(outputs.shape)
 
@@ -140,7 +142,7 @@ def _converge(
             if len(order) == len(status):
                 return
             status[:] = codes.STILL
-    warn(f"The model had not converged after {_MOST_PASSES} passes. Lower --c.")
+    warn(f"The model had not converged after {_MOST_PASSES} passes. Lower {flag('c')}.")
 
 
 def _scale_by_ratios(rows: Rows, problems: Any, counted: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from firth.classify.scorers import Kernel, KernelScorer, LinearScorer
 from firth.classify.solver import fit_kernel, fit_margins
 from firth.classify.task import Task
 from firth.core import limits
-from firth.core.errors import FirthError
+from firth.core.errors import FirthError, flag
 from firth.core.options import option
 from firth.encode.rows import Rows
 
@@ -34,10 +34,12 @@ class SVM(FeatureClassifier):
         if len(rows) > MOST_ROWS:
             raise FirthError(
                 f"A kernel SVM compares every pair of rows, and {len(rows):,} rows are too many "
-                f"(the limit is {MOST_ROWS:,}). Give --kernel linear."
+                f"(the limit is {MOST_ROWS:,}). Give {flag('kernel', 'linear')}."
             )
         purpose = f"A kernel SVM of {len(rows):,} rows"
-        limits.require_memory(4 * len(rows) ** 2, purpose, "Give --kernel linear, or fewer rows.")
+        limits.require_memory(
+            4 * len(rows) ** 2, purpose, f"Give {flag('kernel', 'linear')}, or fewer rows."
+        )
         scorer = KernelScorer(self.kernel, self.degree, self.gamma, rows, np.zeros(0))
         weights, held_out = fit_kernel(scorer.gram(rows, task.threads), task, "hinge", self.c)
         support = np.count_nonzero(weights[:-1], axis=1) > 0

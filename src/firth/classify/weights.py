@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from firth.classify.labels import Labels
-from firth.core.errors import FirthError, listing, quote
+from firth.core.errors import FirthError, flag, listing, quote, warn
 
 
 def parse_class_weight(given: str | dict[Any, Any] | None) -> dict[str, float]:
@@ -24,14 +24,40 @@ def parse_class_weight(given: str | dict[Any, Any] | None) -> dict[str, float]:
         weights = {}
     if not weights or not all(0 <= weight < math.inf for weight in weights.values()):
         raise FirthError(
-            "class_weight (--class-weight) must be balanced, or numbers from 0 up as in "
+            f"{flag('class_weight')} must be balanced, or numbers from 0 up as in "
             f"spam=3,ham=1; got {quote(given)}."
         )
     return weights
 
 
+def _by_column(class_weight: str | dict | None, labels: Labels) -> dict[int, float]:
+    weights, count = parse_class_weight(class_weight), len(labels.values)
+    columns = {label: labels.column(label) for label in weights}
+    known = {column: weights[label] for label, column in columns.items() if column is not None}
+    if len(known) == len(weights):
+        return known
+    unknown = next(label for label, column in columns.items() if column is None)
+    fault = (
+        f"{flag('class_weight')} names {quote(unknown)}, but the labels are "
+        f"{listing(labels.values)}."
+    )
+    # scikit-learn's cross_val_predict numbers the sorted classes before it calls fit.
+    numbered = all(type(label) is int and 0 <= label < len(weights) for label in labels.values)
+    if isinstance(class_weight, dict) and numbered and len(known) < count:
+        names = sorted(class_weight, key=lambda name: (type(name) is str, name))
+        warn(f"{fault} Took those as numbering {listing(names)}, as scikit-learn does.")
+        return {i: weights[str(names[label])] for i, label in enumerate(labels.values)}
+    if isinstance(class_weight, dict) and len(known) == count:  # a fold can lack a rare class
+        return known
+    numbers = all(type(label) is int for label in labels.values)
+    raise FirthError(f"{fault} For cross_val_predict, weigh every class." if numbers else fault)
+
+
 def row_weights(
-    targets: np.ndarray, labels: Labels, class_weight: Any, sample_weight: list[Any] | None
+    targets: np.ndarray,
+    labels: Labels,
+    class_weight: str | dict | None,
+    sample_weight: list[Any] | None,
 ) -> np.ndarray:
     """Sample weights times class weights, with a mean of 1 so that `c` keeps its meaning.
 
@@ -46,11 +72,7 @@ def row_weights(
     if class_weight == "balanced":
         totals = weights @ targets
         by_class = totals.mean() / np.maximum(totals, 1e-12)
-    for label, weight in parse_class_weight(class_weight).items():
-        if (column := labels.column(label)) is None:
-            raise FirthError(
-                f"--class-weight names {quote(label)}, but the labels are {listing(labels.values)}."
-            )
+    for column, weight in _by_column(class_weight, labels).items():
         by_class[column] = weight
     sizes = targets.sum(axis=1)
     weights *= np.where(sizes, targets @ by_class / np.maximum(sizes, 1), 1)

@@ -1,106 +1,13 @@
-"""`firth demo`: the main job, on the docstrings of Python's standard library."""
+"""`firth demo`."""
 
-import ast
-import sysconfig
-import warnings
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
-
-import click
-
-from firth.classify.linear import LinearClassifier
-from firth.cli.common import Shared, with_shared_flags
-from firth.cli.summary import held_out_line
-from firth.cli.terminal import show, show_json, show_table
-from firth.core import progress
-from firth.core.errors import FirthError, FirthWarning
-from firth.embed.word2vec import SkipGram
-
-_PACKAGES = ("asyncio", "email", "http", "importlib", "logging", "unittest", "urllib", "xml")
-_NOT_PROSE = {
-    "site-packages",
-    "dist-packages",
-    "test",
-    "tests",
-    "idle_test",
-    "encodings",
-    "lib2to3",
-}
-_WORDS = ("socket", "directory", "integer", "exception")
-_QUESTION = "Wait until the coroutine finishes, then cancel the other tasks."
-_NEXT = [
-    ("firth inspect tickets.csv", "# see how a table is read"),
-    ("firth train classifier tickets.csv -o tickets.firth", "# a text and a label in each row"),
-    ("firth predict tickets.firth new.txt", ""),
-    ("firth evaluate tickets.firth test.csv --report report.html", ""),
-    ("firth train skipgram corpus.txt -o words.firth", "# plain text, of any size"),
-    ("firth similar words.firth WORD", ""),
-]
+from firth.cli.flags import Call, command
+from firth.demo import demonstrate
 
 
-@click.command()
-@with_shared_flags
-def demo(shared: Shared) -> None:
+def _demo(call: Call) -> None:
     """Learn word vectors and a classifier from Python's own docstrings. Nothing is saved."""
-    found = dict(_docstrings(Path(sysconfig.get_path("stdlib"))))
-    labelled = {
-        text: name for text, name in found.items() if name in _PACKAGES and len(text.split()) >= 8
-    }
-    if len(labelled) < 100:
-        raise FirthError("This Python has no source files for the demo to read. Try `firth train`.")
-    options: dict[str, Any] = {"seed": shared.seed or 0, "threads": shared.threads}
-    progress.note("A first run also compiles the kernels for this processor, once.")
-    vectors = SkipGram(**options).fit(list(found)).vectors
-    neighbours = {
-        word: [key for key, _ in vectors.similar(word, 6)] for word in _WORDS if word in vectors
-    }
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FirthWarning)  # the user cannot mend this data
-        classifier = LinearClassifier(**options).fit(list(labelled), list(labelled.values()))
-    why = classifier.explain(_QUESTION)
-
-    if shared.json:
-        prediction = {"text": _QUESTION, "label": why.label, "probability": why.probability}
-        show_json(
-            {"neighbours": neighbours, "held_out": classifier.held_out_, "prediction": prediction}
-        )
-        return
-    show("", f"Word vectors, from {len(found):,} docstrings of the standard library. Neighbours:")
-    show_table(None, [(f"  {word}", ", ".join(near)) for word, near in neighbours.items()])
-    show(
-        "",
-        f"A classifier: which of {len(classifier.classes_)} packages is a docstring from?",
-        f"  {held_out_line(classifier.held_out_)}",
-        f"  Prediction for {_QUESTION!r}",
-        f"  {why.label} (probability {why.probability:.2f}), because of: "
-        + ", ".join(word for word, weight in why.strongest(3) if weight > 0),
-        "",
-        "Next, on your own files:",
-    )
-    show_table(None, [(f"  {command}", comment) for command, comment in _NEXT])
+    facts, blocks = demonstrate(call.shared.seed, call.shared.threads)
+    call.show(facts, *blocks)
 
 
-def _docstrings(root: Path) -> Iterator[tuple[str, str]]:
-    """Each docstring, with the package or module that it is in."""
-    paths = sorted(root.glob("*.py"))
-    for package in sorted(root.iterdir()):
-        if package.is_dir() and package.name not in _NOT_PROSE:
-            paths += [
-                p
-                for p in sorted(package.rglob("*.py"))
-                if not _NOT_PROSE & set(p.relative_to(root).parts)
-            ]
-    kinds = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
-    with progress.task("reading docstrings", len(paths), "files") as advance:
-        for path in paths:
-            advance(1)
-            try:
-                nodes: list[ast.AST] = [ast.parse(path.read_bytes())]
-            except (SyntaxError, ValueError, OSError):
-                continue
-            for node in nodes:
-                if isinstance(node, kinds):
-                    nodes += node.body
-                    if text := ast.get_docstring(node):
-                        yield " ".join(text.split()), path.relative_to(root).parts[0]
+demo = command("demo", _demo)

@@ -1,201 +1,77 @@
 """`firth inspect`."""
 
-from collections import Counter
-from contextlib import nullcontext, suppress
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
-
-import click
-
-from firth import catalog
-from firth.classify.audit import plain_form, shown
-from firth.cli.common import Shared, layout_flags, take_layout, with_shared_flags
-from firth.cli.summary import held_out_line, show_search
-from firth.cli.terminal import clipped, joined, show, show_json, show_table
-from firth.core import modelfile
-from firth.core.errors import FirthError, warn
-from firth.data import conll, files, stories, tables
-from firth.data.decoding import Text
-from firth.data.examples import Layout, from_tables
-from firth.data.sniffing import is_named_table
-from firth.data.texts import Dataset
-from firth.text.corpus import read_corpus
-from firth.text.tokenizer import Tokenizer
-from firth.vectors.read import NotVectorsError
+from firth import catalog, inspection
+from firth.cli.flags import Call, command
+from firth.core.model import Facts
+from firth.job.blocks import Block, TextTable, clipped, joined, paragraphs
+from firth.job.verbs import Verb, table_with
 
 
-@click.command()
-@click.argument("path")
-@layout_flags("text", "label", "features", "label_separator")
-@with_shared_flags
-def inspect(shared: Shared, path: str, **flags: Any) -> None:
+class _Inspect(Verb):
     """Show what a model, vector file, table or corpus holds, as firth reads it.
 
     A firth file is read whole, to test all its checksums.
     """
-    facts = _facts(path, take_layout(flags))
-    if shared.json:
-        show_json(facts)
-        return
-    show_search(facts.pop("search", None))
+
+    usage = "PATH"
+    reads = table_with("text", "label", "features", "label_separator", "tag_names")
+
+
+def _inspect(call: Call, path: str) -> None:
+    facts = inspection.inspect(call.dataset(path))
+    call.show(facts, *_blocks(dict(facts)))
+
+
+def _blocks(facts: Facts) -> list[Block]:
+    compared: list[Block] = []
     if "held_out" in facts:
-        facts["held_out"] = held_out_line(facts["held_out"])
-    labels, examples = facts.pop("labels", None), facts.pop("examples", ())
-    layers = facts.pop("layers", None)
-    facts.pop("history", None)
+        training = catalog.kinds()[facts["model"]].job.load().train
+        compared, facts["held_out"] = training.compared(facts), training.held_out(facts)
     if "lengths" in facts:
-        facts["lengths"] = "{shortest:,} to {longest:,} characters, median {median:,}".format(
-            **facts["lengths"]
-        )
-    show_table(None, [(name.replace("_", " "), _plain(value)) for name, value in facts.items()])
-    if layers:
-        show("")
-        _show_layers(layers)
-    if labels:
-        show("")
-        show_table(
-            ["label", "rows"], [(label, f"{count:,}") for label, count in labels.items()], "<>"
-        )
-    if examples:
-        show("")
-        rows = [
-            (
-                e["row"],
-                joined(e["label"]) if e["label"] is not None else "",
-                clipped(_plain(e["text"])[:1000]),
-            )
-            for e in examples
-        ]
-        show_table(["row", "label", "text"], rows, ">")
+        lengths = "{shortest:,} to {longest:,} characters, median {median:,}"
+        facts["lengths"] = lengths.format(**facts["lengths"])
+    tables = [
+        _layers(facts.pop("layers", [])),
+        _labels(facts.pop("labels", {})),
+        _examples(facts.pop("examples", [])),
+    ]
+    shown = (name for name in facts if name not in ("search", "history"))
+    rows = [(name.replace("_", " "), _plain(facts[name])) for name in shown]
+    return [*compared, *paragraphs([TextTable(None, rows)], *([t] for t in tables if t.rows))]
 
 
-def _show_layers(layers: list[dict[str, Any]]) -> None:
-    def shape(value: Any) -> str:
-        return " x ".join(map(_plain, value)) if isinstance(value, list | tuple) else _plain(value)
-
-    rows = [(x["name"], x["kind"], shape(x["shape"]), f"{x['parameters']:,}") for x in layers]
+def _layers(layers: list[Facts]) -> TextTable:
+    rows = [
+        (x["name"], x["kind"], _plain(x["shape"], " x "), f"{x['parameters']:,}") for x in layers
+    ]
     total = "total", "", "", f"{sum(layer['parameters'] for layer in layers):,}"
-    show_table(["layer", "kind", "shape", "parameters"], [*rows, total], "<<<>")
+    return TextTable(["layer", "kind", "shape", "parameters"], rows and [*rows, total], "<<<>")
 
 
-def _facts(path: str, layout: Layout) -> dict[str, Any]:
-    piped = path == files.STDIN or Path(path).is_fifo()
-    if not piped and (facts := _sequences(path, layout)):
-        return facts
-    if not Path(path).is_dir() and (piped or layout.states_table or is_named_table(path)):
-        return _table(path, layout)  # a pipe can be read only once, so it is not tried as vectors
-    if not tables.holds_documents(path):
-        with suppress(NotVectorsError):
-            loaded = catalog.load(path, verify=True)
-            return {"kind": "vectors" if loaded.kind == "vectors" else "model"} | loaded.describe()
-    is_table = tables.holds_table(path, replace(layout, symbolic=None).dialect)
-    return _table(path, layout) if is_table else _corpus(path, layout)
+def _labels(labels: dict[str, int]) -> TextTable:
+    return TextTable(["label", "rows"], [(name, f"{n:,}") for name, n in labels.items()], "<>")
 
 
-def _sequences(path: str, layout: Layout) -> dict[str, Any] | None:
-    """Of stories or of tagged sentences; None for any other file."""
-    if not files.head(path) or modelfile.is_model_file(files.head(path)) or layout.separator:
-        return None
-    with suppress(files.NotTextError), files.opened(path) as file:
-        text = file.text(layout.encoding, quiet=True)
-        if stories.is_stories(text.start):
-            return _stories(stories.stories_in(text))
-        columns = not is_named_table(path) and conll.is_columns(text)
-        if conll.has_words(text, tagged=True) or (
-            columns and conll.form_of(text, layout).width > 1
-        ):
-            return _sentences(conll.tagged_in(text, layout))
-    return None
+def _examples(examples: list[Facts]) -> TextTable:
+    rows = [
+        (
+            e["row"],
+            "" if e["label"] is None else joined(e["label"]),
+            clipped(_plain(e["text"])[:1000]),
+        )
+        for e in examples
+    ]
+    return TextTable(["row", "label", "text"], rows, ">")
 
 
-def _stories(found: list[stories.Story]) -> dict[str, Any]:
-    return {
-        "kind": "stories",
-        "stories": len({story.facts if story.source is None else story.source for story in found}),
-        "questions": len(found),
-        "with_support": sum(bool(story.support) for story in found),
-        "most_facts": max(len(story.facts) for story in found),
-        "labels": dict(Counter(story.answer for story in found if story.answer).most_common()),
-    }
-
-
-def _sentences(found: list[conll.Sentence]) -> dict[str, Any]:
-    tags = Counter(tag for sentence in found for tag in sentence.tags)
-    columns = found[0].form.columns if found[0].form else {"format": "JSON Lines"}
-    return {
-        "kind": "sentences",
-        "format": columns.pop("format"),
-        "columns": columns,
-        "sentences": len(found),
-        "tokens": tags.total(),
-        "first": " ".join(map("{}/{}".format, found[0].words[:20], found[0].tags)),
-        "labels": dict(tags.most_common()),
-    }
-
-
-def _table(path: str, layout: Layout) -> dict[str, Any]:
-    layout = replace(layout, symbolic=None)
-    table = tables.read_table(path, layout.dialect)
-    data = from_tables([table], layout, labels=None)
-    if "label" not in data.columns and table.width > 1:
-        warn(f"Found no column of labels in {table.name}. If there is one, name it with --label.")
-    filled = [text for text in map(plain_form, data.texts) if text.strip()]
-    listed = (row if isinstance(row, list) else [row] for row in data.labels if row is not None)
-    return {
-        "kind": "table",
-        "format": table.format,
-        "encoding": table.encoding,
-        "header": table.header,
-        "columns": data.columns,
-        "rows": len(data.texts),
-        "unlabelled": data.labels.count(None),
-        "empty_texts": len(data.texts) - len(filled),
-        "duplicates": len(filled) - len(set(filled)),
-        "lengths": _lengths(data.texts),
-        "labels": dict(Counter(str(label) for row in listed for label in row).most_common()),
-        "examples": [
-            {"row": row, "text": text, "label": label}
-            for (_, row), text, label in zip(data.places[:5], data.texts, data.labels, strict=False)
-        ],
-    }
-
-
-def _lengths(texts: list[Any]) -> dict[str, int]:
-    """In characters."""
-    lengths = sorted(len(shown(text)) for text in texts)
-    return {"shortest": lengths[0], "median": lengths[len(lengths) // 2], "longest": lengths[-1]}
-
-
-def _corpus(path: str, layout: Layout) -> dict[str, Any]:
-    corpus = read_corpus(Dataset([path], layout), Tokenizer(punctuation=False))
-    if not len(corpus.ids):
-        raise FirthError(f"{path} has no words. Check that it is the right file.")
-    with files.contents(path) as found:
-        alone = len(found) == 1 and not Path(path).is_dir()
-        with found[0].open() if alone else nullcontext() as file:
-            encoding = file and _encoding_of(file.text(layout.encoding, quiet=True))
-    return {
-        "kind": "corpus",
-        "files": len(found),
-        **({"encoding": encoding} if encoding else {}),
-        "lines": int((corpus.offsets[1:] > corpus.offsets[:-1]).sum()),
-        "words": len(corpus.ids),
-        "distinct_words": len(corpus.words),
-        "commonest": corpus.commonest(1)[:10],
-    }
-
-
-def _encoding_of(text: Text) -> str:
-    all(part.isascii() for part in text)  # the first part that is not settles it
-    return text.encoding or "utf-8"
-
-
-def _plain(value: Any) -> str:
+def _plain(value: object, gap: str = ", ") -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name}={_plain(item)}" for name, item in value.items()) or "none"
     if isinstance(value, list | tuple):
-        return ", ".join(map(_plain, value)) or "none"
+        return gap.join(map(_plain, value)) or "none"
     if isinstance(value, float):
         return f"{value:.4g}"
     return f"{value:,}" if type(value) is int else "none" if value is None else str(value)
+
+
+inspect = command("inspect", _inspect, _Inspect)

@@ -3,54 +3,28 @@
 import difflib
 import shlex
 import time
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
 from firth import catalog
-from firth.cli import jobs
-from firth.cli.common import (
-    Decorator,
-    Shared,
-    check_output,
-    stacked,
-    with_cluster,
-    with_shared_flags,
-    wrong_kind,
-)
-from firth.cli.terminal import show_json, show_table
-from firth.cli.training import TRAININGS, Request
+from firth.cli.flags import Call, command, flag_of
 from firth.core.errors import FirthError, listing, quote
-from firth.core.model import Encoder
-from firth.core.options import Option, options_of
+from firth.core.options import options_of
+from firth.job.blocks import TextTable
 
-_SHARED = ("seed", "threads", "device")  # options whose flags every command has
-_SHARDED = ("skipgram", "cbow", "subword")
-_BUNDLE_FLAG = click.option(
-    "--bundle", is_flag=True, help="Hold a pretrained --encoder in the file, to work offline."
-)
-_SHARDS_FLAG = click.option(
-    "--shards",
-    type=click.IntRange(1, 256),
-    metavar="N",
-    help="With --cluster: copies to train side by side.  [default: one for each node, at least 2]",
-)
+_SHARING = {None: (), "trials": ("cluster",), "shards": ("cluster", "shards")}
+_BUNDLE_HELP = "Hold a pretrained --encoder in the file, to work offline."
 
 
-@click.command()
-@with_shared_flags
-def models(shared: Shared) -> None:
+def _models(call: Call) -> None:
     """List the models that `firth train` knows."""
     entries = catalog.MODELS.items()
-    if shared.json:
-        show_json(
-            [{"name": n, "job": e.job, "extra": e.extra, "summary": e.summary} for n, e in entries]
-        )
-    else:
-        rows = [(name, e.job, e.extra or "none", e.summary) for name, e in entries]
-        show_table(["name", "job", "extra", "what it is"], rows)
+    facts = [
+        {"name": n, "job": e.job.name, "extra": e.extra, "summary": e.summary} for n, e in entries
+    ]
+    rows = [(name, e.job.name, e.extra or "none", e.summary) for name, e in entries]
+    call.show(facts, TextTable(["name", "job", "extra", "what it is"], rows))
 
 
 class _Train(click.Group):
@@ -71,7 +45,7 @@ class _Train(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Models"):
             formatter.write_dl(
-                [(n, f"{e.job.capitalize()}. {e.summary}") for n, e in catalog.MODELS.items()]
+                [(n, f"{e.job.name.capitalize()}. {e.summary}") for n, e in catalog.MODELS.items()]
             )
 
 
@@ -80,67 +54,26 @@ def train() -> None:
     """Train a model on your data. `firth train MODEL --help` lists its options."""
 
 
-def flag_of(option: Option) -> Decorator:
-    """The model checks the value, so that the command and the library give one message."""
-    kind = option.kinds[0]
-    default = {True: "yes", False: "no"}.get(option.default) if kind is bool else option.default
-    text = option.help if default is None else f"{option.help}  [default: {default}]"
-    if kind is bool:
-        return click.option(f"{option.flag}/--no-{option.flag[2:]}", default=None, help=text)
-    noun = "FILE" if issubclass(kind, Encoder) else {int: "N", float: "X"}.get(kind, "TEXT")
-    noun += "|NAME" * (option.name == "encoder")
-    metavar = "|".join(option.choices) or noun
-    return click.option(
-        option.flag, type=kind if kind in (int, float) else str, metavar=metavar, help=text
-    )
-
-
-def _encoder(shared: Shared, name: str, bundle: bool) -> Encoder:
-    encoder = replace(shared, device="auto").load_named(name)
-    if not isinstance(encoder, Encoder):
-        raise wrong_kind(name, encoder, "vectors or an encoder after --encoder")
-    return encoder._bundled() if bundle else encoder
-
-
 def _command(name: str) -> click.Command:
     entry = catalog.MODELS[name]
-    cls = entry.load()
-    module = jobs.module_of(entry.job)
-    training = module.TRAINING if module else TRAININGS[entry.job]
-    options = [spec for key, spec in options_of(cls).items() if key not in _SHARED]
+    model, kind = entry.load(), entry.job.load().train
 
-    def run(shared: Shared, data: tuple[str, ...], output: str, **flags: Any) -> None:
-        started = time.perf_counter()
-        check_output(output, filter(None, [*data, flags.get("encoder"), flags.get("vectors")]))
-        given = {o.name: value for o in options if (value := flags.pop(o.name)) is not None}
-        given |= shared.machine(cls) | ({} if shared.seed is None else {"seed": shared.seed})
-        if path := given.get("vectors"):
-            given["vectors"] = catalog.read_vectors(path)
-        if path := given.get("encoder"):
-            given["encoder"] = _encoder(shared, path, flags["bundle"])
-        if flags.pop("bundle", False) and not path:
-            raise FirthError("--bundle holds a pretrained encoder in the file. Give --encoder too.")
-        model = training.fit(Request(cls, given, data, output, flags))
-        facts = model.describe() | {"output": output, "bytes": Path(output).stat().st_size}
-        facts["seconds"] = round(time.perf_counter() - started, 2)
-        if shared.json:
-            show_json(facts)
-        else:
-            size = f"{facts['bytes'] / 1e6:.2f} MB"
-            training.show(
-                f"Saved {shlex.quote(output)} ({size}) in {facts['seconds']:.1f} s", facts
-            )
+    def run(call: Call, data: tuple[str, ...]) -> None:
+        started, verb = time.perf_counter(), call.take(kind)
+        verb.check([*data, *call.files_among(model)])
+        trained = verb.run(model, call.model_options(model), call.dataset(*data))
+        output, seconds = str(verb.output), round(time.perf_counter() - started, 2)
+        size = Path(output).stat().st_size
+        facts = trained.describe() | {"output": output, "bytes": size, "seconds": seconds}
+        saved = f"Saved {shlex.quote(output)} ({size / 1e6:.2f} MB) in {seconds:.1f} s"
+        call.show(facts, *verb.summary(saved, facts))
 
-    return stacked(
-        click.command(name, help=cls.__doc__),
-        click.argument("data", nargs=-1, required=True),
-        click.option(
-            "--output", "-o", metavar="FILE", required=True, help="Where to save the model."
-        ),
-        *map(flag_of, options),
-        *[_BUNDLE_FLAG] * ("encoder" in options_of(cls)),
-        *training.flags(cls),
-        *[_SHARDS_FLAG] * (name in _SHARDED),
-        with_shared_flags,
-        *[with_cluster] * (name in _SHARDED or name == "classifier"),
-    )(run)
+    flags = [flag_of(declared) for declared in kind.options_for(model)]
+    flags[1:1] = (flag_of(declared, negatable=True) for declared in options_of(model).values())
+    if "encoder" in options_of(model):
+        flags.append(click.Option(["--bundle"], is_flag=True, default=None, help=_BUNDLE_HELP))
+    reads, sharing = kind.reads_for(model), _SHARING[entry.cluster]
+    return command(name, run, kind, options=flags, reads=reads, sharing=sharing, help=model.__doc__)
+
+
+models = command("models", _models)

@@ -1,157 +1,124 @@
-"""`firth plot`, `align` and `convert`."""
+"""The commands of vectors: `encode`, `similar`, `plot`, `align` and `convert`."""
 
 from pathlib import Path
-from typing import Any
+from statistics import fmean
 
-import click
-import numpy as np
-
-from firth import catalog
-from firth.cli.common import Shared, check_output, top_flag, with_shared_flags
-from firth.cli.results import report_saved
-from firth.cli.stories import story_flags, write_stories
-from firth.cli.terminal import clipped, show, show_json, show_table
+from firth import api, catalog
+from firth.cli.flags import Call, command
+from firth.conversion import Convert
 from firth.core.errors import FirthError, counted
-from firth.data import files
-from firth.vectors.write import FORMATS
-
-_FORMAT_OF_SUFFIX = {
-    ".firth": "firth",
-    ".bin": "word2vec-binary",
-    ".vec": "word2vec",
-    ".txt": "word2vec",
-}
+from firth.core.options import option
+from firth.data.texts import as_texts
+from firth.job.blocks import TextTable, clipped
+from firth.job.encoding import Encode
+from firth.job.search import Similar, Space
+from firth.job.verbs import Output, Verb, output_option, top_option
 
 
-@click.command()
-@click.argument("file")
-@click.option(
-    "--output",
-    "-o",
-    metavar="X.html",
-    required=True,
-    help="A page to zoom and search; or X.svg, a picture.",
-)
-@top_flag(1000, "How many to draw, from the commonest.")
-@with_shared_flags
-def plot(shared: Shared, file: str, output: str, top_k: int) -> None:
+class _Encode(Encode):
+    """Write a vector for each line of a text file, row of a table or file of a folder."""
+
+    output: str = output_option(
+        "A NumPy array; X.npz, a SciPy sparse matrix; or X.jsonl or X.parquet, with ids.", "X.npy"
+    )
+
+    usage = "FILE INPUTS..."
+
+
+def _encode(call: Call, file: str, inputs: tuple[str, ...]) -> None:
+    (flags := call.take(_Encode)).check([file, *inputs])
+    model = call.load(file)
+    verb: Encode = call.take(catalog.verb_of(model, "encode", file))
+    shape = verb.write(model, call.dataset(*inputs), flags.output)
+    saved = f"Saved {flags.output}: {' x '.join(f'{size:,}' for size in shape)}."
+    call.show({"output": flags.output, "shape": shape}, saved)
+
+
+class _Similar(Similar):
+    """List the words nearest to QUERY by cosine; or with doc2vec, the nearest documents.
+
+    An encoder that reads context gives words for a word that it knows, and for any other text,
+    the nearest of the training sentences that it has kept.
+    """
+
+    among: str | None = option(None, "Search the lines or rows of this file.", metavar="FILE")  # type: ignore[assignment]
+    each: bool = option(False, "Answer each QUERY by itself, instead of their sum.")
+
+    usage = "FILE QUERY..."
+
+
+def _similar(call: Call, file: str, query: tuple[str, ...]) -> None:
+    model, among, each = call.load(file), call.given.get("among"), "each" in call.given
+    if each and "minus" in call.given:
+        raise FirthError("--minus subtracts a word or id from a sum, so not with --each.")
+    if among:
+        call.given["among"] = as_texts(call.dataset(among))
+    verb: Similar = call.take(catalog.verb_of(model, "similar", file))
+    queries = [(word,) for word in query] if each else [query]
+    for words, matches in zip(queries, verb.search(Space(model, file), queries), strict=True):
+        name, records = " ".join(words), list(map(verb.record, matches))
+        rows = [[m.key, f"{m.similarity:.3f}", clipped(m.text or "", 200)] for m in matches]
+        if any(len(match.key) > 40 and " " in match.key for match in matches):
+            rows = [[score, clipped(key, 300), text] for key, score, text in rows]  # sentences last
+        table = TextTable(None, [[name, *row] for row in rows] if each else rows)
+        call.show({"query": name, "minus": verb.minus, "neighbours": records}, table)
+
+
+class _Plot(Verb):
     """Draw a t-SNE map of words or documents."""
-    from firth.report.map import write_map
 
-    check_output(output, [file])
-    model = shared.load(file)
-    vectors = catalog.vectors_of(model, file)
-    keys = vectors.keys[:top_k]
-    notes = [clipped(model.text(key), 300) for key in keys] if model.kind == "doc2vec" else None
-    write_map(output, vectors, len(keys), title=Path(file).name, notes=notes, seed=shared.seed or 0)
-    if shared.json:
-        show_json({"output": output, "drawn": len(keys), "count": len(vectors)})
-    else:
-        show(f"Saved {output}: the first {len(keys):,} of {counted(len(vectors), 'vector')}.")
+    output: str = output_option("A page to zoom and search; or X.svg, a picture.", "X.html")
+    top_k: int = top_option(1000, "How many to draw, from the commonest.")
+
+    usage = "FILE"
 
 
-@click.command()
-@click.argument("source")
-@click.argument("target")
-@click.option("--output", "-o", metavar="FILE", help="Save the rotated SOURCE, as a firth file.")
-@click.option(
-    "--anchors",
-    type=click.IntRange(2),
-    default=5000,
-    metavar="N",
-    help="Commonest shared words to fit and rank.  [default: 5000]",
-)
-@top_flag(20, "Words to list.")
-@with_shared_flags
-def align(
-    shared: Shared, source: str, target: str, output: str | None, anchors: int, top_k: int
-) -> None:
+def _plot(call: Call, file: str) -> None:
+    (flags := call.take(_Plot)).check([file])
+    model, title, seed = call.load(file), Path(file).name, call.shared.seed
+    facts = api.plot_vectors(model, flags.output, flags.top_k, title=title, seed=seed)
+    drawn = f"the first {facts['drawn']:,} of {counted(facts['count'], 'vector')}"
+    call.show(facts, f"Saved {flags.output}: {drawn}.")
+
+
+class _Align(Verb):
     """Rotate SOURCE onto TARGET, and list the words that moved most, with their neighbours."""
-    check_output(output, [source, target])
-    before, after = (catalog.vectors_of(shared.load(path), path) for path in (source, target))
-    aligned, moved = before.align(after, anchors=anchors)
-    if output:
-        aligned.save(output)
-    words = [word for word, _ in moved[:top_k]]
-    near = [
-        [[key for key, _ in found] for found in space.neighbours(words, 3)]
-        for space in (before, after)
-    ]
-    rows = list(zip(words, [distance for _, distance in moved], *near, strict=False))
-    mean = float(np.mean([distance for _, distance in moved]))
-    if shared.json:
-        names = ("key", "distance", "source_neighbours", "target_neighbours")
-        show_json(
-            {
-                "anchors": len(moved),
-                "mean_distance": mean,
-                "moved": [dict(zip(names, row, strict=True)) for row in rows],
-            }
-        )
-    else:
-        show(
-            f"Aligned on {counted(len(moved), 'shared word')}; mean cosine distance {mean:.3f}.", ""
-        )
-        lines = [
-            (word, f"{distance:.3f}", ", ".join(a), ", ".join(b)) for word, distance, a, b in rows
-        ]
-        show_table(["word", "distance", "near, in source", "near, in target"], lines)
+
+    output: Output = output_option("Save the rotated SOURCE, as a firth file.")
+    anchors: int = option(5000, "Commonest shared words to fit and rank.", least=2)
+    top_k: int = top_option(20, "Words to list.")
+
+    usage = "SOURCE TARGET"
 
 
-@click.command()
-@click.argument("source", metavar="IN")
-@click.argument("output", metavar="OUT")
-@click.option(
-    "--to",
-    type=click.Choice([*FORMATS, "firth", "babi"]),
-    help="The format; by default from OUT: .firth, .bin, .vec or .txt.",
-)
-@click.option(
-    "--bits",
-    type=click.Choice(["32", "8"]),
-    default="32",
-    help="8 takes a quarter of the space; firth format only.",
-)
-@story_flags
-@with_shared_flags
-def convert(
-    shared: Shared, source: str, output: str, to: str | None, bits: str, **flags: Any
-) -> None:
-    """Write the vectors of any model or vector file in another format; or examples as stories."""
-    if to == "babi":
-        check_output(output, filter(None, [source, flags["lexicon"]]))
-        report_saved(output, write_stories(source, output, flags), shared.json)
-        return
-    if given := [name for name, value in flags.items() if value not in (None, False, ())]:
-        raise FirthError(f"--{given[0]} is for --to babi. Give that too, or leave it out.")
-    to = to or _FORMAT_OF_SUFFIX.get(files.suffix(output))
-    if to is None:
-        raise FirthError(
-            f"Cannot tell a format from the name {output}. Give --to, as in --to word2vec."
-        )
-    if bits == "8" and to != "firth":
-        raise FirthError(f"The {to} format has no 8-bit form. Give --to firth.")
-    check_output(output, [source])
-    vectors = catalog.vectors_of(catalog.load(source, verify=True), source)
-    facts: dict[str, Any] = {
-        "output": output,
-        "format": to,
-        "count": len(vectors),
-        "dim": vectors.dim,
-    }
-    cost = ""
-    if bits == "8":
-        exact, vectors = vectors, vectors.quantized()
-        sample = [key for key in exact.keys[:: len(exact) // 200 + 1] if exact[key].any()]
-        pairs = zip(exact.neighbours(sample), vectors.neighbours(sample), strict=True)
-        kept = [key in dict(after) for before, after in pairs for key, _ in before]
-        facts["neighbours_kept"] = float(np.mean(kept or [True]))
-        cost = f" {facts['neighbours_kept']:.1%} of sampled nearest neighbours are unchanged."
-    if to == "firth":
-        vectors.save(output)
-    else:
-        vectors.write(output, to)
-    if shared.json:
-        show_json(facts)
-    else:
-        show(f"Saved {output}: {len(vectors):,} x {vectors.dim}, as {to}.{cost}")
+def _align(call: Call, source: str, target: str) -> None:
+    (flags := call.take(_Align)).check([source, target])
+    before, after = (catalog.vectors_of(call.load(path), path) for path in (source, target))
+    aligned, moved = before.align(after, anchors=flags.anchors)
+    if flags.output:
+        aligned.save(flags.output)
+    words, distances = zip(*moved[: flags.top_k], strict=True)
+    near = [[list(dict(best)) for best in space.neighbours(words, 3)] for space in (before, after)]
+    rows, mean = list(zip(words, distances, *near, strict=True)), fmean(d for _, d in moved)
+    names = "key", "distance", "source_neighbours", "target_neighbours"
+    records = [dict(zip(names, row, strict=True)) for row in rows]
+    lines = [(word, f"{distance:.3f}", ", ".join(a), ", ".join(b)) for word, distance, a, b in rows]
+    call.show(
+        {"anchors": len(moved), "mean_distance": mean, "moved": records},
+        f"Aligned on {counted(len(moved), 'shared word')}; mean cosine distance {mean:.3f}.",
+        "",
+        TextTable(["word", "distance", "near, in source", "near, in target"], lines),
+    )
+
+
+def _convert(call: Call, source: str, output: str) -> None:
+    verb = call.take(Convert)
+    facts = verb.run(call.dataset(source), output)
+    call.show(facts, f"Saved {output}: {verb.summary(facts)}")
+
+
+encode = command("encode", _encode, _Encode)
+similar = command("similar", _similar, _Similar)
+plot = command("plot", _plot, _Plot)
+align = command("align", _align, _Align)
+convert = command("convert", _convert, Convert)

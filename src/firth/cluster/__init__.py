@@ -1,1 +1,19 @@
 """`--cluster`: work shared among the machines of a Ray cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from firth.core import workers
+from firth.core.errors import require_extra
+
+
+@contextmanager
+def use_cluster(
+    address: str, shards: int | None = None, threads: int | None = None
+) -> Iterator[None]:
+    """Meanwhile, share work on a Ray cluster: its HOST:PORT, "auto", or "local" to start one."""
+    require_extra("cluster", "A cluster")
+    from firth.cluster.ray import RayCluster
+
+    with RayCluster(address, shards, threads) as cluster, workers.using(cluster):
+        yield

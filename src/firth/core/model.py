@@ -1,24 +1,23 @@
 """What can be saved, what can encode, and the base class of every model."""
 
 import copy
-import dataclasses
 import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from firth.core import modelfile
-from firth.core.errors import FirthError, flag, listing, quote
+from firth.core.errors import FirthError, a_or_an, flag, listing, quote
 from firth.core.modelfile import State
-from firth.core.options import Option, option, options_of
+from firth.core.options import Facts, Option, Options, option, options_of
 
 if TYPE_CHECKING:
     import numpy as np
     from sklearn.utils import Tags
     from sklearn.utils.metadata_routing import MetadataRequest
 
-Facts = dict[str, Any]  # JSON values, by name
+Matrix = Any  # a NumPy array or a SciPy sparse matrix, which has no types
 
 
 class Component(ABC):
@@ -40,6 +39,21 @@ class Component(ABC):
             raise FirthError(f"{flag('device', device)}: this runs on the CPU only. Leave it out.")
         return copy.copy(self)
 
+    @classmethod
+    def _wanted(cls) -> str:
+        return (
+            f"{a_or_an(cls.kind)} model" if hasattr(cls, "kind") else a_or_an(cls.__name__.lower())
+        )
+
+    def _unsuited(self, wanted: str, path: object = None) -> FirthError:
+        held = "vectors" if self.kind == "vectors" else self._wanted()
+        fault = (
+            f"{path} holds {held}, and this needs {wanted}"
+            if path
+            else f"This needs {wanted}, not {held}"
+        )
+        return FirthError(f"{fault}. See `firth models`.")
+
     @abstractmethod
     def _pack(self) -> State:
         """Its state, as JSON values, arrays and other components."""
@@ -56,10 +70,10 @@ class Encoder(Component):
     _described: ClassVar[str] = "vectors or a trained encoder, such as firth.load(path) returns"
 
     @abstractmethod
-    def encode(self, texts: Iterable[str]) -> Any:
+    def encode(self, texts: Iterable[str]) -> Matrix:
         """One row per text: a NumPy array or a SciPy sparse matrix."""
 
-    def transform(self, texts: Iterable[str]) -> Any:
+    def transform(self, texts: Iterable[str]) -> Matrix:
         """`encode`, by scikit-learn's name."""
         return self.encode(texts)
 
@@ -91,7 +105,7 @@ class FixedEncoder(Encoder):
 class WordEncoder(Encoder):
     """One that also has vectors for each word, which networks and taggers can read."""
 
-    _described: ClassVar[str] = "an encoder that reads context (word vectors go in --vectors)"
+    _described: ClassVar[str] = "an encoder that reads context (word vectors go in vectors)"
 
     @property
     @abstractmethod
@@ -129,16 +143,7 @@ def encoder_facts(encoder: Encoder | None) -> Facts:
     }
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
-class _Options:
-    """Makes every subclass a keyword-only dataclass."""
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
-
-
-class Model(_Options, Component):
+class Model(Options, Component):
     """A keyword-only dataclass of options, plus `fit` and what `fit` learns."""
 
     seed: int = option(0, "Seed of every random choice.", least=0)
@@ -157,6 +162,11 @@ class Model(_Options, Component):
             if getattr(self, name) != spec.default
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
+
+    if TYPE_CHECKING:
+
+        def fit(self, *data: Any, **how: Any) -> Self:
+            """Train on a path or a `Dataset`, or on the same data as Python values."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The options, by name."""
@@ -189,10 +199,9 @@ class Model(_Options, Component):
         from sklearn.utils.metadata_routing import MetadataRequest
 
         request = MetadataRequest(owner=type(self).__name__)
-        for method in ("fit", "score"):
-            taken = inspect.signature(getattr(self, method, self.save)).parameters
-            for name in taken.keys() & {"sample_weight", "groups"}:
-                getattr(request, method).add_request(param=name, alias=True)
+        request.score.add_request(param="sample_weight", alias=True)  # a pipeline always offers it
+        for name in inspect.signature(self.fit).parameters.keys() & {"sample_weight", "groups"}:
+            request.fit.add_request(param=name, alias=True)
         return request
 
     def __sklearn_is_fitted__(self) -> bool:

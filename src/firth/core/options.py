@@ -1,6 +1,6 @@
 """Options, declared once.
 
-An option is a typed dataclass field made by `option`. Validation, command-line flags,
+An option is a typed dataclass field made by `option`. Validation, command-line flags, HTTP bodies,
 `get_params`, the reference page and the saved file all derive from that one declaration.
 """
 
@@ -10,41 +10,43 @@ import numbers
 import types
 import typing
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Literal
+from functools import cache, cached_property
+from typing import Any, Literal, dataclass_transform
 
-from firth.core.errors import FirthError, listing, quote
+from firth.core.errors import FirthError, flag, listing, quote
+
+Facts = dict[str, Any]  # JSON values, by name
 
 
-def option(
-    default: Any,
-    help: str,
-    *,
-    least: float | None = None,
-    above: float | None = None,
-    most: float | None = None,
-    saved: bool = True,
-) -> Any:
-    """Declare an option. `saved=False` is for one that describes the machine, not the model."""
-    details = {"help": help, "least": least, "above": above, "most": most, "saved": saved}
-    return dataclasses.field(default=default, metadata=details)
+def option(default: Any, help: str, **details: Any) -> Any:
+    """Declare an option. The details are the fields of `Option` that have defaults."""
+    return dataclasses.field(default=default, metadata={"help": help, **details})
 
 
 @dataclass(frozen=True)
 class Option:
     name: str
     default: Any
-    kinds: tuple[type, ...]
-    choices: tuple[str, ...]
+    hint: Any
     help: str
-    least: float | None
-    above: float | None
-    most: float | None
-    saved: bool
+    least: float | None = None
+    above: float | None = None
+    most: float | None = None
+    saved: bool = True  # False for one that describes the machine, not the model
+    served: bool = True  # False for one that an HTTP request must not set, such as a path
+    most_served: float | None = None  # in place of `most`, so that one request cannot take hours
+    flags: tuple[str, ...] = ()  # in the command, if not just its name
+    metavar: str | None = None
 
-    @property
-    def flag(self) -> str:
-        return "--" + self.name.replace("_", "-")
+    @cached_property
+    def kinds(self) -> tuple[type, ...]:
+        origins = (typing.get_origin(member) or member for member in self._members)
+        return tuple(str if origin is Literal else origin for origin in origins)
+
+    @cached_property
+    def choices(self) -> tuple[str, ...]:
+        first = self._members[0]
+        return typing.get_args(first) if typing.get_origin(first) is Literal else ()
 
     @property
     def allowed(self) -> str:
@@ -60,17 +62,21 @@ class Option:
         )
         return ", ".join([" or ".join(map(str, names)), *limits])
 
-    def check(self, value: Any, owner: str) -> Any:
+    def check(self, value: Any, owner: str = "") -> Any:
         """The value as a plain Python one, or an error that says what is allowed."""
         if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
             value = value.item()  # a NumPy scalar, as grid searches give
         if value is None and types.NoneType in self.kinds:
             return None
         if not self._accepts(value):
-            raise FirthError(
-                f"{owner}: {self.name} ({self.flag}) must be {self.allowed}; got {quote(value)}."
-            )
-        return float(value) if float in self.kinds else value
+            fault = f"{flag(self.name)} must be {self.allowed}; got {quote(value)}."
+            raise FirthError(f"{owner}: {fault}" if owner else fault)
+        return float(value) if self.kinds[0] is float else value
+
+    @property
+    def _members(self) -> tuple[Any, ...]:
+        union = typing.get_origin(self.hint) in (types.UnionType, typing.Union)
+        return typing.get_args(self.hint) if union else (self.hint,)
 
     def _accepts(self, value: Any) -> bool:
         if self.choices:
@@ -89,13 +95,28 @@ class Option:
         )
 
 
-@cache
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class Options:
+    """Makes every subclass a keyword-only dataclass, whose values are checked."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+    def __post_init__(self) -> None:
+        for name, declared in options_of(type(self)).items():
+            if (value := getattr(self, name)) is not declared.default:
+                if type(value) is list and tuple in declared.kinds:
+                    value = tuple(value)
+                setattr(self, name, declared.check(value))
+
+
 def options_of(cls: type) -> dict[str, Option]:
-    """The options of a model class, by name."""
-    found = {}
-    for field in dataclasses.fields(cls):
-        hint: Any = field.type
-        choices = typing.get_args(hint) if typing.get_origin(hint) is Literal else ()
-        kinds = (str,) if choices else typing.get_args(hint) or (hint,)
-        found[field.name] = Option(field.name, field.default, kinds, choices, **field.metadata)
-    return found
+    """The options of a dataclass, by name."""
+    return _options_of(cls)
+
+
+@cache
+def _options_of(cls: Any) -> dict[str, Option]:
+    fields = (field for field in dataclasses.fields(cls) if field.metadata)
+    return {f.name: Option(f.name, f.default, f.type, **f.metadata) for f in fields}

@@ -14,7 +14,7 @@ import numpy as np
 from firth.core import limits, progress
 from firth.core.aligned import padded, padded_width
 from firth.core.checkpoint import Checkpoint
-from firth.core.errors import FirthError, counted
+from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Encoder, Model
 from firth.core.modelfile import State, checked
 from firth.core.options import option
@@ -115,7 +115,7 @@ class Embedding(Model, Encoder):
         limits.require_memory(
             sum(4 * rows * padded_width(dim) for rows, dim in draft._saved_shapes().values()),
             f"Training {counted(len(draft._words), 'word')} at {draft.dim:,} dimensions",
-            "Lower --dim, or raise --min-count.",
+            f"Lower {flag('dim')}, or raise {flag('min_count')}.",
         )
         random = np.random.default_rng([self.seed, len(draft.losses_)])
         for name, (rows, dim) in draft._shapes().items():
@@ -165,7 +165,7 @@ class Embedding(Model, Encoder):
         if not len(corpus.ids):
             raise FirthError(
                 f"{name} has no word that occurs {self.min_count} times; the commonest occurs "
-                f"{counted(most, 'time')}. Lower --min-count, or give more text."
+                f"{counted(most, 'time')}. Lower {flag('min_count')}, or give more text."
             )
         self._check_corpus(corpus, str(name))
         more = min(10, max(1, math.sqrt(5e6 / tokens)))
@@ -210,7 +210,7 @@ class Embedding(Model, Encoder):
             if not (finite and losses[-1] < 3 * training.untrained_loss + 1):
                 raise FirthError(
                     f"Training diverged in {name} (loss {losses[-1]:.3g}), so nothing was saved. "
-                    f"Lower --rate from {self.rate:g}."
+                    f"Lower {flag('rate')} from {self.rate:g}."
                 )
             if epoch + 1 < self.epochs:
                 checkpoint.save(losses, lambda: self._weights)

@@ -11,7 +11,7 @@ import numpy as np
 from firth.core import progress
 from firth.core.aligned import padded, padded_width
 from firth.core.checkpoint import Checkpoint
-from firth.core.errors import FirthError, counted, listing, quote, warn
+from firth.core.errors import FirthError, counted, flag, listing, quote, warn
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.parallel import in_threads
@@ -120,7 +120,7 @@ class Doc2Vec(Predictive):
         if repeated := [id for id, n in Counter([*self._ids, *names]).items() if n > 1]:
             raise FirthError(
                 f"Each document needs an id of its own; repeated: {listing(repeated)}. Choose "
-                "another column with --id."
+                f"another column with {flag('id')}."
             )
         corpus = super()._read(iter(documents), continuing)
         # With no neighbours to share the work, many fast passes make a document memorise its words.

@@ -12,7 +12,7 @@ import numpy as np
 from firth import kernels
 from firth.core import workers
 from firth.core.aligned import padded
-from firth.core.errors import FirthError, warn
+from firth.core.errors import FirthError, flag, warn
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.progress import Advance
@@ -99,7 +99,7 @@ class Predictive(Embedding):
     def _training(self, corpus: Corpus) -> Training:
         words, epochs = len(self._words), self.epochs or 1
         if self.loss == "softmax" and words * len(corpus.ids) > _SLOW_SOFTMAX:
-            warn(f"Softmax over {words:,} words is very slow. Consider --loss negative.")
+            warn(f"Softmax over {words:,} words is very slow. Consider {flag('loss', 'negative')}.")
         trainer = self._trainer(corpus.counts, learning=True)
 
         def epoch(number: int, random: np.random.Generator, advance: Advance) -> float:
@@ -158,7 +158,9 @@ class Subword(Predictive):
     def _check_options(self) -> None:
         super()._check_options()
         if self.min_n > self.max_n:
-            raise FirthError(f"subword: --min-n {self.min_n} is above --max-n {self.max_n}.")
+            raise FirthError(
+                f"subword: {flag('min_n')} {self.min_n} is above {flag('max_n')} {self.max_n}."
+            )
 
     def _read(self, source: Any, continuing: bool) -> Corpus:
         """Give a row to each word, and to each bucket that a word uses, in order of first use.

@@ -12,7 +12,7 @@ import numpy as np
 
 from firth import nn
 from firth.core.checkpoint import Checkpoint
-from firth.core.errors import FirthError, counted, quote, warn
+from firth.core.errors import FirthError, counted, flag, quote, warn
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of, to_bytes
@@ -177,7 +177,7 @@ class LanguageModel(NeuralModel):
         options: Any = {"min_count": self.min_count, "most": self.max_features}
         units = Units.fit(lines, tokenizer, characters=self._characters, **options)
         if not units.names:
-            raise FirthError(f"No unit occurs {self.min_count} times. Lower --min-count.")
+            raise FirthError(f"No unit occurs {self.min_count} times. Lower {flag('min_count')}.")
         self._units = replace(units, names=Strings.of(["\n", *units.names]))
 
     def _stream(self, lines: list[str]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import os
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -10,8 +11,9 @@ import numpy as np
 from firth import nn
 from firth.classify.base import Classifier, Scored
 from firth.classify.task import Task
+from firth.core import progress
 from firth.core.checkpoint import Checkpoint
-from firth.core.errors import FirthError, counted, listing, quote, warn
+from firth.core.errors import FirthError, counted, flag, listing, quote, warn
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings
@@ -47,10 +49,10 @@ class Chat:
 
     def tell(self, *facts: str) -> None:
         self.facts += facts
-        self.model._point_out(self.model._lexicon.unknown(facts))
+        self.model._point_out(facts)
 
     def ask(self, question: str) -> Answer:
-        self.model._point_out(self.model._lexicon.unknown([question]))
+        self.model._point_out([question])
         return self.model.explain({"facts": self.facts, "question": question})
 
     def forget(self) -> None:
@@ -75,6 +77,7 @@ class Answerer(Classifier, NeuralModel):
         """
         self._checkpoint = Checkpoint(checkpoint, resume)
         stories, answers = _answered(stories, answers, context)
+        progress.note(f"{counted(len(stories), 'question')} read")
         # Questions about one story stay on one side of the split.
         groups = [story.facts if story.source is None else story.source for story in stories]
         try:
@@ -142,6 +145,9 @@ class Answerer(Classifier, NeuralModel):
     def _accept(self, texts: Any, *, training: bool) -> list[Any]:
         return as_stories(texts)
 
+    def _unlabelled(self, texts: Any) -> Any:
+        return texts  # `_accept` reads files of stories
+
     def _parts(self, rows: int) -> int:
         return 10
 
@@ -172,17 +178,18 @@ class Answerer(Classifier, NeuralModel):
 
     def _caution(self, texts: list[Any]) -> None:
         self._report_cut(texts)
-        self._point_out(self._lexicon.unknown(dict.fromkeys(s for story in texts for s in story)))
+        self._point_out(dict.fromkeys(s for story in texts for s in story))
 
-    def _point_out(self, unknown: list[str]) -> None:
-        if unknown:
+    def _point_out(self, sentences: Iterable[str]) -> None:
+        if unknown := self._lexicon.unknown(sentences):
             warn(f"The model has never seen {listing(unknown)}, and passes over such words.")
 
     def _report_cut(self, stories: list[Story]) -> int:
         if cut := sum(len(story.facts) > self.max_facts for story in stories):
             warn(
                 f"Read only the last {counted(self.max_facts, 'fact')} for {cut:,} of "
-                f"{counted(len(stories), 'question')}. To read more, raise --max-facts in training."
+                f"{counted(len(stories), 'question')}. To read more, raise {flag('max_facts')} in "
+                "training."
             )
         return cut
 

@@ -9,7 +9,7 @@ from firth import nn
 from firth.classify.neural import objective_of
 from firth.classify.task import Task
 from firth.core import progress
-from firth.core.errors import FirthError
+from firth.core.errors import FirthError, flag
 from firth.core.options import option
 from firth.data.stories import Story
 from firth.nn.model import Cell
@@ -90,7 +90,9 @@ class MemoryNetwork(Answerer):
 
     def _teach(self, stories: Memories, task: Task, rows: np.ndarray) -> dict[str, Any]:
         if self.supervised and not np.any(stories.stories.values):
-            raise FirthError("No question has supporting facts, which --supervised needs.")
+            raise FirthError(
+                f"No question has supporting facts, which {flag('supervised', True)} needs."
+            )
         objective = nn.memory.Answering(
             stories, task.target.matrix.argmax(axis=1), task.weights, rows,
             np.flatnonzero(task.held), self.batch_size, self.supervised,

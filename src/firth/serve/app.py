@@ -1,21 +1,23 @@
 """The application for one model."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, PlainTextResponse
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from firth import __version__, catalog
 from firth.core.errors import counted, quote
+from firth.core.model import Component
 from firth.report.pages import render
-from firth.serve import bodies
 from firth.serve.guard import OPEN_PATHS, Guard, refuse, respond
 from firth.serve.limits import Limits, Refusal
 from firth.serve.metrics import Metrics
-from firth.serve.routes import KEYS, Route, routes_of
+from firth.serve.routes import Problem, Route, routes_of
 from firth.serve.runner import Runner, attempt
 
 _REFUSALS = {
@@ -29,10 +31,10 @@ _SHAPE = 'Send JSON in UTF-8, as in {"texts": ["a text"]}.'
 
 
 def application(
-    model: Any, name: str, limits: Limits, token: str = "", *, among_others: bool = False
+    model: Component, limits: Limits, token: str = "", *, among_others: bool = False
 ) -> Guard:
     """Ready to answer at full speed. `among_others` says that it is one of several workers."""
-    routes, runner, metrics = routes_of(model, name), Runner(), Metrics(among_others)
+    routes, runner, metrics = routes_of(model), Runner(), Metrics(among_others)
     warm(routes)
     app = FastAPI(
         title=f"firth {model.kind}",
@@ -46,20 +48,23 @@ def application(
             f"/{verb}",
             name=verb,
             operation_id=verb,
-            response_model=bodies.reply(KEYS[verb]),
-            responses={
-                s: {"model": bodies.Problem, "description": d} for s, d in _REFUSALS.items()
-            },
+            response_model=route.reply,
+            responses={s: {"model": Problem, "description": d} for s, d in _REFUSALS.items()},
         )(_endpoint(verb, route, limits, runner, metrics))
 
     paths = [f"/{verb}" for verb in routes]
     facts = {"model": model.kind} | model.describe() | {"routes": paths, "limits": asdict(limits)}
-    page = render("serve.html", kind=model.kind, job=catalog.job_of(model), routes=list(routes))
+    job = catalog.job_of(model)
+    view = job.view.read_text(encoding="utf-8")
+    page = render(
+        "serve.html", kind=model.kind, routes=list(routes), prompts=job.prompts, view=view
+    )
 
     @app.get("/", response_class=HTMLResponse, operation_id="page")
     async def try_it() -> Response:
         return HTMLResponse(page)
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health", operation_id="health")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
@@ -93,25 +98,29 @@ def warm(routes: dict[str, Route]) -> None:
             attempt(route, *_parts(route.body(texts=[sample])))
 
 
-def _parts(body: bodies.Body) -> tuple[list[Any], dict[str, Any]]:
+def _parts(body: BaseModel) -> tuple[list[Any], dict[str, Any]]:
     options = dict(vars(body))
     return options.pop("texts"), options
 
 
-def _endpoint(verb: str, route: Route, limits: Limits, runner: Runner, metrics: Metrics) -> Any:
-    async def endpoint(body: bodies.Body) -> Response:
+def _endpoint(
+    verb: str, route: Route, limits: Limits, runner: Runner, metrics: Metrics
+) -> Callable[..., object]:
+    async def endpoint(body: BaseModel) -> Response:
         texts, options = _parts(body)
-        if (count := max(len(texts), len(options.get("among") or ()))) > limits.max_batch:
+        if (
+            count := max(len(x) for x in vars(body).values() if isinstance(x, list | tuple))
+        ) > limits.max_batch:
             raise Refusal(
                 413,
                 f"There are {counted(count, 'text')}, and the limit is {limits.max_batch:,}. "
                 "Send fewer, or raise --max-batch.",
             )
-        if (most := route.most_characters) and sum(len(str(text)) for text in texts) > most:
+        if (most := route.verb.most_characters) and sum(len(str(text)) for text in texts) > most:
             raise Refusal(413, f"/{verb} takes {most:,} characters at most. Send less at a time.")
         results, warnings = await runner.run(route, texts, options)
         metrics.texts(f"/{verb}", len(texts))
-        return respond({KEYS[verb]: results} | ({"warnings": warnings} if warnings else {}))
+        return respond({route.verb.key: results} | ({"warnings": warnings} if warnings else {}))
 
     endpoint.__annotations__["body"] = route.body  # which is where FastAPI looks for the schema
     return endpoint

@@ -25,59 +25,65 @@ class Outcome(NamedTuple):
 
 
 @dataclass
-class _Job:
+class _Request:
     route: Route
     texts: list[Any]
     options: dict[str, Any]
     future: asyncio.Future[Outcome | Refusal]
     deadline: float = field(default_factory=lambda: monotonic() + WAIT_SECONDS)
 
-    def joins(self, other: "_Job") -> bool:
-        return self.route.merges and self.route is other.route and self.options == other.options
+    def joins(self, other: "_Request") -> bool:
+        return (
+            self.route.verb.merges and self.route is other.route and self.options == other.options
+        )
 
 
 class Runner:
     def __init__(self) -> None:
-        self._waiting: deque[_Job] = deque()
+        self._waiting: deque[_Request] = deque()
         self._arrival = threading.Condition()
         threading.Thread(target=self._work, daemon=True).start()
 
     async def run(self, route: Route, texts: list[Any], options: dict[str, Any]) -> Outcome:
-        job = _Job(route, texts, options, asyncio.get_running_loop().create_future())
+        request = _Request(route, texts, options, asyncio.get_running_loop().create_future())
         with self._arrival:
-            self._waiting.append(job)
+            self._waiting.append(request)
             self._arrival.notify()
-        if isinstance(outcome := await job.future, Refusal):
+        if isinstance(outcome := await request.future, Refusal):
             raise outcome
         return outcome
 
     def _work(self) -> None:
         while True:
-            jobs = self._next()
-            late = monotonic() > jobs[0].deadline
-            outcomes = [overloaded() for _ in jobs] if late else _answer(jobs)
-            if not (loop := jobs[0].future.get_loop()).is_closed():
-                loop.call_soon_threadsafe(_deliver, jobs, outcomes)
+            requests = self._next()
+            late = monotonic() > requests[0].deadline
+            outcomes = [overloaded() for _ in requests] if late else _answer(requests)
+            if not (loop := requests[0].future.get_loop()).is_closed():
+                loop.call_soon_threadsafe(_deliver, requests, outcomes)
 
-    def _next(self) -> list[_Job]:
+    def _next(self) -> list[_Request]:
         with self._arrival:
             self._arrival.wait_for(lambda: self._waiting)
-            jobs = [self._waiting.popleft()]
-            room = _MOST_MERGED - len(jobs[0].texts)
-            while room > 0 and self._waiting and jobs[0].joins(self._waiting[0]):
-                jobs.append(self._waiting.popleft())
-                room -= len(jobs[-1].texts)
-        return jobs
+            requests = [self._waiting.popleft()]
+            room = _MOST_MERGED - len(requests[0].texts)
+            while room > 0 and self._waiting and requests[0].joins(self._waiting[0]):
+                requests.append(self._waiting.popleft())
+                room -= len(requests[-1].texts)
+        return requests
 
 
-def _answer(jobs: list[_Job]) -> list[Any]:
-    whole = attempt(jobs[0].route, [text for job in jobs for text in job.texts], jobs[0].options)
-    if len(jobs) == 1:
+def _answer(requests: list[_Request]) -> list[Any]:
+    whole = attempt(
+        requests[0].route,
+        [text for request in requests for text in request.texts],
+        requests[0].options,
+    )
+    if len(requests) == 1:
         return [whole]
     if isinstance(whole, Refusal) or whole.warnings:  # which may quote another caller's text
-        return [attempt(job.route, job.texts, job.options) for job in jobs]
+        return [attempt(request.route, request.texts, request.options) for request in requests]
     results = iter(whole.results)
-    return [Outcome([next(results) for _ in job.texts], []) for job in jobs]
+    return [Outcome([next(results) for _ in request.texts], []) for request in requests]
 
 
 def attempt(route: Route, texts: list[Any], options: dict[str, Any]) -> Outcome | Refusal:
@@ -85,7 +91,7 @@ def attempt(route: Route, texts: list[Any], options: dict[str, Any]) -> Outcome 
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FirthWarning)
-            results = route.work(texts, **options) if texts else []
+            results = route.work(texts, options) if texts else []
     except FirthError as error:
         return Refusal(422, str(error))
     except MemoryError:
@@ -98,7 +104,7 @@ def attempt(route: Route, texts: list[Any], options: dict[str, Any]) -> Outcome 
     return Outcome(results, [str(w.message) for w in caught if w.category is FirthWarning])
 
 
-def _deliver(jobs: list[_Job], outcomes: list[Any]) -> None:
-    for job, outcome in zip(jobs, outcomes, strict=True):
-        if not job.future.cancelled():
-            job.future.set_result(outcome)
+def _deliver(requests: list[_Request], outcomes: list[Any]) -> None:
+    for request, outcome in zip(requests, outcomes, strict=True):
+        if not request.future.cancelled():
+            request.future.set_result(outcome)

@@ -21,6 +21,7 @@ from firth.core import modelfile
 from firth.core.errors import FirthError, quote, warn
 from firth.core.parallel import thread_count
 from firth.serve.app import application, warm
+from firth.serve.guard import Guard
 from firth.serve.limits import TOKEN_VARIABLE, Limits
 from firth.serve.routes import routes_of
 
@@ -28,7 +29,6 @@ _SETTINGS = "FIRTH_SERVE_SETTINGS"  # a worker is a fresh process, and is told w
 
 
 def serve(
-    model: Any,
     path: str,
     address: tuple[str, int],
     limits: Limits,
@@ -37,15 +37,17 @@ def serve(
     announce: Callable[[str], None],
 ) -> None:
     """Until SIGTERM or Ctrl-C. `announce` gets the URL once requests are answered."""
+    model = catalog.load_named(path, **machine)
     host, port = _free(*address)
-    name, token = Path(path).name, _token()
+    token = _token()
     if not (token or ipaddress.ip_address(host).is_loopback):
         warn(
             f"Anyone who can reach {host} port {port} can use the model. Set {TOKEN_VARIABLE} to "
             "ask for a bearer token."
         )
     # uvicorn finishes the requests in flight, and then passes the signal on.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     options: dict[str, Any] = {
         "host": host,
         "port": port,
@@ -58,23 +60,23 @@ def serve(
     }
     threading.Thread(target=_watch, args=(host, port, announce), daemon=True).start()
     if workers == 1:
-        uvicorn.run(application(model, name, limits, token), **options)
+        uvicorn.run(application(model, limits, token), **options)
         return
-    warm(routes_of(model, name))  # compiles once, not in every worker
+    warm(routes_of(model))  # compiles once, not in every worker
     with TemporaryDirectory(prefix="firth-") as folder:
         if modelfile.kind_in(Path(path)) is None:  # only firth's own format can be mapped
             model.save(path := str(Path(folder, "model.firth")))
         machine = machine | {"threads": machine["threads"] or max(1, thread_count(None) // workers)}
-        settings = {"path": path, "name": name, "limits": asdict(limits), "machine": machine}
+        settings = {"path": path, "limits": asdict(limits), "machine": machine}
         os.environ.update({_SETTINGS: json.dumps(settings), "PROMETHEUS_MULTIPROC_DIR": folder})
         uvicorn.run(f"{__name__}:worker", factory=True, **options)
 
 
-def worker() -> Any:
+def worker() -> Guard:
     settings = json.loads(os.environ[_SETTINGS])
-    model = catalog.placed(catalog.load(settings["path"]), **settings["machine"])
+    model = catalog.load(settings["path"], **settings["machine"])
     limits = Limits(**settings["limits"])
-    return application(model, settings["name"], limits, _token(), among_others=True)
+    return application(model, limits, _token(), among_others=True)
 
 
 def _token() -> str:

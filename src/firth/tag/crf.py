@@ -9,7 +9,7 @@ import numpy as np
 from firth import kernels
 from firth.core import limits, progress
 from firth.core.aligned import padded, padded_copy
-from firth.core.errors import FirthError
+from firth.core.errors import FirthError, flag
 from firth.core.model import WordEncoder
 from firth.core.modelfile import State, checked, require
 from firth.core.strings import offsets_of
@@ -126,7 +126,9 @@ class Training:
                     np.float32(_MARGIN),
                 )  # fmt: skip
                 if not np.isfinite(loss):
-                    raise FirthError("Training diverged, so nothing was saved. Lower --rate.")
+                    raise FirthError(
+                        f"Training diverged, so nothing was saved. Lower {flag('rate')}."
+                    )
                 advance(len(part), loss / np.diff(self._offsets)[part].sum())
 
     def scores(self, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,16 +10,18 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from firth import kernels
+from firth.core import progress
 from firth.core.aligned import padded
 from firth.core.checkpoint import Checkpoint
-from firth.core.errors import FirthError, counted, listing, quote, warn
+from firth.core.errors import FirthError, counted, flag, listing, quote, warn
 from firth.core.model import Model, WordEncoder, encoder_facts
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings, offsets_of
-from firth.data.conll import read_tagged
-from firth.data.texts import Dataset, as_dataset, as_rows, as_words, is_missing
+from firth.data.dataset import Dataset, as_dataset
+from firth.data.sentences import read_tagged, runs_to_tag
+from firth.data.texts import as_rows, as_words, is_missing, named_files
 from firth.metrics.spans import spans_of
 from firth.tag import crf
 from firth.tag.bilstm import BiLSTM
@@ -91,16 +93,25 @@ class Tagger(Model):
         """
         self._begin_fit()
         if resume and self.method == "crf":
-            raise FirthError("Only --method bilstm keeps a checkpoint. Train without --resume.")
-        sentences, tags = _tagged(sentences, tags)
+            raise FirthError(
+                f"Only {flag('method', 'bilstm')} keeps a checkpoint. Train without "
+                f"{flag('resume', True)}."
+            )
+        sentences, tags, columns = _tagged(sentences, tags)
+        where = (
+            f" (words: column {columns['text']}, tags: column {columns['label']})"
+            if columns
+            else ""
+        )
+        progress.note(f"{counted(len(sentences), 'sentence')} read{where}")
         self._tagset = TagSet.of(tags)
         if len(self._tagset.states) < 2:
-            raise FirthError(f"Every word has the tag {quote(tags[0][0])}. Check --label.")
+            raise FirthError(f"Every word has the tag {quote(tags[0][0])}. Check {flag('label')}.")
         words, gold = Words.of(sentences), self._tagset.encode(tags)
         if len(self._tagset.states) > max(200, len(words.distinct) / 2):
             raise FirthError(
                 f"There are {len(self._tagset.states):,} different tags, such as "
-                f"{listing(tags[0][:3])}. Those look like words; check --label."
+                f"{listing(tags[0][:3])}. Those look like words; check {flag('label')}."
             )
         self._lexicon, held = Strings.of(dict.fromkeys(words.distinct)), _held(sentences, self.seed)
         if self.method == "crf":
@@ -119,13 +130,13 @@ class Tagger(Model):
         self._facts: dict[str, Any] = {
             "sentences": len(sentences),
             "tokens": len(gold),
-            "columns": {},
+            "columns": columns,
         }
         return self._end_fit(**resolved)
 
     def predict(self, sentences: Any) -> list[list[str]]:
         """The tags of each list of words. A string is split into words first; `tag` gives those."""
-        rows = as_rows(sentences, "sentences")
+        rows = self._rows(sentences)
         if any(isinstance(row, str) or is_missing(row) for row in rows):
             return [tagged.tags for tagged in self.tag(rows)]
         return self._tags([as_words(row, i) for i, row in enumerate(rows)])
@@ -133,7 +144,7 @@ class Tagger(Model):
     def tag(self, texts: Any) -> list[Tagged]:
         """For each text, or list of words: its words, their tags and offsets, and any entities."""
         self._require_fitted()
-        parts = [self._split(row, i) for i, row in enumerate(as_rows(texts, "texts"))]
+        parts = [self._split(row, i) for i, row in enumerate(self._rows(texts))]
         words = [[text[a:b] for a, b in offsets] for text, split in parts for offsets in split]
         found, results = iter(self._tags(words)), []
         for text, split in parts:
@@ -156,11 +167,9 @@ class Tagger(Model):
     ) -> dict[str, Any]:
         """Accuracy on known and unknown words, and for tags that mark spans, conlleval's F1."""
         self._require_fitted()
-        if files := as_dataset(sentences):
-            sentences = Dataset(
-                files.paths, replace(files.layout, remembered=self._facts["columns"])
-            )
-        sentences, tags = _tagged(sentences, tags)
+        if data := as_dataset(sentences):
+            sentences = self._remembering(data)
+        sentences, tags, _ = _tagged(sentences, tags)
         found, scheme = self._tags(sentences), self._tagset.scheme
         own = {tag[1:] if scheme else tag for tag in self._tagset.tags}
         if new := sorted(t for t in {*chain(*tags)} if (t[1:] if scheme else t) not in own):
@@ -186,9 +195,24 @@ class Tagger(Model):
             self._bilstm()
             return
         given = [name for name in _NETWORK_OPTIONS if getattr(self, name) is not None]
-        if given := given + ["device"] * (self.device not in ("auto", "cpu")):
-            flag = self._options()[given[0]].flag
-            raise FirthError(f"{flag} is for --method bilstm. Give that too, or leave it out.")
+        if self.device not in ("auto", "cpu"):
+            given.append("device")
+        if given:
+            raise FirthError(
+                f"{flag(given[0])} is for {flag('method', 'bilstm')}. Give that too, or leave it "
+                "out."
+            )
+
+    def _remembering(self, data: Dataset) -> Dataset:
+        """To be read by the columns that it was trained on, where nothing else is said."""
+        self._require_fitted()
+        return Dataset(data.paths, replace(data.layout, remembered=self._facts["columns"]))
+
+    def _rows(self, source: Any) -> list[Any]:
+        if (data := named_files(source)) is None:
+            return as_rows(source, "sentences")
+        runs = runs_to_tag(self._remembering(data), self._tagset.tags)
+        return [row for run in runs for row in run.inputs]
 
     def _bilstm(self) -> BiLSTM:
         given = self.get_params().items()
@@ -288,13 +312,14 @@ class Tagger(Model):
             self.encoder = self._scorer.encoder
 
 
-def _tagged(sentences: Any, tags: Any) -> tuple[list[list[str]], list[list[str]]]:
-    """From files, or from Python values; without any sentence that has no words."""
+def _tagged(sentences: Any, tags: Any) -> tuple[list[list[str]], list[list[str]], dict[str, str]]:
+    """The sentences that have words, their tags, and the columns that a file had those in."""
     if tags is None:
         if not (files := as_dataset(sentences)):
             raise FirthError("Give the sentences' tags too, or else the path of a CoNLL file.")
-        found = read_tagged(files)
-        return [s.words for s in found if s.words], [s.tags for s in found if s.words]
+        read = [sentence for sentence in read_tagged(files) if sentence.words]
+        columns = read[0].form.columns if read[0].form else {}
+        return [s.words for s in read], [s.tags for s in read], columns
     sentences = [as_words(row, i) for i, row in enumerate(as_rows(sentences, "sentences"))]
     tags = [list(map(str, as_rows(row, "tags"))) for row in as_rows(tags, "lists of tags")]
     if len(sentences) != len(tags):
@@ -309,7 +334,7 @@ def _tagged(sentences: Any, tags: Any) -> tuple[list[list[str]], list[list[str]]
             )
     if not any(sentences):
         raise FirthError("There are no words. Give some sentences and their tags.")
-    return [row for row in sentences if row], [row for row in tags if row]
+    return [row for row in sentences if row], [row for row in tags if row], {}
 
 
 def _held(sentences: list[list[str]], seed: int) -> np.ndarray:

@@ -1,0 +1,110 @@
+"""What the command does with any model, for Python."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from firth import catalog
+from firth.core.errors import FirthError, quote
+from firth.core.model import Component, Encoder, Facts
+from firth.data.dataset import Dataset, as_dataset, check_output
+from firth.data.files import PathLike
+from firth.data.texts import as_texts, named_files
+from firth.job.blocks import clipped
+from firth.job.search import Match, Space
+
+if TYPE_CHECKING:
+    from firth.authorship.attribution import Attribution
+    from firth.authorship.attribution_job import Attributed
+    from firth.authorship.verification_job import Verified
+    from firth.authorship.verifier import Verifier
+    from firth.classify.base import Classifier
+    from firth.classify.job import Prediction
+    from firth.qa.base import Answerer
+    from firth.qa.job import Answered
+    from firth.tag.tagger import Tagged, Tagger
+
+Files = PathLike | Dataset | Sequence[Path]
+
+
+@overload
+def predict(model: "Answerer", inputs: object, **options: Any) -> "list[Answered]": ...
+@overload
+def predict(model: "Classifier", inputs: object, **options: Any) -> "list[Prediction]": ...
+@overload
+def predict(model: "Tagger", inputs: object, **options: Any) -> "list[Tagged]": ...
+@overload
+def predict(model: "Attribution", inputs: object, **options: Any) -> "list[Attributed]": ...
+@overload
+def predict(model: "Verifier", inputs: object, **options: Any) -> "list[Verified]": ...
+@overload
+def predict(model: Component, inputs: object, **options: Any) -> list[Any]: ...
+def predict(model: Component, inputs: object, **options: Any) -> list[Any]:
+    """All that `firth predict --json` says of each input, as its job's result type.
+
+    The inputs are files, or a list. The options are the command's, such as `top_k`.
+    """
+    if "output" in options:
+        raise FirthError("To write the results to a file, call predict_to_file.")
+    verb = catalog.verb_of(model, "predict")(**options)
+    if (data := named_files(inputs)) is None:
+        return verb.answer(model, verb.accept(model, inputs))
+    verb.check(data.paths)
+    return [result for batch in verb.batches(model, data) for result in batch.results]
+
+
+def predict_to_file(model: Component, inputs: Files, output: PathLike, **options: Any) -> int:
+    """Write the results beside their rows, a run at a time. Returns how many there are."""
+    verb, data = catalog.verb_of(model, "predict")(output=output, **options), _files(inputs)
+    verb.check(data.paths)
+    return verb.write(verb.batches(model, data), verb.output)
+
+
+def encode_to_file(model: Encoder, inputs: Files, output: PathLike, **options: Any) -> list[int]:
+    """Write a vector for each row, as .npy, .npz, .jsonl or .parquet. Returns their shape."""
+    check_output(output, (data := _files(inputs)).paths)
+    return catalog.verb_of(model, "encode")(**options).write(model, data, output)
+
+
+def similar(
+    model: Component,
+    query: str,
+    k: int = 10,
+    *,
+    minus: str | Sequence[str] = (),
+    id: bool = False,
+    word: str | None = None,
+    among: Files | Sequence[str] | None = None,
+) -> list[Match]:
+    """The words, documents or texts nearest to a query, as `firth similar` finds them."""
+    minus = (minus,) if isinstance(minus, str) else tuple(minus)
+    texts = None if among is None else tuple(as_texts(among))
+    verb = catalog.verb_of(model, "similar")(top_k=k, minus=minus, id=id, word=word, among=texts)
+    space = Space(model)
+    return verb.search(space, [[query] if texts else verb.query_in(space, query)])[0]
+
+
+def plot_vectors(
+    model: Component, output: PathLike, k: int = 1000, *, title: str = "Vectors", seed: int = 0
+) -> Facts:
+    """Draw a t-SNE map of the first k words or documents, as .html or .svg."""
+    from firth.report.map import write_map
+
+    vectors = catalog.vectors_of(model, title)
+    keys, text_of = vectors.keys[:k], getattr(model, "text", None)
+    notes = [clipped(text_of(key), 300) for key in keys] if text_of else None
+    write_map(output, vectors, len(keys), title=title, notes=notes, seed=seed)
+    return {"output": str(output), "drawn": len(keys), "count": len(vectors)}
+
+
+def inspect_file(source: PathLike | Dataset) -> Facts:
+    """What a model, vector file, table or corpus holds, as firth reads it."""
+    from firth.inspection import inspect
+
+    return inspect(_files(source))
+
+
+def _files(source: object) -> Dataset:
+    if (data := as_dataset(source)) is None:
+        raise FirthError(f"Expected a path or a Dataset, got {quote(source)}.")
+    return data

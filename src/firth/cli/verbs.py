@@ -1,0 +1,90 @@
+"""`predict`, `evaluate` and `explain`, and the shortcuts: each once, for any job."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import click
+
+from firth import catalog
+from firth.cli.flags import Call, command, flag_of
+from firth.cli.screen import Screen
+from firth.cli.terminal import show_blocks, show_json, write
+from firth.core import progress
+from firth.core.errors import counted
+from firth.core.options import options_of
+from firth.data.files import STDIN
+from firth.job.blocks import paragraphs
+from firth.job.results import Batch, columns_of
+from firth.job.verbs import Evaluate, Explain, Predict, Shortcut
+
+_OTHER_JOBS = "Each kind of model has flags of its own: give FILE along with --help."
+
+
+def verb_command(name: str, arguments: Sequence[str]) -> click.Command:
+    """With the flags of the job whose model is among the arguments."""
+    run = {"predict": _predict, "evaluate": _evaluate, "explain": _explain}[name]
+    return command(name, run, getattr(catalog.job_among(arguments, name), name), epilog=_OTHER_JOBS)
+
+
+def shortcut_command(name: str) -> click.Command:
+    verb = catalog.shortcut(name)
+    own = {key: flag_of(declared) for key, declared in options_of(verb).items()}
+    for key in verb.model_options:
+        own[key] = flag_of(options_of(verb.trains)[key], negatable=True)
+    return command(name, partial(_shortcut, verb), verb, options=own.values(), help=verb.__doc__)
+
+
+def _predict(call: Call, file: str, inputs: tuple[str, ...]) -> None:
+    model, inputs = call.load(file), inputs or (STDIN,)
+    verb: Predict = call.take(catalog.verb_of(model, "predict", file))
+    verb.check([file, *inputs])
+    if verb.invitation and STDIN in inputs and sys.stdin and sys.stdin.isatty():
+        progress.note(f"{verb.invitation} Ctrl-D ends.")
+    _put(call, verb, verb.batches(model, call.dataset(*inputs)))
+
+
+def _put(call: Call, verb: Predict, batches: Iterable[Batch]) -> None:
+    if verb.output:
+        rows = verb.write(batches, verb.output)
+        saved = f"Saved {verb.output}: {counted(rows, 'row')}."
+        call.show({"output": verb.output, "rows": rows}, saved)
+        return
+    screen = Screen() if verb.tabular and sys.stdout.isatty() else None
+    for batch in batches:
+        if call.shared.json:
+            write(verb.json_lines(batch))
+        elif screen:
+            screen.write(batch, columns_of(list(map(verb.cells, batch.results))))
+        else:
+            write(verb.lines(batch))
+
+
+def _evaluate(call: Call, file: str, data: tuple[str, ...]) -> None:
+    model = call.load(file)
+    verb: Evaluate = call.take(catalog.verb_of(model, "evaluate", file))
+    verb.check([file, *data])
+    figures = verb.score(model, call.dataset(*data))
+    call.show(figures, *verb.blocks(figures))
+
+
+def _explain(call: Call, file: str, text: tuple[str, ...]) -> None:
+    model = call.load(file)
+    verb: Explain = call.take(catalog.verb_of(model, "explain", file))
+    verb.check([file, *text])
+    results = verb.run(model, call.dataset(*text))
+    if call.shared.json:
+        show_json(*map(verb.record, results))
+    else:
+        show_blocks(paragraphs(*map(verb.blocks, results)))
+
+
+def _shortcut(kind: type[Shortcut], call: Call, *arguments: str | tuple[str, ...]) -> None:
+    paths = [path for given in arguments for path in ([given] if isinstance(given, str) else given)]
+    verb = call.take(kind)
+    verb.check([*paths, *call.files_among(kind)])
+    batch = verb.run(call.model_options(kind.trains), call.dataset(*paths))
+    if verb.output or call.shared.json:
+        _put(call, verb, [batch])
+    else:
+        show_blocks(verb.blocks(batch))

@@ -1,0 +1,1 @@
+const view = async (ask, text) => [headline((await ask("predict", text)).completed)];

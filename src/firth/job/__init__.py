@@ -1,0 +1,1 @@
+"""What a job is: a kind of work, as verbs that any front end can offer."""

@@ -1,0 +1,144 @@
+"""Results beside the rows that they are for: as JSON, or as a spreadsheet."""
+
+import csv
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Generic, Self, TextIO, TypeVar
+
+from firth.core.model import Facts
+from firth.core.output import replacing
+from firth.data.columns import Columns, as_string
+from firth.data.files import PathLike
+from firth.data.folders import FOLDER
+from firth.data.grid import Table
+from firth.job.escaping import inert
+
+Result = TypeVar("Result")
+Cells = dict[str, list[Any]]  # columns, by name
+
+_SCALARS = {str, int, float, bool, type(None)}
+
+
+@dataclass
+class Batch(Generic[Result]):
+    """A run of rows, what the model is given for each, and what it says."""
+
+    table: Table
+    columns: Columns
+    inputs: Sequence[Any]
+    results: list[Result] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, names: Cells, inputs: Sequence[Any]) -> Self:
+        """For inputs that come from no table. `names` says which each is, as by `id` or `path`."""
+        rows = [[column[i] for column in names.values()] for i in range(len(inputs))]
+        roles = {name: i for i, name in enumerate(names) if name in ("id", "path")}
+        return cls(Table("", "", list(names), rows, []), Columns(None, [], None, roles), inputs)
+
+    def carried(self, taken: Iterable[str]) -> Cells:
+        """The input's columns. One whose name is taken, such as `label`, becomes `input_label`."""
+        table, used, cells = self.table, {name.casefold() for name in taken}, {}
+        for index in range(len(table.header) if table.header is not None else table.width):
+            name = (table.header and table.header[index]) or f"column_{index + 1}"
+            if table.format == FOLDER and index == self.columns.text:
+                continue  # a whole document, for which its path stands
+            if index == self.columns.text and not table.header:
+                name = "text"
+            while name.casefold() in used:
+                name = f"input_{name}"
+            used.add(name.casefold())
+            cells[name] = table.column(index)
+        return cells
+
+    def named(self, *roles: str) -> Cells:
+        """The columns that have these roles."""
+        return {
+            role: [as_string(cell).strip() for cell in self.table.column(index)]
+            for role, index in self.columns.extras.items()
+            if role in roles
+        }
+
+    def json_lines(self, records: list[Facts]) -> Iterator[str]:
+        """Each record between its row's id and its row's other columns."""
+        before, header = self.named("id", "path"), self.table.header or ()
+        # The id is there already, unless its column has another name.
+        same = {role for role, i in self.columns.extras.items() if header and header[i] == role}
+        carried = self.carried({*before, *(records[0] if records else ())} - same)
+        after = {name: column for name, column in carried.items() if name not in before}
+        rows = zip(
+            rows_of(before, len(records)), records, rows_of(after, len(records)), strict=True
+        )
+        return (json.dumps({**first, **record, **rest}) for first, record, rest in rows)
+
+
+def plain(value: Any) -> Any:
+    """With a dict in place of each dataclass and named tuple."""
+    if isinstance(value, list):
+        return [item if type(item) in _SCALARS else plain(item) for item in value]
+    if hasattr(value, "__dataclass_fields__") or hasattr(value, "_asdict"):
+        fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
+        return {name: x if type(x) in _SCALARS else plain(x) for name, x in fields.items()}
+    return value
+
+
+def rows_of(cells: Cells, count: int) -> Iterable[Facts]:
+    if not cells:
+        return [{}] * count
+    return (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
+
+
+def columns_of(rows: list[Facts]) -> Cells:
+    return {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
+
+
+def cell_text(cell: object) -> str:
+    if type(cell) is str:
+        return cell
+    return "" if cell is None else json.dumps(cell, ensure_ascii=False)
+
+
+@contextmanager
+def text_file(path: PathLike) -> Iterator[TextIO]:
+    with (
+        replacing(path) as draft,
+        draft.open("w+", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        yield file
+
+
+class Spreadsheet:
+    """CSV or TSV for a spreadsheet. Columns that turn up after the first rows go on the right."""
+
+    def __init__(self, file: TextIO, separator: str) -> None:
+        self._file, self._separator = file, separator
+        self._writer = csv.writer(file, delimiter=separator)
+        self._names: dict[str, None] = {}
+        self._written = 0  # names in the header
+
+    def write(self, batch: Batch, answers: Cells) -> None:
+        cells = batch.carried(answers) | answers
+        self._names |= dict.fromkeys(cells)
+        if not self._written:
+            self._writer.writerow(map(inert, self._names))
+            self._written = len(self._names)
+        blank = [""] * len(batch.table.rows)
+        columns = (map(inert, map(cell_text, cells.get(name, blank))) for name in self._names)
+        self._writer.writerows(zip(*columns, strict=True))
+
+    def finish(self) -> None:
+        if len(self._names) == self._written:
+            return
+        with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as copy:
+            self._file.seek(0)
+            shutil.copyfileobj(self._file, copy)
+            for file in (copy, self._file):
+                file.seek(0)
+            csv.field_size_limit(2**31 - 1)
+            rows = csv.reader(copy, delimiter=self._separator)
+            next(rows)
+            self._writer.writerow(map(inert, self._names))
+            self._writer.writerows(row + [""] * (len(self._names) - len(row)) for row in rows)

@@ -1,0 +1,90 @@
+"""`similar`: the nearest words, documents or texts, of any model that has vectors."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from firth.core.errors import FirthError, flag
+from firth.core.model import Component, Facts
+from firth.core.options import option
+from firth.job.verbs import Route, table_with, top_option
+from firth.vectors.vectors import Vectors
+
+Query = Sequence[str]  # keys to add up, or the words of a text
+
+
+class Match(NamedTuple):
+    key: str  # a word, a document's id, or one of the texts searched
+    similarity: float
+    text: str | None = None  # of a document
+
+
+class Space:
+    """A model, and the vectors of its words or documents, which a network must work out."""
+
+    def __init__(self, model: Component, name: str = "The file") -> None:
+        self.model: Any = model
+        self.name = name
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        model = self.model
+        vectors = getattr(model, "embeddings_", None) or getattr(model, "vectors", model)
+        if not isinstance(vectors, Vectors):
+            raise FirthError(
+                f"{self.name} holds {model._wanted()}, which has no vectors. To make some, run "
+                "`firth train skipgram`."
+            )
+        return vectors
+
+
+class Similar(Route[Any]):
+    top_k: int = top_option(10, "Neighbours to list.")
+    minus: tuple[str, ...] = option(
+        (), "Subtract a word, as in: king woman --minus man.", metavar="WORD"
+    )
+    id: bool = option(False, "For doc2vec: QUERY is a document's id, not a text.")
+    word: str | None = option(
+        None, "Compare this word of QUERY, as each text uses it.", metavar="WORD"
+    )
+    among: tuple[str, ...] | None = option(None, "Search these texts.")
+
+    reads, key = table_with("text"), "neighbours"
+
+    @classmethod
+    def prepared(cls, model: Component) -> Space | None:
+        space = Space(model)
+        try:
+            return space if space.vectors else None
+        except FirthError:
+            return None
+
+    @classmethod
+    def samples(cls, model: Space) -> Sequence[str]:
+        return model.vectors.keys[:1]
+
+    def respond(self, model: Space, texts: list[str]) -> list[list[Facts]]:
+        answers = self.search(model, [self.query_in(model, text) for text in texts])
+        return [list(map(self.record, matches)) for matches in answers]
+
+    def record(self, match: Match) -> Facts:
+        record = {"key": match.key, "similarity": round(match.similarity, 6)}
+        return record if match.text is None else record | {"text": match.text}
+
+    def query_in(self, space: Space, text: str) -> Query:
+        """A key, even one with spaces in it; or else its words."""
+        return [text] if text in space.vectors.keys else text.split()
+
+    def search(self, space: Space, queries: Sequence[Query]) -> list[list[Match]]:
+        if self.minus and self.by_text:
+            raise FirthError(f"{flag('minus')} subtracts a word or id from a sum, not from a text.")
+        return [[Match(*match) for match in best] for best in self.nearest(space, queries)]
+
+    @property
+    def by_text(self) -> bool:
+        return self.among is not None or self.word is not None
+
+    @abstractmethod
+    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[Sequence[tuple]]:
+        """For each query, the fields of each `Match`."""

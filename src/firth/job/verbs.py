@@ -1,0 +1,300 @@
+"""The verbs. Each is a dataclass of its options, with the work behind them as its methods.
+
+A job subclasses those that it has. The docstring of the subclass is the command's help.
+"""
+
+import inspect
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from firth.core import progress, workers
+from firth.core.errors import FirthError, flag
+from firth.core.model import Component, Facts, Model
+from firth.core.options import Option, Options, option, options_of
+from firth.data import files
+from firth.data.dataset import Dataset, check_output
+from firth.data.examples import texts_of
+from firth.data.files import PathLike
+from firth.data.texts import as_texts, read_rows
+from firth.job.blocks import Block, TextTable
+from firth.job.escaping import cell
+from firth.job.results import Batch, Result, Spreadsheet, cell_text, columns_of, plain, text_file
+
+M = TypeVar("M", bound=Component)
+Output = str | os.PathLike | None
+
+_VIEW = Path(__file__).with_name("view.js")
+SEPARATORS = {".csv": ",", ".tsv": "\t", ".jsonl": None, ".ndjson": None}
+
+
+def table_with(*roles: str) -> tuple[str, ...]:
+    """The options of `Layout` that any table takes, after these."""
+    return (*roles, "encoding", "separator", "sheet", "header")
+
+
+def output_option(help: str, metavar: str = "FILE") -> Any:
+    return option(None, help, flags=("--output", "-o"), metavar=metavar, served=False)
+
+
+def report_option(help: str) -> Any:
+    return option(None, help, metavar="X.html", served=False)
+
+
+def top_option(default: int | None, help: str, *, served: bool = True) -> Any:
+    flags = "--top-k", "--top", "-k"
+    return option(default, help, least=1, most_served=1000, served=served, flags=flags, metavar="K")
+
+
+class Verb(Options, ABC):
+    usage: ClassVar[str] = ""  # the command's arguments, as in "FILE DATA..."
+    reads: ClassVar[tuple[str, ...]] = ()  # the options of `Layout` that it takes
+    distributed: ClassVar[bool] = False  # whether a cluster can share its work
+
+    def check(self, inputs: Sequence[PathLike]) -> None:
+        """Refuse an output that cannot be written, before the work and not after."""
+        outputs = [path for name in ("output", "report") if (path := getattr(self, name, None))]
+        for path in outputs:
+            check_output(path, inputs)
+        if len({Path(path).resolve() for path in outputs}) < len(outputs):
+            raise FirthError(
+                f"{flag('output')} and {flag('report')} are both {outputs[0]}. Give each its own."
+            )
+
+
+class Train(Verb):
+    """The model's own options are its class's. These say where it is read from and saved."""
+
+    output: str | os.PathLike = output_option("Where to save the model.")
+    resume: bool = option(False, "Take up an interrupted run of this same command.")
+    checkpoint: bool = option(
+        True, "Keep the state in FILE.checkpoint after each epoch, until the end."
+    )
+
+    usage = "DATA..."
+    reads = table_with("text")
+
+    @classmethod
+    def options_for(cls, model: type[Model]) -> list[Option]:
+        unused = () if _resumes(model) else ("resume", "checkpoint")
+        return [declared for name, declared in options_of(cls).items() if name not in unused]
+
+    @classmethod
+    def reads_for(cls, model: type[Model]) -> tuple[str, ...]:
+        return cls.reads
+
+    def run(self, model: type[Model], options: Facts, data: Dataset) -> Model:
+        """Train and save. The checkpoint goes only once the model is safe."""
+        kept = _resumes(model) and (self.checkpoint or self.resume)
+        path = Path(f"{self.output}.checkpoint") if kept else None
+        resuming = {"checkpoint": path, "resume": self.resume} if path else {}
+        try:
+            trained = self.fit(model, options, data, **resuming)
+            trained.save(self.output)
+        except KeyboardInterrupt:
+            if path and path.exists():
+                resume = flag("resume", True)
+                progress.note(
+                    f"To go on from the last whole epoch, repeat the command with {resume}."
+                )
+            raise
+        if path:
+            path.unlink(missing_ok=True)
+        return trained
+
+    def fit(self, model: type[Model], options: Facts, data: Dataset, **resuming: Any) -> Model:
+        return model(**options).fit(data, **resuming)
+
+    def summary(self, saved: str, facts: Facts) -> list[Block]:
+        """What to say at the end, given "Saved ..." and the model's description."""
+        return [f"{saved}."]
+
+    @staticmethod
+    def compared(facts: Facts) -> list[Block]:
+        """The candidates that training chose among, if it did."""
+        return []
+
+    @staticmethod
+    def held_out(facts: Facts) -> str:
+        """The held-out score, in a line."""
+        return str(facts["held_out"])
+
+
+class Evaluate(Verb, Generic[M]):
+    usage = "FILE DATA..."
+    reads = table_with("text")
+
+    def score(self, model: M, data: Dataset) -> Facts:
+        """By default the model's own `evaluate`, which takes these options."""
+        return model.evaluate(data, **vars(self))  # type: ignore[attr-defined]
+
+    def blocks(self, figures: Facts) -> list[Block]:
+        return [TextTable(None, figures.items())]
+
+
+class Route(Verb, Generic[M]):
+    """A verb that a server answers too, with a JSON value for each of a request's `texts`."""
+
+    key: ClassVar[str]  # of the reply
+    merges: ClassVar[bool] = False  # whether several requests can go through as one batch
+    most_characters: ClassVar[int | None] = None
+
+    @classmethod
+    def prepared(cls, model: M) -> Any:
+        """What `respond` is given for the model, made once; None if it lacks this route."""
+        return model
+
+    @classmethod
+    def text_type(cls, model: M) -> Any:
+        """The type of each of `texts`."""
+        return str
+
+    @classmethod
+    def samples(cls, model: M) -> Sequence[Any]:
+        """To warm it on, given what is `prepared`. Other scripts take other kernels."""
+        return "The cat sat. Where is it?", "Naïve café, 東京?"
+
+    @abstractmethod
+    def respond(self, model: M, texts: list[Any]) -> list[Any]: ...
+
+    def record(self, result: Any) -> Facts:
+        """A result as JSON has it."""
+        return plain(result)
+
+
+class Predict(Route[M], Generic[M, Result]):
+    output: Output = output_option("Write a .csv, .tsv or .jsonl file.")
+
+    usage = "FILE [INPUTS]..."
+    reads = table_with("text", "id")
+    distributed, key = True, "predictions"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.output == "-":
+            self.output = None
+
+    @property
+    def invitation(self) -> str | None:
+        """For someone who is about to type the inputs."""
+        return "Type a text on each line;"
+
+    @property
+    def tabular(self) -> bool:
+        """Whether a terminal gets a table of `cells`, and not `lines`."""
+        return True
+
+    def accept(self, model: M, texts: Any) -> Sequence[Any]:
+        """The inputs, from Python values or JSON."""
+        return as_texts(texts)
+
+    def read(self, model: M, data: Dataset) -> Iterator[Batch[Result]]:
+        """The inputs, from files, a run at a time."""
+        return (Batch(*run, texts_of(*run)) for run in read_rows(data))
+
+    @abstractmethod
+    def answer(self, model: M, inputs: Sequence[Any]) -> list[Result]:
+        """It may run on another machine."""
+
+    def cells(self, result: Result) -> Facts:
+        """A result as a table has it, with one value in each cell."""
+        return self.record(result)
+
+    def lines(self, batch: Batch[Result]) -> Iterable[str]:
+        """The results as a pipe gets them, escaped."""
+        rows = (self.cells(result).values() for result in batch.results)
+        return ("\t".join(cell(cell_text(value)) for value in row) for row in rows)
+
+    def batches(self, model: M, data: Dataset) -> Iterator[Batch[Result]]:
+        jobs = ((batch, batch.inputs) for batch in self.read(model, data))
+        for batch, results in workers.results(self.answer, model, jobs):
+            batch.results = results
+            yield batch
+
+    def json_lines(self, batch: Batch[Result]) -> Iterator[str]:
+        return batch.json_lines(list(map(self.record, batch.results)))
+
+    def write(self, batches: Iterable[Batch[Result]], path: PathLike) -> int:
+        """Returns how many rows there were."""
+        if (suffix := Path(path).suffix.lower()) not in SEPARATORS:
+            raise FirthError(f"Cannot tell the format of {path}. End it in .csv, .tsv or .jsonl.")
+        count, separator = 0, SEPARATORS[suffix]
+        with text_file(path) as file, progress.task("predicting", None, "rows") as advance:
+            sheet = Spreadsheet(file, separator) if separator else None
+            for batch in (batch for batch in batches if batch.results):
+                if sheet:
+                    sheet.write(batch, columns_of(list(map(self.cells, batch.results))))
+                else:
+                    file.writelines(f"{line}\n" for line in self.json_lines(batch))
+                count += len(batch.results)
+                advance(len(batch.results))
+            if sheet:
+                sheet.finish()
+        return count
+
+    def respond(self, model: M, texts: list[Any]) -> list[Facts]:
+        inputs = self.accept(model, texts)
+        pairs = zip(self.answer(model, inputs), inputs, strict=True)
+        return [self.record(result) | self.echo(given) for result, given in pairs]
+
+    def echo(self, given: Any) -> Facts:
+        """What a reply repeats of an input."""
+        return {"text": given}
+
+
+class Explain(Route[M], Generic[M, Result]):
+    report: Output = report_option("Also write a self-contained page.")
+
+    usage = "FILE TEXT..."
+    key = "explanations"
+
+    def check(self, inputs: Sequence[PathLike]) -> None:
+        model, *words = inputs
+        super().check([model, *(word for word in words if word == files.STDIN)])
+
+    @abstractmethod
+    def run(self, model: M, arguments: Dataset) -> list[Result]:
+        """For the command's arguments, which may be words or paths. It writes any report."""
+
+    @abstractmethod
+    def blocks(self, result: Result) -> list[Block]: ...
+
+
+class Shortcut(Predict[M, Result]):
+    """A command that trains a model on the way to its answers, and saves none."""
+
+    trains: ClassVar[type[Model]]
+    model_options: ClassVar[tuple[str, ...]]  # those of the model that it offers
+
+    @abstractmethod
+    def run(self, options: Facts, data: Dataset) -> Batch[Result]: ...
+
+    @abstractmethod
+    def blocks(self, batch: Batch[Result]) -> list[Block]: ...
+
+
+@dataclass(frozen=True)
+class Job:
+    """A kind of work. The catalog gives each model its job, and the front ends ask that."""
+
+    train: type[Train] = Train
+    predict: type[Predict] | None = None
+    evaluate: type[Evaluate] | None = None
+    explain: type[Explain] | None = None
+    encode: type[Route] | None = None
+    similar: type[Route] | None = None
+    # The served page: a script that defines `view`, and the label of each box of text.
+    view: Path = _VIEW
+    prompts: tuple[str, ...] = ("Text",)
+
+    @property
+    def routes(self) -> dict[str, type[Route]]:
+        verbs = {name: getattr(self, name) for name in ("predict", "explain", "encode", "similar")}
+        return {name: verb for name, verb in verbs.items() if verb}
+
+
+def _resumes(model: type[Model]) -> bool:
+    return "resume" in inspect.signature(model.fit).parameters
