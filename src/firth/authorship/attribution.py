@@ -1,7 +1,6 @@
 """Which of the known authors wrote a text, and how sure that is."""
 
 import os
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,8 @@ from firth.authorship.documents import (
 from firth.classify.evaluation import Outcome
 from firth.classify.labels import Labels
 from firth.core.errors import flag, listing, warn
+from firth.core.model import Facts
+from firth.data.types import Source, Values
 
 
 class Attribution(Attributor):
@@ -27,29 +28,29 @@ class Attribution(Attributor):
 
     kind = "attribution"
 
-    def predict(self, texts: Any, *, open: bool | None = None) -> np.ndarray:
+    def predict(self, texts: Source, *, open: bool | None = None) -> np.ndarray:
         """The likeliest author of each text; None for none of these, or if there is no evidence."""
         scored, _ = self._examine(as_documents(texts), open)
         labels = self._classes(True)[scored.probabilities.argmax(axis=1)]
         labels[~scored.evidence] = None
         return labels if None in labels else labels.astype(self._labels.array.dtype)
 
-    def predict_proba(self, texts: Any, *, open: bool | None = None) -> np.ndarray:
+    def predict_proba(self, texts: Source, *, open: bool | None = None) -> np.ndarray:
         """A column for each author, and with `open` a last one for none of them. Rows sum to 1."""
         return self._examine(as_documents(texts), open)[0].probabilities
 
-    def score(self, texts: Any, labels: Any = None) -> float:
+    def score(self, texts: Source, labels: Values | None = None) -> float:
         """Accuracy, as scikit-learn asks for it."""
         return self.evaluate(texts, labels)["accuracy"]
 
     def evaluate(
         self,
-        texts: Any,
-        labels: Any = None,
+        texts: Source,
+        labels: Values | None = None,
         *,
         open: bool | None = None,
         report: str | os.PathLike[str] | None = None,
-    ) -> dict[str, Any]:
+    ) -> Facts:
         """A classifier's figures. In an open set, none of these is right for an unknown author."""
         documents = with_authors(texts, labels, tested=self._as_trained()._names)
         scored, doubts = self._examine(documents, open)
@@ -67,26 +68,16 @@ class Attribution(Attributor):
         )
         picked = np.eye(count + 1, dtype=bool)[probabilities.argmax(axis=1)]
         outcome = Outcome(every, truth, probabilities, picked, int(truth.sum(axis=0).argmax()))
-        seen = np.array(["known" in found for found in doubts])
-        suspects = outcome.suspects([d.text[:300] for d in documents], range(len(documents)))
-        figures = outcome.summary() | {
-            "no_evidence": int((~scored.evidence).sum()),
-            "trained_on": int(seen.sum()),
-            "accuracy_not_trained_on": None if seen.all() else float(outcome.right[~seen].mean()),
-            "classes": outcome.classes(),
-            "confusions": outcome.confusions(),
-            "coverage": outcome.coverage(scored.evidence),
-            "reliability": outcome.reliability(),
-            "suspects": [row | {"place": documents[row["index"]].name} for row in suspects],
-        }
+        seen = np.array(["known" in doubt for doubt in doubts])
+        openings = [document.text[:300] for document in documents]
+        figures = outcome.figures(openings, range(len(documents)), scored.evidence, seen)
+        for suspect in figures["suspects"]:
+            suspect["place"] = documents[suspect["index"]].name
         if report is not None:
-            from firth.report.evaluation import write_evaluation
-
-            shown, matrix = figures | {"history": None}, outcome.confusion_matrix()
-            write_evaluation(report, self.kind, shown, every.values, matrix)
+            outcome.report(report, self.kind, figures)
         return figures
 
-    def explain(self, text: Any, *, open: bool | None = None) -> Case:
+    def explain(self, text: object, *, open: bool | None = None) -> Case:
         """The verdict on a text, or on the file at a `Path`, with all the evidence for it."""
         document = as_document(text, 0, "The text")
         return attribution_cases(self, [document], *self._examine([document], open))[0]

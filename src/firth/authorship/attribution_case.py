@@ -7,12 +7,13 @@ import numpy as np
 
 from firth.authorship import case
 from firth.authorship.attributor import Attributor, Scores
-from firth.authorship.case import QUESTIONED, Case, Record, chance
+from firth.authorship.case import QUESTIONED, Case, chance
 from firth.authorship.concordance import Concordance
 from firth.authorship.documents import NONE, Doubts, words_of
 from firth.authorship.segments import Words, spread
 from firth.authorship.views import Sample
 from firth.core import progress
+from firth.core.model import Facts
 from firth.data.manuscripts import Document
 
 _AUTHORS_RATED, _AUTHORS_DRAWN, _LEAVES = 6, 10, 36
@@ -47,10 +48,12 @@ def verdict(model: Attributor, scored: Scores, index: int, doubts: Doubts) -> st
         return (
             f"The text is {adverb} by none of the known authors ({chance(probabilities[first])})."
         )
-    condition = "If one of the known authors wrote the text, it" * (len(probabilities) < len(names))
-    return (
-        f"{condition or 'The text'} is {adverb} by {names[first]} ({chance(probabilities[first])})."
+    subject = (
+        "The text"
+        if len(probabilities) == len(names)
+        else "If one of the known authors wrote the text, it"
     )
+    return f"{subject} is {adverb} by {names[first]} ({chance(probabilities[first])})."
 
 
 class _Evidence:
@@ -59,7 +62,7 @@ class _Evidence:
     def __init__(self, model: Attributor, scored: Scores) -> None:
         self.model, self.scored, self.count = model, scored, len(model._labels.values)
         self.open = scored.probabilities.shape[1] > self.count
-        self.names = [*model._names, *[NONE] * self.open]
+        self.names = [*model._names, NONE] if self.open else model._names
         manifest = model._manifest
         self.files = [
             case.file_record(name, self.names[author], sha256)
@@ -101,7 +104,7 @@ class _Evidence:
             settings={"model": model.kind, **model._trained, "open": self.open},
         )
 
-    def _methods(self, index: int, best: int, measured: Record | None) -> Iterator[Record]:
+    def _methods(self, index: int, best: int, measured: Facts | None) -> Iterator[Facts]:
         for i, method in enumerate(self.model._methods):
             choice = int(self.scored.votes[i, index].argmax())
             yield {
@@ -112,7 +115,7 @@ class _Evidence:
                 "error_rate": measured and measured["methods"][i],
             }
 
-    def _features(self, text: Words, sample: Sample, ranked: list[int]) -> list[Record]:
+    def _features(self, text: Words, sample: Sample, ranked: list[int]) -> list[Facts]:
         """Pulls toward the first author from the second, beside a text halfway between them."""
         model, calibrator, pulls = self.model, self.model._calibrator, []
         for method, share, spreads in zip(
@@ -138,7 +141,7 @@ class _Evidence:
         questioned = QUESTIONED, Concordance([text.text], model._views.mask)
         return case.deciding_features(pulls, [questioned, *sources])
 
-    def _tree(self, document: Document, sample: Sample, authors: list[int]) -> Record | None:
+    def _tree(self, document: Document, sample: Sample, authors: list[int]) -> Facts | None:
         model, most = self.model, _LEAVES // len(authors)
         drawn = [own[i] for own in map(self._own, authors) for i in spread(len(own), most)]
         samples = [sample, *(self._cut([i]) for i in drawn)]

@@ -33,6 +33,7 @@ from firth.data.examples import Label
 from firth.data.files import PathLike
 from firth.data.manuscripts import Document
 from firth.data.texts import as_rows
+from firth.data.types import Source
 from firth.job.blocks import Block, TextTable, paragraphs, percent
 from firth.job.results import Batch, Cells
 from firth.job.verbs import (
@@ -77,7 +78,7 @@ class TrainAttribution(TrainOnAuthors):
 class _OfDocuments(Route[Attribution]):
     open: bool | None = _open_option()
 
-    def accept(self, model: Attribution, texts: Any) -> list[Document]:
+    def accept(self, model: Attribution, texts: Source) -> list[Document]:
         return [as_document(text, i) for i, text in enumerate(as_rows(texts, "texts"))]
 
 

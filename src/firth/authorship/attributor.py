@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -29,11 +29,12 @@ from firth.classify.target import Classes
 from firth.classify.task import FOLDS
 from firth.core import progress
 from firth.core.errors import FirthError, counted, flag, listing, quote, require_extra, warn
-from firth.core.model import Model
+from firth.core.model import Facts, Model
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
 from firth.data.manuscripts import Document
+from firth.data.types import Source, Values
 
 _METHODS = {method.name: method for method in (Delta, CosineDelta, Linear)}
 _NEURAL = ("mlp", "cnn")
@@ -71,7 +72,9 @@ class Attributor(Model):
     )
     device: str = option("auto", "auto, cpu, cuda or mps, for mlp and cnn.", saved=False)
 
-    def fit(self, texts: Any, labels: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self, texts: Source, labels: Values | None = None, *, groups: Values | None = None
+    ) -> Self:
         """Train on texts and their authors, or on a path whose layout names the authors.
 
         An author's texts of one group, such as the chapters of a book, are held out together.
@@ -95,24 +98,24 @@ class Attributor(Model):
                 f"{counted(long, 'long document')} ({flag('max_segments')})"
             )
 
-        plan = Folds.of(known, authors, works, self.segment, self.max_segments)
+        folds = Folds.of(known, authors, works, self.segment, self.max_segments)
         methods = self._candidates()
-        task = plan.task(3 if self._is_neural else FOLDS, self.seed, self.threads)
+        task = folds.task(3 if self._is_neural else FOLDS, self.seed, self.threads)
         views = [*open_set.FEATURES, *(m.view for m in methods if m.name not in _NEURAL)]
-        self._views, sample = Views.fit(views, plan.rows, plan.trained, self.seed)
-        scores = _centred([method.fit(sample, task, plan.works) for method in methods])
-        bins = [plan.trials(rung, scores) for rung in plan.bins]
-        self._methods, self._calibrator = methods, Calibrator.fit(bins, plan.main)
+        self._views, sample = Views.fit(views, folds.rows, folds.trained, self.seed)
+        scores = _centred([method.fit(sample, task, folds.works) for method in methods])
+        bins = [folds.trials(runs, scores) for runs in folds.bins]
+        self._methods, self._calibrator = methods, Calibrator.fit(bins, folds.main)
         blends = [self._calibrator.blend(*trials.scored) for trials in bins]
-        self._open_set, open_bins = OpenSet.fit(sample, plan, task, blends)
-        self._documents = plan.documents
-        self._usual = float(self._views.familiar(sample)[: plan.trained].mean())
+        self._open_set, open_bins = OpenSet.fit(sample, folds, task, blends)
+        self._documents = folds.documents
+        self._usual = float(self._views.familiar(sample)[: folds.trained].mean())
         pairs = zip(bins, open_bins, strict=True)
-        self._measured = [self._measure(*pair) for pair in pairs] if plan.documents else []
+        self._measured = [self._measure(*pair) for pair in pairs] if folds.documents else []
         if self.held_out_ and not self.held_out_["better_than_guessing"]:
             self._warnings.append(
                 "The known texts do not show that these authors can be told apart: on "
-                f"{counted(plan.documents, 'held-out document')}, accuracy is "
+                f"{counted(folds.documents, 'held-out document')}, accuracy is "
                 f"{self.held_out_['accuracy']:.0%}, and guessing gives "
                 f"{self.held_out_['baseline']:.0%}. Add documents."
             )
@@ -127,7 +130,7 @@ class Attributor(Model):
         return self._classes(self._trained["open"])
 
     @property
-    def held_out_(self) -> dict[str, Any] | None:
+    def held_out_(self) -> Facts | None:
         """The accuracy on known documents held out whole, with each author counting the same."""
         if not self._measured:
             return None
@@ -138,7 +141,7 @@ class Attributor(Model):
             "interval": [low, high], "baseline": baseline, "better_than_guessing": low > baseline,
         }  # fmt: skip
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         facts, shares = super().describe(), self._calibrator.shares.tolist()
         return facts | {
             "classes": list(self._labels.values),
@@ -172,7 +175,7 @@ class Attributor(Model):
         return any(name in _NEURAL for name in self._method_names)
 
     def _candidates(self) -> list[Method]:
-        kinds: dict[str, Any] = _METHODS
+        kinds: Facts = _METHODS
         if self._is_neural:
             from firth.authorship.networks import CNN, MLP
 
@@ -197,7 +200,7 @@ class Attributor(Model):
     def _classes(self, open: bool) -> np.ndarray:
         return np.array([*self._labels.values, None], object) if open else self._labels.array
 
-    def _measure(self, trials: Trials, open_trials: Trials) -> dict[str, Any]:
+    def _measure(self, trials: Trials, open_trials: Trials) -> Facts:
         """How the blend, each method and the open-set test did at one length."""
         votes, blend = (
             self._calibrator.votes(*trials.scored),
@@ -209,7 +212,7 @@ class Attributor(Model):
             "open_error_rate": error_rate(open_trials, odds[:, 0] > 0)["error_rate"],
         }
 
-    def _measured_at(self, words: int) -> dict[str, Any] | None:
+    def _measured_at(self, words: int) -> Facts | None:
         return self._measured[self._calibrator.bin_of(words)] if self._measured and words else None
 
     @cached_property
@@ -224,8 +227,8 @@ class Attributor(Model):
         scored, doubts = model._score(texts, model.open if open is None else open), []
         for document, text, familiar in zip(documents, texts, scored.familiar, strict=True):
             matches, names = self._overlap.matches(text.text), self._manifest.names
-            found = doubts_about(document.name, len(text), familiar)
-            doubts.append(found | doubts_of_copying(document.name, len(text), matches, names))
+            own = doubts_about(document.name, len(text), familiar)
+            doubts.append(own | doubts_of_copying(document.name, len(text), matches, names))
         warn_of(doubts)
         return scored, doubts
 
@@ -237,8 +240,10 @@ class Attributor(Model):
             for batch in _batches(words):
                 cuts = [texts[i].cut(self.segment) for i in batch]
                 sample, runs = self._sample(cuts)
-                found = _centred([method.scores(sample) for method in self._placed(self._methods)])
-                scores[:, batch] = [runs.means(part) for part in found]
+                by_method = _centred(
+                    [method.scores(sample) for method in self._placed(self._methods)]
+                )
+                scores[:, batch] = [runs.means(part) for part in by_method]
                 familiar[batch] = runs.means(self._views.familiar(sample)) / self._usual
                 if open:
                     blend = self._calibrator.blend(scores[:, batch], words[batch])
@@ -302,9 +307,9 @@ def _audit(labels: Labels, texts: list[Words], authors: np.ndarray, works: np.nd
     """Refuse known texts that cannot be used. Return what weakens those that can."""
     count = len(labels.values)
     if count < 2:
-        found = f"Every known text is by {listing(labels.values)}" if count else "No text has words"
+        fault = f"Every known text is by {listing(labels.values)}" if count else "No text has words"
         raise FirthError(
-            f"{found}. Attribution needs texts by two authors or more; to test one, use "
+            f"{fault}. Attribution needs texts by two authors or more; to test one, use "
             "`firth verify`."
         )
     if count > 100 and count > 0.8 * len(texts):

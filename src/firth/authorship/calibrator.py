@@ -13,6 +13,7 @@ import numpy as np
 
 from firth.classify.calibration import fit_mixture
 from firth.classify.target import Classes
+from firth.core.model import Facts
 from firth.core.modelfile import State, checked, require
 from firth.metrics.scores import wilson_interval
 
@@ -107,7 +108,7 @@ def balanced(truth: np.ndarray, documents: np.ndarray) -> np.ndarray:
     return weights / weights.mean()
 
 
-def error_rate(trials: Trials, answers: np.ndarray) -> dict[str, Any]:
+def error_rate(trials: Trials, answers: np.ndarray) -> Facts:
     """The interval counts documents, since the trials from one are not independent."""
     rate = float(np.average(answers != trials.truth, weights=trials.weights * trials.trusted))
     mistakes: Any = rate * trials.documents
@@ -131,7 +132,7 @@ def _mixture(votes: Sequence[np.ndarray], trials: Trials, caution: float) -> np.
 def _shares(votes: np.ndarray, trials: Trials) -> np.ndarray:
     """The best blend, once the methods that would count against their own choice are dropped."""
     kept, shares = list(range(len(votes))), np.zeros(len(votes))
-    while (found := _mixture(list(votes[kept]), trials, _CAUTION)).min() <= 0:
-        del kept[found.argmin()]
-    shares[kept] = found / found.sum()
+    while (fitted := _mixture(list(votes[kept]), trials, _CAUTION)).min() <= 0:
+        del kept[fitted.argmin()]
+    shares[kept] = fitted / fitted.sum()
     return shares

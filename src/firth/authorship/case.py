@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from firth.authorship.centroids import floored
 from firth.authorship.concordance import Concordance
 from firth.authorship.overlap import Match
 from firth.authorship.segments import Segment, Words
+from firth.core.model import Facts
+from firth.data.examples import Label
 from firth.vectors.search import unit
-
-Record = dict[str, Any]
 
 QUESTIONED = "questioned text"
 _FEATURES, _PASSAGES, _QUOTED_WORDS = 12, 20, 80
@@ -27,19 +26,19 @@ class Case:
     name: str
     words: int
     verdict: str  # in plain words
-    label: Any
+    label: Label | None
     probability: float | None
     probabilities: dict[str, float]
     warnings: list[str]
-    measured: Record | None  # the error rate, on the held-out texts nearest to this one's length
-    methods: list[Record]
-    features: list[Record]
-    rolling: list[Record]
-    tree: Record | None
-    passages: list[Record]
+    measured: Facts | None  # the error rate, on the held-out texts nearest to this one's length
+    methods: list[Facts]
+    features: list[Facts]
+    rolling: list[Facts]
+    tree: Facts | None
+    passages: list[Facts]
     shared_words: int
-    files: list[Record]
-    settings: Record
+    files: list[Facts]
+    settings: Facts
     likelihood_ratio: float | None = None
     calibration: str | None = None
 
@@ -65,7 +64,7 @@ def windows(text: Words, segment: int) -> list[Segment]:
 
 def rolled(
     stretches: Sequence[Segment], names: Sequence[str], probabilities: np.ndarray
-) -> list[Record]:
+) -> list[Facts]:
     return [
         {
             "first": stretch.first + 1,
@@ -79,7 +78,7 @@ def rolled(
 
 def deciding_features(
     pulls: Iterable[tuple[str, list[str], np.ndarray]], sources: Sequence[tuple[str, Concordance]]
-) -> list[Record]:
+) -> list[Facts]:
     """The strongest of some views' features, with each source's rate and a line from the first 3.
 
     A word that several views count is listed once, with their pulls summed.
@@ -90,15 +89,15 @@ def deciding_features(
             masked = view == "masked" and ("_" in names[i] or "0" in names[i].split())
             kind = "masked" if masked else "characters" if view == "char-ngrams" else "words"
             totals[kind, names[i]] = totals.get((kind, names[i]), 0) + float(weights[i])
-    features: list[Record] = []
+    features: list[Facts] = []
     for (kind, name), weight in sorted(totals.items(), key=lambda item: -abs(item[1])):
         hits = [(label, source, source.find(name, kind)) for label, source in sources]
-        if any(len(found) for _, _, found in hits):
-            rates = [[label, 1000 * len(found) / source.words] for label, source, found in hits]
+        if any(len(places) for _, _, places in hits):
+            rates = [[label, 1000 * len(places) / source.words] for label, source, places in hits]
             lines = [
-                {"source": label, **source.line(found[len(found) // 2], name, kind)}
-                for label, source, found in hits[:3]
-                if len(found)
+                {"source": label, **source.line(places[len(places) // 2], name, kind)}
+                for label, source, places in hits[:3]
+                if len(places)
             ]
             feature = {"feature": name, "kind": kind, "weight": weight}
             features.append(feature | {"rates": rates, "lines": lines})
@@ -107,7 +106,7 @@ def deciding_features(
     return features
 
 
-def tree(leaves: Sequence[tuple[str, str]], rates: np.ndarray) -> Record | None:
+def tree(leaves: Sequence[tuple[str, str]], rates: np.ndarray) -> Facts | None:
     """Texts, by name and author, joined by average linkage on their Cosine Delta."""
     if len(leaves) < 3:
         return None
@@ -119,7 +118,7 @@ def tree(leaves: Sequence[tuple[str, str]], rates: np.ndarray) -> Record | None:
     return {"leaves": [{"name": name, "author": author} for name, author in leaves], "joins": joins}
 
 
-def passages(text: Words, matches: Sequence[Match], known: Sequence[Record]) -> Record:
+def passages(text: Words, matches: Sequence[Match], known: Sequence[Facts]) -> Facts:
     """The longest passages shared with known files, and how many words all of them cover."""
     covered, listed = np.zeros(len(text), bool), []
     for match in matches:
@@ -128,10 +127,11 @@ def passages(text: Words, matches: Sequence[Match], known: Sequence[Record]) -> 
         last = first + min(words, _QUOTED_WORDS) - 1
         quoted = " ".join(text.text[text.starts[first] : text.ends[last]].split())
         source = {key: known[document][key] for key in ("name", "author")}
-        quoted += " …" * (words > _QUOTED_WORDS)
+        if words > _QUOTED_WORDS:
+            quoted += " …"
         listed.append(source | {"first": first + 1, "words": words, "text": quoted})
     return {"passages": listed, "shared_words": int(covered.sum())}
 
 
-def file_record(name: str, author: Any, sha256: str) -> Record:
+def file_record(name: str, author: object, sha256: str) -> Facts:
     return {"name": name, "author": str(author), "sha256": sha256}

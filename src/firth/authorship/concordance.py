@@ -32,13 +32,13 @@ class Concordance:
         if kind == "characters":
             return np.flatnonzero(np.array([feature in f" {word} " for word in self._types])[ids])
         types, tokens = self._masked_types if kind == "masked" else self._types, CASED(feature)
-        found = np.arange(len(ids) - len(tokens) + 1)
+        places = np.arange(len(ids) - len(tokens) + 1)
         for step, token in enumerate(tokens):
-            found = found[np.array([word == token for word in types])[ids[found + step]]]
+            places = places[np.array([word == token for word in types])[ids[places + step]]]
         texts = (
-            np.searchsorted(self._corpus.offsets, found + n, "right") for n in (0, len(tokens) - 1)
+            np.searchsorted(self._corpus.offsets, places + n, "right") for n in (0, len(tokens) - 1)
         )
-        return found[np.equal(*texts)]
+        return places[np.equal(*texts)]
 
     def line(self, place: int, feature: str, kind: str) -> dict[str, str]:
         """What stands before, at and after one of those places."""

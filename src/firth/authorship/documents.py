@@ -18,6 +18,7 @@ from firth.core.strings import Strings
 from firth.data.authors import read_authored, read_documents
 from firth.data.manuscripts import Document
 from firth.data.texts import as_dataset, as_rows, as_text, is_missing
+from firth.data.types import Source, Values
 
 NONE = "none of these"
 SHORT = 250  # words, below which a text's style is mostly luck
@@ -26,25 +27,27 @@ FOREIGN = 0.5  # of the usual share of frequent words
 Doubts = dict[str, str]  # warnings about one text, by their kind
 
 
-def as_documents(source: Any) -> list[Document]:
+def as_documents(source: Source) -> list[Document]:
     """From a path or `Path` objects, or from a column of texts."""
     if files := as_dataset(source):
         return read_documents(files)
     return [as_document(row, i) for i, row in enumerate(as_rows(source, "texts"))]
 
 
-def as_document(value: Any, index: int, name: str = "") -> Document:
+def as_document(value: object, index: int, name: str = "") -> Document:
     if isinstance(value, Document):
         return value
     if not isinstance(value, str) and (files := as_dataset(value)):
-        found = read_documents(files)
-        if len(found) > 1:
-            raise FirthError(f"{files} holds {len(found):,} documents, where one was expected.")
-        return found[0]
+        documents = read_documents(files)
+        if len(documents) > 1:
+            raise FirthError(f"{files} holds {len(documents):,} documents, where one was expected.")
+        return documents[0]
     return Document.of(name or f"text {index}", as_text(value, index))
 
 
-def with_authors(source: Any, labels: Any, groups: Any = None, **how: Any) -> list[Document]:
+def with_authors(
+    source: Source, labels: Any, groups: Values | None = None, **how: Any
+) -> list[Document]:
     """Without `labels`, the layout of the files must say who wrote each."""
     if labels is None and (files := as_dataset(source)):
         return read_authored(files, **how)
@@ -131,14 +134,15 @@ def doubts_about(name: str, words: int, familiar: float) -> Doubts:
 def warn_of(doubts: Sequence[Doubts]) -> None:
     """A few of each kind, and how many more there are."""
     kinds = defaultdict(list)
-    for found in doubts:
-        for kind, message in found.items():
+    for own in doubts:
+        for kind, message in own.items():
             kinds[kind].append(message)
-    for messages in (list(dict.fromkeys(found)) for found in kinds.values()):
+    for messages in (list(dict.fromkeys(own)) for own in kinds.values()):
         for message in messages[:2]:
             warn(message)
         if rest := messages[2:]:
-            warn(rest[0] + f" So for {counted(len(rest) - 1, 'more text')}." * (len(rest) > 1))
+            more = f" So for {counted(len(rest) - 1, 'more text')}." if rest[1:] else ""
+            warn(rest[0] + more)
 
 
 class Manifest:

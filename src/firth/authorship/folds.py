@@ -90,12 +90,12 @@ class Folds:
         weights[: self.trained] = balanced(self.authors[: self.trained], self.works[: self.trained])
         return Task(Classes.of(self.authors, len(own)), weights, folds[self.works], seed, threads)
 
-    def trials(self, rung: Runs, scores: np.ndarray) -> Trials:
+    def trials(self, runs: Runs, scores: np.ndarray) -> Trials:
         """From every row's held-out scores, which are methods by rows by authors."""
-        means = np.array([rung.means(part) for part in scores])
-        truth, works, whole = (x[rung.starts] for x in (self.authors, self.works, self.whole))
+        means = np.array([runs.means(part) for part in scores])
+        truth, works, whole = (x[runs.starts] for x in (self.authors, self.works, self.whole))
         trusted = whole if whole.any() else ~whole
-        words = float(np.median(rung.sums(np.array([row.words for row in self.rows]))))
+        words = float(np.median(runs.sums(np.array([row.words for row in self.rows]))))
         documents = len(np.unique(works[trusted]))
         return Trials(means, truth, balanced(truth, works), trusted, words, documents)
 
@@ -118,8 +118,8 @@ def _runs(works: np.ndarray, words: np.ndarray) -> Iterator[Runs]:
         counts = np.maximum(sizes // length, 1)
         places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         starts = np.repeat(firsts, counts) + places * length
-        rung = Runs(starts, starts + np.repeat(np.minimum(sizes, length), counts))
-        if (usual := float(np.median(rung.sums(words)))) > _STEP * reached:
-            yield rung
+        runs = Runs(starts, starts + np.repeat(np.minimum(sizes, length), counts))
+        if (usual := float(np.median(runs.sums(words)))) > _STEP * reached:
+            yield runs
             reached = usual
         length *= 2

@@ -11,6 +11,7 @@ from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Facts
 from firth.data.dataset import Dataset
 from firth.data.files import PathLike
+from firth.data.types import Source
 from firth.job.blocks import Block, TextTable, paragraphs, percent
 from firth.job.escaping import cell
 from firth.job.results import Batch, Cells, Result, plain
@@ -110,7 +111,7 @@ class ExplainCases(_Reporting[M], Explain[M, Case]):
     def inputs(self, arguments: Dataset) -> Sequence[Any]: ...
 
     @abstractmethod
-    def accept(self, model: M, texts: Any) -> Sequence[Any]: ...
+    def accept(self, model: M, texts: Source) -> Sequence[Any]: ...
 
     @abstractmethod
     def cases(self, model: M, inputs: Sequence[Any]) -> list[Case]: ...

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from firth.classify.calibration import per_class
 from firth.classify.scorers import LinearScorer
 from firth.classify.solver import fit_margins
 from firth.classify.task import NEVER, Task
+from firth.core.model import Facts
 from firth.core.modelfile import State, checked
 from firth.encode.rows import Rows
 from firth.vectors.search import unit
@@ -25,7 +26,7 @@ class Method(ABC):
 
     def __init__(self, view: str, authors: int) -> None:
         self.view, self.authors = view, authors
-        self.options: dict[str, Any] = {}  # for a classifier, if the method has one
+        self.options: Facts = {}  # for a classifier, if the method has one
 
     def __str__(self) -> str:
         return f"{self.name} on {self.view}"

@@ -33,47 +33,47 @@ class OpenSet:
 
     @classmethod
     def fit(
-        cls, sample: Sample, plan: Folds, task: Task, blends: list[np.ndarray]
+        cls, sample: Sample, folds: Folds, task: Task, blends: list[np.ndarray]
     ) -> tuple[Self, list[Trials]]:
-        """`blends` holds each rung's held-out blend of the methods, as trials by authors."""
-        picks = [spread(len(rung.starts), _MOST_TRIALS) for rung in plan.bins]
-        bins = [Runs(r.starts[i], r.ends[i]) for r, i in zip(plan.bins, picks, strict=True)]
+        """`blends` holds each length bin's held-out blend of the methods, as trials by authors."""
+        picks = [spread(len(runs.starts), _MOST_TRIALS) for runs in folds.bins]
+        bins = [Runs(r.starts[i], r.ends[i]) for r, i in zip(folds.bins, picks, strict=True)]
         every = Runs(*map(np.concatenate, zip(*bins, strict=True)))
-        authors, folds = plan.authors[every.starts], task.folds[every.starts]
+        authors, fold_of = folds.authors[every.starts], task.folds[every.starts]
         words, pair = every.sums(sample.words), task.target.classes == 2
         centroids, measures = {}, []
         for view, most in FEATURES.items():
             rows = sample.rates(view, most)
-            rates, found = pooled(rows, *every), np.empty((2, len(words)))
-            for fold in np.unique(folds):
+            rates, novelty = pooled(rows, *every), np.empty((2, len(words)))
+            for fold in np.unique(fold_of):
                 moments = Moments.of(rows, task.target.matrix, task.weights * task.trains(fold))
-                held = folds == fold
-                found[0, held] = _novelty(view, moments, rates[held], words[held], pair)
+                held = fold_of == fold
+                novelty[0, held] = _novelty(view, moments, rates[held], words[held], pair)
                 for author in np.unique(authors[held]):
                     own, others = held & (authors == author), moments.without(author)
-                    found[1, own] = _novelty(view, others, rates[own], words[own], pair)
+                    novelty[1, own] = _novelty(view, others, rates[own], words[own], pair)
             centroids[view] = Centroids.of(
                 Moments.of(rows, task.target.matrix, task.weights), _FLOOR, within=pair
             )
-            measures.append(found)
-        blend = np.concatenate([found[i] for found, i in zip(blends, picks, strict=True)])
+            measures.append(novelty)
+        blend = np.concatenate([own[i] for own, i in zip(blends, picks, strict=True)])
         others = blend[~task.target.matrix[every.starts]].reshape(len(blend), -1)
         measures.append(np.array([_lead(blend, pair), _lead(others, pair)]))
-        cuts = np.cumsum([len(rung.starts) for rung in bins])[:-1]
+        cuts = np.cumsum([len(runs.starts) for runs in bins])[:-1]
         parts = np.split(np.array(measures), cuts, axis=2)
-        trials = [_trials(*both, plan, sample) for both in zip(parts, bins, strict=True)]
-        return cls(centroids, Calibrator.fit(trials, plan.main, equally=True)), trials
+        trials = [_trials(*both, folds, sample) for both in zip(parts, bins, strict=True)]
+        return cls(centroids, Calibrator.fit(trials, folds.main, equally=True)), trials
 
     def measures(self, sample: Sample, texts: Runs, blend: np.ndarray) -> np.ndarray:
         """As `Calibrator` takes them, for texts that are runs of a sample's segments."""
-        words, pair, found = texts.sums(sample.words), blend.shape[1] == 2, []
+        words, pair, novelty = texts.sums(sample.words), blend.shape[1] == 2, []
         for view, centroids in self.centroids.items():
             rates = pooled(sample.rates(view, len(centroids.mean)), *texts)
-            found.append(_novelty(view, centroids, rates, words, pair))
-        return np.vstack([*found, _lead(blend, pair)])[..., None]
+            novelty.append(_novelty(view, centroids, rates, words, pair))
+        return np.vstack([*novelty, _lead(blend, pair)])[..., None]
 
     def state(self) -> State:
-        centroids = {view: vars(found) for view, found in self.centroids.items()}
+        centroids = {view: vars(own) for view, own in self.centroids.items()}
         return {"centroids": centroids, "scale": vars(self.calibrator)}
 
     @classmethod
@@ -114,16 +114,16 @@ def _lead(blend: np.ndarray, pair: bool) -> np.ndarray:
     return (blend.mean(axis=1) - blend.max(axis=1)) / luck
 
 
-def _trials(measures: np.ndarray, rung: Runs, plan: Folds, sample: Sample) -> Trials:
+def _trials(measures: np.ndarray, runs: Runs, folds: Folds, sample: Sample) -> Trials:
     """Each text with its author known, and then each as an unknown author's."""
-    weights = balanced(plan.authors[rung.starts], plan.works[rung.starts])
-    whole = plan.whole[rung.starts]
+    weights = balanced(folds.authors[runs.starts], folds.works[runs.starts])
+    whole = folds.whole[runs.starts]
     trusted = whole if whole.any() else ~whole
     return Trials(
         measures.reshape(len(measures), -1, 1),
         np.repeat([0, 1], len(weights)),
         np.tile(weights, 2),
         np.tile(trusted, 2),
-        float(np.median(rung.sums(sample.words))),
-        len(np.unique(plan.works[rung.starts][trusted])),
+        float(np.median(runs.sums(sample.words))),
+        len(np.unique(folds.works[runs.starts][trusted])),
     )

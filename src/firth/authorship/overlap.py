@@ -46,10 +46,10 @@ class Overlap:
         hashes = _shingles(text)
         lows = np.searchsorted(self._hashes, hashes)
         counts = np.searchsorted(self._hashes, hashes, "right") - lows
-        found = np.arange(counts.sum()) + np.repeat(lows - (np.cumsum(counts) - counts), counts)
+        hits = np.arange(counts.sum()) + np.repeat(lows - (np.cumsum(counts) - counts), counts)
         # One number for a document and a place, in which a passage is a run of successors.
         room = len(hashes) + 1
-        keys = np.unique(self._owners[found] * room + np.repeat(np.arange(len(hashes)), counts))
+        keys = np.unique(self._owners[hits] * room + np.repeat(np.arange(len(hashes)), counts))
         starts = np.flatnonzero(np.diff(keys, prepend=-2) > 1)
         lengths = np.diff(starts, append=len(keys)) + LEAST_WORDS - 1
         runs = zip(keys[starts].tolist(), lengths.tolist(), strict=True)

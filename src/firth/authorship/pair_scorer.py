@@ -22,11 +22,12 @@ from firth.authorship.reference import Reference
 from firth.authorship.views import plain
 from firth.core import progress
 from firth.core.errors import counted, warn
-from firth.core.model import Model
+from firth.core.model import Facts, Model
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.data.problems import Problem, holds_problems
 from firth.data.texts import as_dataset, as_rows
+from firth.data.types import Source, Values
 from firth.metrics.scores import precision_recall_f1
 from firth.metrics.verification import NO_ANSWER, pan_scores
 
@@ -60,7 +61,9 @@ class PairScorer(Model):
         1.5, "Answer cannot tell unless the likelihood ratio is this far from 1.", least=1
     )
 
-    def fit(self, pairs: Any, labels: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self, pairs: Source, labels: Values | None = None, *, groups: Values | None = None
+    ) -> Self:
         """Train on pairs and whether each has one author; or on texts and their authors.
 
         A pair is the known text, or a list of them, and the questioned one. A path may hold
@@ -81,7 +84,7 @@ class PairScorer(Model):
             warn(message)
         return self._end_fit(**resolved)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         facts, shares = super().describe(), self._calibrator.shares.tolist()
         return facts | {
             "calibration": self._basis,
@@ -95,7 +98,7 @@ class PairScorer(Model):
     def _method_names(self) -> list[str]: ...
 
     @abstractmethod
-    def _learn(self, corpus: TrialSet) -> tuple[TrialSet, dict[str, Any]]:
+    def _learn(self, corpus: TrialSet) -> tuple[TrialSet, Facts]:
         """Train. Return trials that can judge it fairly, and the options that were chosen."""
 
     @abstractmethod
@@ -117,8 +120,8 @@ class PairScorer(Model):
         every = [part for pair in pairs for part in (*map(pair.cut, lengths), pair)]
         scores = self._all_scores(every).reshape(-1, len(pairs), len(lengths) + 1)
         for i, words in enumerate([*lengths, usual]):
-            found = scores[:, :, i : i + 1]
-            bins.append(Trials(found, same.astype(int), weights, trusted, words, documents))
+            at_length = scores[:, :, i : i + 1]
+            bins.append(Trials(at_length, same.astype(int), weights, trusted, words, documents))
         self._calibrator = Calibrator.fit(bins, len(bins) - 1)
         # If none of n trials of a kind went wrong, the next still may, about one time in n + 1.
         self._bounds = np.log(
@@ -136,7 +139,7 @@ class PairScorer(Model):
         )
         self._warnings = _cautions(corpus, len(np.unique(self._reference.manifest.authors)))
 
-    def _measure(self, trials: Trials, verdicts: Verdicts) -> dict[str, Any]:
+    def _measure(self, trials: Trials, verdicts: Verdicts) -> Facts:
         answers = np.where(verdicts.values == NO_ANSWER, trials.truth, verdicts.ratios > 1)
         votes = self._calibrator.votes(trials.scores, verdicts.words)[..., 0] > 0
         return error_rate(trials, answers) | {
@@ -144,7 +147,7 @@ class PairScorer(Model):
             "methods": [error_rate(trials, vote)["error_rate"] for vote in votes],
         }
 
-    def _measured_at(self, words: int) -> dict[str, Any] | None:
+    def _measured_at(self, words: int) -> Facts | None:
         return self._measured[self._calibrator.bin_of(words)] if self._measured and words else None
 
     def _all_scores(self, pairs: Sequence[Pair]) -> np.ndarray:
@@ -206,8 +209,8 @@ def doubts_about_pair(problem: Problem, pair: Pair, familiar: Sequence[float] = 
     """`familiar` is of the known side, and of the questioned one."""
     names, text = [document.name for document in problem.known], pair.questioned
     known = names[0] if len(names) == 1 else f"The known text ({', '.join(names[:3])})"
-    found = doubts_about(known, sum(map(len, pair.known)), familiar[0])
-    doubts = {f"known {kind}": message for kind, message in found.items()}
+    of_known = doubts_about(known, sum(map(len, pair.known)), familiar[0])
+    doubts = {f"known {kind}": message for kind, message in of_known.items()}
     doubts |= doubts_about(problem.questioned.name, len(text), familiar[1])
     if len(pair.known) == 1:
         doubts["lone"] = (
@@ -234,7 +237,7 @@ def _cautions(corpus: TrialSet, authors: int) -> list[str]:
     return cautions
 
 
-def figures_of(same: np.ndarray, values: np.ndarray) -> dict[str, Any]:
+def figures_of(same: np.ndarray, values: np.ndarray) -> Facts:
     truth, said = (
         np.column_stack([~same, same]),
         np.column_stack([values < NO_ANSWER, values > NO_ANSWER]),

@@ -38,7 +38,9 @@ class Segments(NamedTuple):
         return same & (self.works[left, None] != self.works[right]), ~same
 
 
-def encoded(network: Any, views: Sequence[Sequences], rows: np.ndarray | None = None) -> np.ndarray:
+def encoded(
+    network: "Twin", views: Sequence[Sequences], rows: np.ndarray | None = None
+) -> np.ndarray:
     return np.hstack([outputs(*both, rows) for both in zip(network.views, views, strict=True)])
 
 
@@ -62,7 +64,7 @@ class Pairing:
     def steps(self) -> int:
         return -(-len(self.training.works) // self.batch_size)
 
-    def losses(self, network: Any, random: np.random.Generator) -> Iterator[Tensor]:
+    def losses(self, network: "Twin", random: np.random.Generator) -> Iterator[Tensor]:
         """Each row meets one of its author's other works, and the other rows' partners."""
         device, works = device_of(network), self.training.works
         for left in np.array_split(random.permutation(len(works)), self.steps):
@@ -79,7 +81,7 @@ class Pairing:
                 vectors[: len(left)], vectors[len(left) :], self.training.kinds(left, right)
             )
 
-    def held_out(self, network: Any) -> dict[str, float]:
+    def held_out(self, network: "Twin") -> dict[str, float]:
         rows = spread(len(self.tested.works), _MOST_SCORED)
         vectors = torch.from_numpy(encoded(network, self.tested.views, rows))
         distances = torch.cdist(vectors, vectors, 1).numpy()

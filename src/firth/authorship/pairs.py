@@ -16,6 +16,7 @@ from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.data.manuscripts import Document
 from firth.data.problems import ANSWERS, Problem, read_problems
 from firth.data.texts import as_dataset, as_rows
+from firth.data.types import Source, Values
 
 _MOST_PROBLEMS, _MOST_DOCUMENTS = 1000, 1500
 _TRIALS = 400  # of each kind, when they are made from authors' documents
@@ -65,19 +66,19 @@ class TrialSet:
 
     @classmethod
     def of_authors(cls, documents: Sequence[Document], seed: int) -> Self:
-        found, texts, works = usable(documents)
-        names, authors = np.unique([str(d.author) for d in found], return_inverse=True)
+        documents, texts, works = usable(documents)
+        names, authors = np.unique([str(d.author) for d in documents], return_inverse=True)
         if len(names) < 2:
             raise FirthError(
                 f"There are texts by {listing(names.tolist()) or 'no one'} alone. Verification "
                 "must also see how other authors write; add some."
             )
-        corpus = cls(found, texts, authors, works, [], "")
-        if len(found) > _MOST_DOCUMENTS:
+        corpus = cls(documents, texts, authors, works, [], "")
+        if len(documents) > _MOST_DOCUMENTS:
             # In runs of four, so that documents keep the company of their author's others.
-            runs = spread(len(found) // 4, _MOST_DOCUMENTS // 4)
-            corpus = corpus.only(np.isin(np.arange(len(found)) // 4, runs))
-            progress.note(f"learning from {len(corpus.texts):,} of {len(found):,} documents")
+            runs = spread(len(documents) // 4, _MOST_DOCUMENTS // 4)
+            corpus = corpus.only(np.isin(np.arange(len(documents)) // 4, runs))
+            progress.note(f"learning from {len(corpus.texts):,} of {len(documents):,} documents")
         basis = (
             f"{counted(len(corpus.texts), 'document')} by {counted(corpus.author_count, 'author')}"
         )
@@ -96,12 +97,12 @@ class TrialSet:
         documents, trials, linked, idle = [], [], DisjointSet(), []
         for problem in problems:
             given = [*problem.known, problem.questioned]
-            found = list(map(words_of, given))
-            marks = fingerprints([text.text for text in found]).tolist()
-            if not all(map(len, found)) or marks[-1] in marks[:-1]:
+            words = list(map(words_of, given))
+            marks = fingerprints([text.text for text in words]).tolist()
+            if not all(map(len, words)) or marks[-1] in marks[:-1]:
                 idle.append(problem.id)
                 continue
-            for document, text, mark in zip(given, found, marks, strict=True):
+            for document, text, mark in zip(given, words, marks, strict=True):
                 if numbers.setdefault(mark, len(texts)) == len(texts):
                     linked.add(len(texts))
                     documents.append(document)
@@ -202,7 +203,9 @@ class TrialSet:
             yield from (Trial(known, other, False) for other in others.tolist())
 
 
-def as_problems(source: Any, answers: Any = None, *, truth: bool = False) -> list[Problem]:
+def as_problems(
+    source: Source, answers: Values | None = None, *, truth: bool = False
+) -> list[Problem]:
     """From a path, or from pairs of the known text or texts and the questioned one."""
     if files := as_dataset(source):
         problems = read_problems(files, truth=truth and answers is None)
@@ -225,7 +228,7 @@ def as_problems(source: Any, answers: Any = None, *, truth: bool = False) -> lis
     return problems
 
 
-def is_pair(row: Any) -> bool:
+def is_pair(row: object) -> bool:
     return isinstance(row, Problem) or (isinstance(row, list | tuple) and len(row) == 2)
 
 

@@ -80,8 +80,8 @@ class Reference:
         texts = {id(text): text for pair in pairs for text in (*pair.known, pair.questioned)}
         cuts = [text.cut(SEGMENT) for text in texts.values()]
         sample = Sample([segment for cut in cuts for segment in cut], self.views)
-        found = dict(zip(texts, _means(sample, list(map(len, cuts)), 0.5), strict=True))
-        return [(np.array([found[id(t)] for t in p.known]), found[id(p.questioned)]) for p in pairs]
+        means = dict(zip(texts, _means(sample, list(map(len, cuts)), 0.5), strict=True))
+        return [(np.array([means[id(t)] for t in p.known]), means[id(p.questioned)]) for p in pairs]
 
     def familiar(self, pair: Pair) -> list[float]:
         """Each side's share of frequent words, over the usual share."""
@@ -154,10 +154,10 @@ class Reference:
         prints = checked(state["prints"], np.uint64, len(manifest))
         profiles = checked(state["profiles"], np.float16, len(manifest), None)
         rates = checked(state["rates"], np.float16, *profiles.shape)
-        found = cls(views, manifest, prints, profiles, rates, float(state["usual"]))
-        fits = sum(found.widths) == rates.shape[1] and found.usual > 0
+        reference = cls(views, manifest, prints, profiles, rates, float(state["usual"]))
+        fits = sum(reference.widths) == rates.shape[1] and reference.usual > 0
         require(fits, "its profiles do not fit its features")
-        return found
+        return reference
 
 
 def _means(sample: Sample, sizes: list[int], power: float) -> np.ndarray:

@@ -15,6 +15,7 @@ from firth.authorship.verifier import Verifier
 from firth.authorship.views import CASED, chosen
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError
+from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import offsets_of
@@ -43,7 +44,7 @@ class Siamese(Verifier, NeuralModel):
     batch_size: int = option(32, "Segments on each side in a training step.", least=2)
     dropout: float = option(0.1, "Share of features dropped in training.", least=0, most=0.9)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         return super().describe() | self._network_facts()
 
     @property
@@ -74,7 +75,7 @@ class Siamese(Verifier, NeuralModel):
             )
         return pairing.Twin(readers, self.hidden)
 
-    def _learn(self, corpus: TrialSet) -> tuple[TrialSet, dict[str, Any]]:
+    def _learn(self, corpus: TrialSet) -> tuple[TrialSet, Facts]:
         from firth.authorship import pairing
 
         training, tested = _split(corpus, self.seed)

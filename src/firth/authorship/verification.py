@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from firth.authorship.pairs import Pair, TrialSet
 from firth.authorship.reference import FEATURES, LEAST_OTHERS, Frame
 from firth.authorship.verifier import Verifier
+from firth.core.model import Facts
 from firth.core.modelfile import State, checked
 from firth.core.options import option
 
@@ -30,7 +31,7 @@ class Verification(Verifier):
         distances = [f"distance on {view}" for view in FEATURES] * (self.method != "impostors")
         return distances + ["impostors"] * (self.method != "distance")
 
-    def _learn(self, corpus: TrialSet) -> tuple[TrialSet, dict[str, Any]]:
+    def _learn(self, corpus: TrialSet) -> tuple[TrialSet, Facts]:
         # Drawn once and saved, so that a pair always gets the same answer.
         random, width = np.random.default_rng(self.seed), sum(self._reference.widths)
         self._halves = (random.random((width, _ROUNDS)) < 0.5).astype(np.float32)
@@ -46,9 +47,11 @@ class Verification(Verifier):
                 # The known author may be here under other documents, and must not be an impostor.
                 own = reference.nearest_author(frame_of(kept.tobytes()), known)
                 if (rest := kept & ~own).sum() >= LEAST_OTHERS:
-                    found = self._compare(frame_of(rest.tobytes()), reference.profiles[own], known)
+                    compared = self._compare(
+                        frame_of(rest.tobytes()), reference.profiles[own], known
+                    )
                     alike = self._calibrator.blend(
-                        np.reshape(found, (-1, 1, 1)), self._calibrator.lengths[-1:]
+                        np.reshape(compared, (-1, 1, 1)), self._calibrator.lengths[-1:]
                     )
                     kept = rest if alike > 0 else kept
             scores.append(self._compare(frame_of(kept.tobytes()), known, questioned[None]))
@@ -57,13 +60,15 @@ class Verification(Verifier):
     def _compare(self, frame: Frame, left: np.ndarray, right: np.ndarray) -> list[float]:
         """Each method's score for two sides, given as the profiles of their documents."""
         points = np.array([frame.centre(left), frame.centre(right)])
-        found: list[float] = []
+        scores: list[float] = []
         if self.method != "impostors":
             views = (np.split(matrix, frame.cuts, 1) for matrix in (points, frame.cohort))
-            found += map(_z_score, *views)
+            scores += map(_z_score, *views)
         if self.method != "distance":
-            found.append(sum(self._wins(a, b, frame.cohort) for a, b in (points, points[::-1])) / 2)
-        return found
+            scores.append(
+                sum(self._wins(a, b, frame.cohort) for a, b in (points, points[::-1])) / 2
+            )
+        return scores
 
     def _wins(self, text: np.ndarray, candidate: np.ndarray, others: np.ndarray) -> float:
         """General Impostors: how often, on half the features, the candidate beats those drawn."""

@@ -1,12 +1,11 @@
 """Gathering the evidence behind a verification, or what little there is with no calibration."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from firth.authorship import case
-from firth.authorship.case import QUESTIONED, Case, Record
+from firth.authorship.case import QUESTIONED, Case
 from firth.authorship.centroids import floored
 from firth.authorship.concordance import Concordance
 from firth.authorship.documents import Doubts, words_of
@@ -25,6 +24,7 @@ from firth.authorship.reference import FEATURES, SEGMENT
 from firth.authorship.segments import Words, spread
 from firth.authorship.views import Views, plain, pooled
 from firth.core.errors import flag
+from firth.core.model import Facts
 from firth.data.problems import Problem
 
 KNOWN, OTHERS = "known author", "other authors"
@@ -106,7 +106,7 @@ def _case(
     )
 
 
-def _likeness(model: PairScorer, problem: Problem, pair: Pair) -> Record:
+def _likeness(model: PairScorer, problem: Problem, pair: Pair) -> Facts:
     """Each feature's part in the cosines of the two sides, and a tree with the nearest others."""
     reference = model._reference
     frame = reference.frame(reference.apart_from(pair.prints))
@@ -192,7 +192,7 @@ def _sources(pair: Pair, views: Views) -> list[tuple[str, Concordance]]:
     return [(n, Concordance([t.text for t in texts], views.mask)) for n, texts in sides.items()]
 
 
-def _plain_facts(problem: Problem, pair: Pair, others: list[Record]) -> dict[str, Any]:
+def _plain_facts(problem: Problem, pair: Pair, others: list[Facts]) -> Facts:
     """What needs no model."""
     text, questioned = pair.questioned, problem.questioned
     known = [case.file_record(d.name, KNOWN, d.sha256) for d in problem.known]

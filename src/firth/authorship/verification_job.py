@@ -36,6 +36,7 @@ from firth.data.files import PathLike
 from firth.data.manuscripts import Document
 from firth.data.problems import Problem, holds_problems, read_problems
 from firth.data.texts import as_rows
+from firth.data.types import Source
 from firth.job.blocks import Block, TextTable, paragraphs, percent
 from firth.job.results import Batch, Cells, plain
 from firth.job.verbs import (
@@ -81,15 +82,15 @@ class TrainVerifier(TrainOnAuthors):
 
 class _OfPairs(Route[Verifier]):
     @classmethod
-    def text_type(cls, model: Verifier) -> Any:
+    def text_type(cls, model: Verifier) -> object:
         return tuple[str | list[str], str]
 
     @classmethod
     def samples(cls, model: Verifier) -> Sequence[Any]:
         return [super().samples(model)]
 
-    def accept(self, model: Verifier, texts: Any) -> list[Problem]:
-        def documents(known: Any) -> Any:  # so that no string is looked up as a file's name
+    def accept(self, model: Verifier, texts: Source) -> list[Problem]:
+        def documents(known: object) -> Any:  # so that no string is looked up as a file's name
             if known == []:
                 raise FirthError("A pair has no known text. Give at least one.")
             return [*map(as_document, known, range(len(known)))] if type(known) is list else known

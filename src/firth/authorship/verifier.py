@@ -1,7 +1,6 @@
 """The base of the verifiers: their answers, their figures and their evidence."""
 
 import os
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,8 @@ from firth.authorship.verification_case import verification_cases
 from firth.authorship.views import plain
 from firth.classify.audit import fingerprints
 from firth.core.errors import counted, warn
+from firth.core.model import Facts
+from firth.data.types import Source, Values
 from firth.metrics.verification import MEASURES
 
 
@@ -22,22 +23,26 @@ class Verifier(PairScorer):
         self._require_learned("classes_")
         return np.array([DIFFERENT, SAME], object)
 
-    def predict(self, pairs: Any) -> np.ndarray:
+    def predict(self, pairs: Source) -> np.ndarray:
         """For each pair: "same", "different" or "cannot tell"."""
         return np.array(self._examine(as_problems(pairs))[0].labels, object)
 
-    def predict_proba(self, pairs: Any) -> np.ndarray:
+    def predict_proba(self, pairs: Source) -> np.ndarray:
         """From even odds. The second column over the first is the likelihood ratio."""
         probabilities = self._examine(as_problems(pairs))[0].probabilities
         return np.column_stack([1 - probabilities, probabilities])
 
-    def score(self, pairs: Any, labels: Any = None) -> float:
+    def score(self, pairs: Source, labels: Values | None = None) -> float:
         """c@1: accuracy, with part marks for "cannot tell"."""
         return self.evaluate(pairs, labels)["c_at_1"]
 
     def evaluate(
-        self, pairs: Any, labels: Any = None, *, report: str | os.PathLike[str] | None = None
-    ) -> dict[str, Any]:
+        self,
+        pairs: Source,
+        labels: Values | None = None,
+        *,
+        report: str | os.PathLike[str] | None = None,
+    ) -> Facts:
         """The measures of PAN; and accuracy, for which "cannot tell" is a mistake."""
         problems = as_problems(pairs, labels, truth=True)
         verdicts, same = self._examine(problems)[0], np.array([p.same for p in problems])
@@ -63,7 +68,7 @@ class Verifier(PairScorer):
             )
         return figures
 
-    def explain(self, known: Any, questioned: Any) -> Case:
+    def explain(self, known: object, questioned: object) -> Case:
         """The verdict on one pair, with all the evidence for it. A `Path` stands for its files."""
         problems = as_problems([(known, questioned)])
         return verification_cases(self, problems, *self._examine(problems))[0]

@@ -10,6 +10,7 @@ import numpy as np
 from firth.classify.labels import Labels
 from firth.classify.task import FOLDS
 from firth.core.errors import counted, listing, warn
+from firth.core.model import Facts
 from firth.core.strings import Strings
 from firth.text.keytable import hash_strings
 
@@ -38,7 +39,7 @@ def fingerprints(texts: Sequence[Any]) -> np.ndarray:
 
 def audit_data(
     texts: Sequence[Any], prints: np.ndarray, targets: np.ndarray, labels: Labels
-) -> dict[str, Any]:
+) -> Facts:
     """Warn of what is odd in training data, and return the counts."""
     _, firsts, same = np.unique(prints, return_index=True, return_inverse=True)
     filled = np.array([bool(shown(text).strip()) for text in texts])
@@ -66,7 +67,7 @@ def audit_data(
     return {"duplicates": len(repeats), "conflicts": len(conflicts), "empty": empty, "rare": rare}
 
 
-def audit_skill(held_out: dict[str, Any] | None) -> None:
+def audit_skill(held_out: Facts | None) -> None:
     if held_out is None:
         warn("No rows could be held out, so there is no score and no calibration. Add more groups.")
     elif held_out["better_than_guessing"] is False:

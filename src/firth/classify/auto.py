@@ -27,7 +27,8 @@ from firth.classify.svm import MOST_ROWS, SVM
 from firth.classify.task import FOLDS, Task
 from firth.core import progress, workers
 from firth.core.errors import flag, has_extra, warn
-from firth.core.modelfile import require
+from firth.core.model import Facts
+from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.encode.rows import Rows
 
@@ -117,7 +118,7 @@ class AutoClassifier(FeatureClassifier):
         above=0,
     )
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         return super().describe() | {"search": self.search_}
 
     def _folds(self, task: Task) -> int:
@@ -126,7 +127,7 @@ class AutoClassifier(FeatureClassifier):
             min(FOLDS, -(-FOLDS * 20_000 // len(task.target))) if task.target.exclusive else FOLDS
         )
 
-    def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+    def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, Facts]:
         if self.encoder is None and len(texts) < _LITTLE_DATA + 20 * task.target.classes:
             progress.note(
                 "With so few rows, a pretrained encoder often gains several points. For English, "
@@ -174,13 +175,13 @@ class AutoClassifier(FeatureClassifier):
         if features.encoder is not None:  # whose time is not the search's
             self._deadline = monotonic() + self.budget
         blender = Blender(task)
-        scorers: dict[str, Any] = {}
+        scorers: Facts = {}
         scores: dict[str, np.ndarray] = {}
         names: dict[str, list[str]] = {"skipped": [], "cut_short": []}
         trials = islice(self._plan(rows, task, features), None if len(blender.held) else 1)
         left = self.budget * _PLANNED_SHARE - len(rows.columns) * 150e-9
-        for name, found in workers.results(_try, None, self._affordable(trials, left, names)):
-            scorers[name], scores[name] = found
+        for name, trained in workers.results(_try, None, self._affordable(trials, left, names)):
+            scorers[name], scores[name] = trained
         if names["cut_short"]:
             warn(
                 "The clock cut the search short, so another run may choose differently. Raise "
@@ -212,10 +213,10 @@ class AutoClassifier(FeatureClassifier):
             scored = scored._replace(scores=scored.scores + share * more)
         return scored
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> State:
         return super()._state() | {"search": self.search_, "networks": self._networks}
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def _restore(self, state: State) -> None:
         super()._restore(state)
         self.search_ = state["search"]
         self._networks = [(float(share), network) for share, network in state.get("networks", ())]

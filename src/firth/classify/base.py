@@ -9,7 +9,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -28,8 +28,9 @@ from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.examples import Examples, read_examples
+from firth.data.examples import Examples, Label, read_examples
 from firth.data.texts import as_rows, as_texts, is_missing, named_files, read_inputs
+from firth.data.types import Source, Values
 
 _CHUNK = 2048  # texts that one thread scores at a time
 _ENOUGH_HELD_OUT = 1000
@@ -60,7 +61,12 @@ class Classifier(Model):
     _columns = 0  # of symbols in each row; 0 for text
 
     def fit(
-        self, texts: Any, labels: Any = None, *, sample_weight: Any = None, groups: Any = None
+        self,
+        texts: Source,
+        labels: Values | None = None,
+        *,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
     ) -> Self:
         """Train on texts and their labels, or lists of labels; or on a path or a `Dataset`.
 
@@ -81,7 +87,7 @@ class Classifier(Model):
         known = [row for row in rows if row is not None]
         self._labels = Labels.of(known, form)
         if form == "matrix":
-            self._labels = Labels(tuple(range(labels.shape[1])), form)
+            self._labels = Labels(tuple(range(cast(np.ndarray, labels).shape[1])), form)
         _check_classes(self._labels, len(keep))
         classes = len(self._labels.values)
         limits.require_memory(
@@ -107,7 +113,7 @@ class Classifier(Model):
         self._prints, self._commonest = np.unique(prints), int(targets.sum(axis=0).argmax())
         self.held_out_ = self._held_out(scores[held], task, held) if held.any() else None
         audit.audit_skill(self.held_out_)
-        self._facts: dict[str, Any] = {"rows": len(texts), "audit": findings, "columns": columns}
+        self._facts: Facts = {"rows": len(texts), "audit": findings, "columns": columns}
         if isinstance(self.class_weight, dict):
             resolved["class_weight"] = parse_class_weight(self.class_weight)
         return self._end_fit(**resolved)
@@ -118,7 +124,9 @@ class Classifier(Model):
         self._require_learned("classes_")
         return self._labels.array
 
-    def predict(self, texts: Any, *, min_probability: float = 0) -> Any:
+    def predict(
+        self, texts: Source, *, min_probability: float = 0
+    ) -> np.ndarray | list[list[Label] | None]:
         """An array of labels; or for multi-label data, a list of lists.
 
         Below `min_probability` the model abstains, and gives None.
@@ -138,19 +146,21 @@ class Classifier(Model):
         labels[~answered] = None
         return labels
 
-    def predict_proba(self, texts: Any) -> np.ndarray:
+    def predict_proba(self, texts: Source) -> np.ndarray:
         """Calibrated probabilities, with a column for each of `classes_`."""
         return self._decide(texts).probabilities
 
-    def predict_top(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
+    def predict_top(self, texts: Source, k: int = 3) -> list[list[tuple[Label, float]]]:
         """Each text's k likeliest labels, with their probabilities."""
         return self._ranked(self.predict_proba(texts), k)
 
-    def has_evidence(self, texts: Any) -> np.ndarray:
+    def has_evidence(self, texts: Source) -> np.ndarray:
         """False for each text that is empty or wholly unknown, whose label is only a guess."""
         return self._decide(texts).evidence
 
-    def score(self, texts: Any, labels: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, texts: Source, labels: Values | None = None, sample_weight: Values | None = None
+    ) -> float:
         """Accuracy, as scikit-learn asks for it."""
         if labels is None:
             table = _labelled(self._remembering(_files(texts)))
@@ -161,13 +171,13 @@ class Classifier(Model):
 
     def evaluate(
         self,
-        texts: Any,
-        labels: Any = None,
+        texts: Source,
+        labels: Values | None = None,
         *,
         min_probability: float = 0,
         report: str | os.PathLike[str] | None = None,
         places: Sequence[str] | None = None,
-    ) -> dict[str, Any]:
+    ) -> Facts:
         """Every figure about the model on labelled texts, and with `report`, a page of them.
 
         `places` says where each row came from, for the list of rows that may be mislabelled.
@@ -180,33 +190,20 @@ class Classifier(Model):
         if unknown := outcome.labels.values[len(self._labels.values) :]:
             warn(f"The model has never seen {listing(unknown)}; such rows count as mistakes.")
         seen = np.isin(audit.fingerprints(texts), self._prints)
-        unseen = float(outcome.right[~seen].mean()) if not seen.all() else None
+        figures = outcome.figures(texts, keep, evidence, seen)
         if seen.any():
+            unseen = figures["accuracy_not_trained_on"]
             rest = "" if unseen is None else f" On the others, accuracy is {unseen:.1%}."
             warn(f"Also trained on: {seen.sum():,} of these {counted(len(seen), 'row')}.{rest}")
-        figures: dict[str, Any] = outcome.summary() | {
-            "no_evidence": int((~evidence).sum()),
-            "trained_on": int(seen.sum()),
-            "accuracy_not_trained_on": unseen,
-            "classes": outcome.classes(),
-            "confusions": outcome.confusions(),
-            "coverage": outcome.coverage(evidence),
-            "reliability": outcome.reliability(),
-            "suspects": outcome.suspects(texts, keep),
-        }
         if _share(min_probability):
             figures["answered"] = outcome.at_threshold(min_probability, evidence)
         for suspect in figures["suspects"] if places else ():
             suspect["place"] = places and places[suspect["index"]]
         if report is not None:
-            from firth.report.evaluation import write_evaluation
-
-            matrix = outcome.confusion_matrix()
-            shown = figures | {"history": self.describe().get("history")}
-            write_evaluation(report, self.kind, shown, outcome.labels.values, matrix)
+            outcome.report(report, self.kind, figures, self.describe().get("history"))
         return figures
 
-    def explain(self, text: Any, label: Any = None) -> Explanation:
+    def explain(self, text: Any, label: Label | None = None) -> Explanation:
         """What pushed a text toward its likeliest label, or toward the one given."""
         model = self._as_trained()
         (text,) = model._accept([text], training=False)
@@ -219,7 +216,7 @@ class Classifier(Model):
         verdict = self._labels.values[column], float(probabilities[0, column]), bool(evidence[0])
         return model._explain(text, column, Explanation(audit.shown(text), *verdict, []))
 
-    def top_features(self, k: int = 10) -> dict[Any, list[tuple[str, float]]]:
+    def top_features(self, k: int = 10) -> dict[Label, list[tuple[str, float]]]:
         """For each class, the k words or phrases that most favour it, with their log-odds."""
         names, odds = self._as_trained()._feature_odds()
         best = np.argsort(-odds, axis=0, kind="stable")[: checked_k(k)]
@@ -228,13 +225,13 @@ class Classifier(Model):
             for column, label in enumerate(self._labels.values)
         }
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         facts = super().describe() | self._facts
         labels = {"classes": list(self._labels.values), "multilabel": self._labels.multilabel}
         return facts | labels | {"held_out": self.held_out_}
 
     @abstractmethod
-    def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+    def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, Facts]:
         """Train on every row. Return the held-out scores, and the options that were chosen."""
 
     @abstractmethod
@@ -244,14 +241,14 @@ class Classifier(Model):
     def _vocabulary(self) -> list[str]:
         """The words and phrases that can be top features."""
 
-    def _accept(self, texts: Any, *, training: bool) -> list[Any]:
+    def _accept(self, texts: Source, *, training: bool) -> list[Any]:
         return as_texts(texts)
 
-    def _asked(self, texts: Any) -> list[Any]:
+    def _asked(self, texts: Source) -> list[Any]:
         self._caution(accepted := self._accept(self._unlabelled(texts), training=False))
         return accepted
 
-    def _unlabelled(self, texts: Any) -> Any:
+    def _unlabelled(self, texts: Source) -> Any:
         """The rows of files, if that is what is given."""
         if (data := named_files(texts)) is None:
             return texts
@@ -286,7 +283,7 @@ class Classifier(Model):
             return FOLDS
         return min(FOLDS, math.ceil(FOLDS * _ENOUGH_HELD_OUT / len(task.target)))
 
-    def _held_out(self, scores: np.ndarray, task: Task, held: np.ndarray) -> dict[str, Any]:
+    def _held_out(self, scores: np.ndarray, task: Task, held: np.ndarray) -> Facts:
         truth, folds = task.target.matrix[held], task.folds[held]
         probabilities = self._probabilities(self._calibration.logits(scores))
         chosen = self._calibration.choose(probabilities)
@@ -312,20 +309,22 @@ class Classifier(Model):
     def _probabilities(self, logits: np.ndarray) -> np.ndarray:
         return self._calibration.probabilities(logits)
 
-    def _decide(self, texts: Any) -> Decisions:
+    def _decide(self, texts: Source) -> Decisions:
         model = self._as_trained()
         logits, evidence = model._logits(model._asked(texts))
         probabilities = model._probabilities(logits)
         return Decisions(probabilities, self._calibration.choose(probabilities), evidence)
 
-    def _ranked(self, probabilities: np.ndarray, k: int) -> list[list[tuple[Any, float]]]:
+    def _ranked(self, probabilities: np.ndarray, k: int) -> list[list[tuple[Label, float]]]:
         best = np.argsort(-probabilities, axis=1, kind="stable")[:, : checked_k(k)]
         pairs = zip(
             best.tolist(), np.take_along_axis(probabilities, best, axis=1).tolist(), strict=True
         )
         return [[(self._labels.values[i], p) for i, p in zip(*row, strict=True)] for row in pairs]
 
-    def _outcome(self, texts: Any, labels: Any) -> tuple[list[Any], list[int], Outcome, np.ndarray]:
+    def _outcome(
+        self, texts: Source, labels: Any
+    ) -> tuple[list[Any], list[int], Outcome, np.ndarray]:
         """The labelled texts, their indices, how the model does on them, and their evidence."""
         texts = self._as_trained()._accept(self._unlabelled(texts), training=False)
         rows, _ = label_rows(labels, len(texts))
@@ -403,13 +402,13 @@ def _labelled(data: Dataset, **settled: Any) -> Examples:
 def _check_classes(labels: Labels, rows: int) -> None:
     classes = len(labels.values)
     if classes < (1 if labels.multilabel else 2):
-        found = (
+        fault = (
             f"Every row has the label {listing(labels.values)}"
             if classes
             else "There are no labels"
         )
         raise FirthError(
-            f"{found}. A classifier needs examples of two classes; check {flag('label')}."
+            f"{fault}. A classifier needs examples of two classes; check {flag('label')}."
         )
     if classes > 100 and classes > 0.8 * rows and not labels.multilabel:
         raise FirthError(

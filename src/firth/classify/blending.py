@@ -1,11 +1,10 @@
 """Choosing, from their held-out scores, which models to blend and in what shares."""
 
-from typing import Any
-
 import numpy as np
 
 from firth.classify.calibration import Mixture, calibration_rows, fit_mixture
 from firth.classify.task import Task
+from firth.core.model import Facts
 from firth.metrics.scores import precision_recall_f1
 
 Scores = dict[str, np.ndarray]  # by candidate
@@ -32,7 +31,7 @@ class Blender:
                 names, best = wider, mixture
         return dict(zip(names, best.shares.tolist(), strict=True))
 
-    def report(self, scores: Scores, shares: dict[str, float]) -> dict[str, Any]:
+    def report(self, scores: Scores, shares: dict[str, float]) -> Facts:
         """Each candidate's own held-out figures and its part in the blend; then the blend's."""
         tried = []
         if len(self.held):
@@ -59,7 +58,7 @@ class Blender:
         held_out = [scores[name][self.held] for name in names]
         return fit_mixture(held_out, self._target, self._weights)
 
-    def _line(self, name: str, mixture: Mixture, share: float) -> dict[str, Any]:
+    def _line(self, name: str, mixture: Mixture, share: float) -> Facts:
         # With one label a row, pooled F1 is accuracy.
         chosen = self._target.decide(mixture.logits)
         score = float(precision_recall_f1(self._target.matrix, chosen, None)[2])

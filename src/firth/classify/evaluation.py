@@ -8,6 +8,8 @@ import numpy as np
 
 from firth.classify.audit import shown
 from firth.classify.labels import Labels
+from firth.core.model import Facts
+from firth.data.files import PathLike
 from firth.metrics.scores import (
     calibration_error,
     precision_recall_f1,
@@ -37,13 +39,13 @@ class Outcome:
     def confidence(self) -> np.ndarray:
         return confidence(self.probabilities, self.chosen)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Facts:
         """The headline figures. For multi-label data, accuracy means every label right."""
         right, rows = self.right, len(self.truth)
         present = (self.truth | self.chosen).any(axis=0)
         f1 = precision_recall_f1(self.truth, self.chosen)[2][present]
         guess = np.broadcast_to(np.arange(len(present)) == self.commonest, self.truth.shape)
-        figures: dict[str, Any] = {
+        figures: Facts = {
             "rows": rows,
             "accuracy": float(right.mean()),
             "interval": wilson_interval(int(right.sum()), rows),
@@ -63,12 +65,33 @@ class Outcome:
         beats_baseline = wilson_interval(round(score * rows), rows)[0] > figures["baseline"]
         return figures | {"better_than_guessing": bool(beats_baseline or finds_classes)}
 
+    def figures(
+        self, texts: Sequence[Any], indices: Sequence[int], evidence: np.ndarray, seen: np.ndarray
+    ) -> Facts:
+        """All that `evaluate` gives. `seen` marks the rows that were trained on."""
+        return self.summary() | {
+            "no_evidence": int((~evidence).sum()),
+            "trained_on": int(seen.sum()),
+            "accuracy_not_trained_on": None if seen.all() else float(self.right[~seen].mean()),
+            "classes": self.classes(),
+            "confusions": self.confusions(),
+            "coverage": [self.at_threshold(threshold, evidence) for threshold in _THRESHOLDS],
+            "reliability": self.reliability(),
+            "suspects": self.suspects(texts, indices),
+        }
+
+    def report(self, path: PathLike, model: str, figures: Facts, history: object = None) -> None:
+        from firth.report.evaluation import write_evaluation
+
+        shown = figures | {"history": history}
+        write_evaluation(path, model, shown, self.labels.values, self.confusion_matrix())
+
     def reliability(self) -> list[dict[str, float]]:
         if self.labels.multilabel:  # the labels chosen; the many that are not would flatter it
             return reliability(self.probabilities[self.chosen], self.truth[self.chosen])
         return reliability(self.confidence, self.right)
 
-    def classes(self) -> list[dict[str, Any]]:
+    def classes(self) -> list[Facts]:
         scores, support = precision_recall_f1(self.truth, self.chosen), self.truth.sum(axis=0)
         return [
             {"label": self.labels.values[i], "rows": int(support[i])}
@@ -82,7 +105,7 @@ class Outcome:
         mistakes = (missed.T.astype(np.float32) @ added.astype(np.float32)).astype(int)
         return mistakes + np.diag((self.truth & self.chosen).sum(axis=0))
 
-    def confusions(self, most: int = 10) -> list[dict[str, Any]]:
+    def confusions(self, most: int = 10) -> list[Facts]:
         matrix = self.confusion_matrix()
         np.fill_diagonal(matrix, 0)
         worst = np.unravel_index(np.argsort(-matrix, axis=None, kind="stable")[:most], matrix.shape)
@@ -96,7 +119,7 @@ class Outcome:
             if matrix[i, j]
         ]
 
-    def at_threshold(self, threshold: float, evidence: np.ndarray) -> dict[str, Any]:
+    def at_threshold(self, threshold: float, evidence: np.ndarray) -> Facts:
         answered = answers(self.confidence, evidence, threshold)
         return {
             "min_probability": threshold,
@@ -104,17 +127,14 @@ class Outcome:
             "accuracy": float(self.right[answered].mean()) if answered.any() else None,
         }
 
-    def coverage(self, evidence: np.ndarray) -> list[dict[str, Any]]:
-        return [self.at_threshold(threshold, evidence) for threshold in _THRESHOLDS]
-
-    def suspects(self, texts: Sequence[Any], indices: Sequence[int]) -> list[dict[str, Any]]:
+    def suspects(self, texts: Sequence[Any], indices: Sequence[int]) -> list[Facts]:
         """The rows on which the model most firmly disagrees with the label given."""
         wrong = self.truth != self.chosen
         doubt = (np.abs(self.probabilities - self.truth) * wrong).sum(axis=1)
         doubt /= np.maximum(wrong.sum(axis=1), 1)
         confidences = self.confidence
 
-        def named(row: np.ndarray) -> Any:
+        def named(row: np.ndarray) -> object:
             return self.labels.listed(row) if self.labels.multilabel else self.labels.listed(row)[0]
 
         return [

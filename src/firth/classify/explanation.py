@@ -4,10 +4,11 @@ import os
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from firth.data.examples import Label
 from firth.text.tokenizer import Tokenizer
 
 _BATCH_CHARACTERS = 1 << 22
@@ -22,7 +23,7 @@ class Word(NamedTuple):
 
 class Neighbour(NamedTuple):
     text: str
-    label: Any
+    label: Label | list[Label]
     distance: float
 
 
@@ -41,7 +42,7 @@ class Sentence(NamedTuple):
 @dataclass(frozen=True)
 class Explanation:
     text: str
-    label: Any
+    label: Label
     probability: float
     evidence: bool
     words: list[Word]  # in the order of the text
@@ -66,11 +67,11 @@ class Explanation:
 
 def _pieces(text: str, words: list[Word], start: int = 0) -> list[tuple[str, float]]:
     top = max((abs(word.weight) for word in words), default=0) or 1
-    found, at = [], 0
+    pieces, at = [], 0
     for word in words:
-        found += [(text[at : word.start - start], 0.0), (word.text, word.weight / top)]
+        pieces += [(text[at : word.start - start], 0.0), (word.text, word.weight / top)]
         at = word.end - start
-    return [piece for piece in [*found, (text[at:], 0.0)] if piece[0]]
+    return [piece for piece in [*pieces, (text[at:], 0.0)] if piece[0]]
 
 
 def weigh_words(text: str, log_odds: Callable[[list[str]], np.ndarray]) -> list[Word]:

@@ -50,8 +50,8 @@ class FastTextClassifier(FeatureClassifier):
 
         with progress.task("training", self.epochs * len(task.splits), "epochs") as advance:
             weights, *scores = in_threads(train, task.splits, threads)
-        for split, found in zip(task.splits[1:], scores, strict=True):
-            held_out[task.folds == split] = found
+        for split, of_fold in zip(task.splits[1:], scores, strict=True):
+            held_out[task.folds == split] = of_fold
         return [(1.0, LinearScorer.of(weights))], held_out
 
     def _embed(

@@ -10,7 +10,7 @@ from firth.classify.features import Features
 from firth.classify.neighbours import NeighbourScorer
 from firth.classify.scorers import KernelScorer, LinearScorer, Scorer
 from firth.classify.task import Task
-from firth.core.model import Encoder
+from firth.core.model import Encoder, Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import to_bytes
@@ -49,7 +49,7 @@ class FeatureClassifier(Classifier):
     def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
         """Scorers trained on every row, and the held-out scores."""
 
-    def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+    def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, Facts]:
         characters = sum(map(len, texts))
         longest = self.char_ngrams
         if longest is None:
@@ -83,7 +83,7 @@ class FeatureClassifier(Classifier):
     def _vocabulary(self) -> list[str]:
         return self._features.vocabulary()
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         facts, encoder = super().describe(), self._features.encoder
         facts["options"]["encoder"] = None if encoder is None else encoder.kind
         return facts | self._features.facts()

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from firth.core.model import Encoder, encoder_facts
+from firth.core.model import Encoder, Facts, Matrix, encoder_facts
 from firth.core.modelfile import State, checked, require
 from firth.encode.bag import Bag
 from firth.encode.rows import Rows
@@ -42,7 +42,7 @@ class Features:
             return rows
         return rows.beside(self._scaled(self.encoder._on(threads).encode(texts)))
 
-    def _scaled(self, encoded: Any) -> Rows:
+    def _scaled(self, encoded: Matrix) -> Rows:
         if self.centre is not None:  # mean word vectors all point much the same way
             encoded = unit(encoded - self.centre) * encoded.any(axis=1, keepdims=True)
         rows = Rows.of(encoded)
@@ -85,22 +85,22 @@ class Features:
 
     def evidence(self, texts: list[str], rows: Rows) -> np.ndarray:
         """Whether each text has a known word, or most of one. Marks count if alone."""
-        found = rows.sizes > 0
-        doubtful = found.copy()
-        doubtful[found] = ~self._telling[
-            rows.columns[rows.starts[:-1][found]]
+        evidence = rows.sizes > 0
+        doubtful = evidence.copy()
+        doubtful[evidence] = ~self._telling[
+            rows.columns[rows.starts[:-1][evidence]]
         ]  # the first settles most
         for i in np.flatnonzero(doubtful):
             columns = rows.columns[rows.starts[i] : rows.starts[i + 1]]
-            found[i] = self._telling[columns].any() or not any(map(str.isalnum, texts[i]))
-        return found
+            evidence[i] = self._telling[columns].any() or not any(map(str.isalnum, texts[i]))
+        return evidence
 
     def vocabulary(self, most: int = 20_000) -> list[str]:
         """The commonest word n-grams, or if there are none, character n-grams."""
         names = self.bag._names[: min(self.bag._word_count or self.counted, most)]
         return [name for name in names if not {"\x02", "\x03"} & set(name)]
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> Facts:
         return {"features": self.width} | encoder_facts(self.encoder)
 
     def state(self) -> State:

@@ -17,6 +17,7 @@ from firth.data.columns import as_string
 from firth.data.dataset import Dataset
 from firth.data.examples import Label
 from firth.data.texts import as_rows
+from firth.data.types import Source
 from firth.encode.search import SimilarWords
 from firth.job.blocks import Block, TextTable, joined, kept_epoch
 from firth.job.escaping import cell
@@ -87,14 +88,14 @@ class _OfTextsOrRows(Route[Classifier]):
     """For a model of columns, an input is a list of symbols, or those symbols in one string."""
 
     @classmethod
-    def text_type(cls, model: Classifier) -> Any:
+    def text_type(cls, model: Classifier) -> object:
         return str | list[str] if model._columns else str
 
     @classmethod
     def samples(cls, model: Classifier) -> Sequence[Any]:
         return [["a"] * model._columns] if model._columns else super().samples(model)
 
-    def accept(self, model: Classifier, texts: Any) -> Sequence[Any]:
+    def accept(self, model: Classifier, texts: Source) -> Sequence[Any]:
         rows, width = as_rows(texts, "texts"), model._columns
         return [_symbols(r, width) if isinstance(r, str) else r for r in rows] if width else rows
 

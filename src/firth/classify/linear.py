@@ -14,9 +14,11 @@ from firth.classify.solver import LANES, Loss, fit_margins, fit_perceptron
 from firth.classify.symbols import as_symbols, conjoined, width_of
 from firth.classify.task import FOLDS, Task
 from firth.core.errors import FirthError, flag
+from firth.core.model import Facts
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.data.texts import as_rows, as_texts
+from firth.data.types import Source
 from firth.encode.rows import Rows
 
 _USUAL_C = {"squared-hinge": 1.0, "hinge": 1.0, "logistic": 10.0}
@@ -44,16 +46,16 @@ class LinearClassifier(FeatureClassifier):
 
     _takes_symbols: ClassVar = True
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         return super().describe() | ({"symbolic_columns": self._columns} if self._columns else {})
 
-    def _accept(self, texts: Any, *, training: bool) -> list[Any]:
+    def _accept(self, texts: Source, *, training: bool) -> list[Any]:
         rows = as_rows(texts, "texts or rows")
         if training:  # a frame of one column holds texts
             self._columns = width if (width := width_of(rows)) > 1 else 0
         return as_symbols(rows, self._columns) if self._columns else as_texts(rows)
 
-    def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+    def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, Facts]:
         c, naive_bayes = self._choices(task)
         if not self._columns:
             held_out, resolved = super()._learn(texts, task)
@@ -62,7 +64,7 @@ class LinearClassifier(FeatureClassifier):
             raise FirthError(
                 f"{flag('encoder')} is for text, not for columns of symbols. Leave it out."
             )
-        words: dict[str, Any] = {"word_ngrams": 1, "char_ngrams": 0, "lowercase": False}
+        words: Facts = {"word_ngrams": 1, "char_ngrams": 0, "lowercase": False}
         plain = LinearClassifier(**self.get_params() | words)
         plain._columns = 0
         held_out, resolved = plain._learn(list(map(conjoined, texts)), task)

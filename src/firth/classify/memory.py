@@ -14,11 +14,12 @@ from firth.classify.neighbours import ONE, NeighbourScorer, class_counts, usual_
 from firth.classify.symbols import as_symbols, width_of
 from firth.classify.task import NEVER, Task
 from firth.core.errors import FirthError, flag
-from firth.core.model import Encoder
+from firth.core.model import Encoder, Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
 from firth.data.texts import as_rows, as_texts
+from firth.data.types import Source
 from firth.encode.bag import Bag
 from firth.encode.rows import Rows
 
@@ -47,17 +48,17 @@ class MemoryBasedClassifier(Classifier):
     _takes_symbols: ClassVar = True
     _prefers_symbols: ClassVar = True
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         facts = super().describe() | {"symbolic_columns": self._columns}
         return facts | (self._features.facts() if self._features else {})
 
-    def _accept(self, texts: Any, *, training: bool) -> list[Any]:
+    def _accept(self, texts: Source, *, training: bool) -> list[Any]:
         rows = as_rows(texts, "texts or rows")
         if training:
             self._columns = width_of(rows)
         return as_symbols(rows, self._columns) if self._columns else as_texts(rows)
 
-    def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+    def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, Facts]:
         self._features: Features | None = None
         self._symbols, column_of = Strings.of([]), None
         if self._columns and self.encoder is not None:

@@ -8,7 +8,7 @@ from firth import nn
 from firth.classify.features import Features
 from firth.classify.neural import NeuralClassifier
 from firth.core.errors import FirthError, flag
-from firth.core.model import Encoder
+from firth.core.model import Encoder, Facts
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.encode.bag import Bag
@@ -54,7 +54,7 @@ class MLPClassifier(NeuralClassifier):
         names, table = list(bag._names), self._table(self._as_trained()._network("cpu"))
         return Vectors([names[i] for i in words], table.weight.numpy()[words + 1])
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         return super().describe() | (self._features.facts() if self._as_trained()._is_bag else {})
 
     @property
@@ -71,7 +71,7 @@ class MLPClassifier(NeuralClassifier):
             pool = nn.blocks.Pool(self._width(), "mean")
         return nn.networks.Reader(self._embed(), None, pool)
 
-    def _build(self) -> Any:
+    def _build(self) -> "nn.networks.Scorer":
         reader, hidden = self._reader(), [self.hidden] * (self.layers - self._is_bag)
         head = nn.blocks.Head(reader.width, hidden, self._outputs, self.activation, self.dropout)
         return nn.networks.Scorer(reader, head)
@@ -86,7 +86,7 @@ class MLPClassifier(NeuralClassifier):
                 f"{flag('inputs', 'pooled')} or {flag('inputs', 'tokens')}."
             )
 
-    def _learn_units(self, texts: list[str]) -> dict[str, Any]:
+    def _learn_units(self, texts: list[str]) -> Facts:
         if self._is_bag:
             longest = 2 if self.word_ngrams is None else self.word_ngrams
             shared = ("char_ngrams", "lowercase", "min_count", "max_features", "seed")

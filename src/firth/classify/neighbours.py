@@ -108,9 +108,9 @@ class NeighbourScorer:
 
     def distances(self, row: Rows) -> np.ndarray:
         """From one row to every stored one."""
-        found = np.empty(len(self.stored), np.int64)
-        kernels.neighbours.distances(row.arrays, *self._search, found)
-        return found / ONE
+        distances = np.empty(len(self.stored), np.int64)
+        kernels.neighbours.distances(row.arrays, *self._search, distances)
+        return distances / ONE
 
     def scores(self, rows: Rows, threads: int | None = 1) -> np.ndarray:
         """Logarithms of smoothed votes, with TiMBL's choice always in the lead."""

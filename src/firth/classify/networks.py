@@ -45,7 +45,7 @@ class _RecurrentClassifier(NeuralClassifier):
     layers: int = option(1, "Recurrent layers, one on another.", least=1, most=32)
     bidirectional: bool = option(True, "Read backward as well as forward.")
 
-    def _context(self, inputs: int) -> Any:
+    def _context(self, inputs: int) -> "nn.blocks.Recurrent":
         return nn.blocks.Recurrent(inputs, self.hidden, self.cell, self.layers, self.bidirectional)
 
 
@@ -95,10 +95,10 @@ class HANClassifier(AttentionClassifier):
 
     def _read(self, texts: list[str]) -> Sequences:
         """With a 1 where a sentence starts. One that runs on is read as several."""
-        found, longest = super()._read(texts), 200 if self.char_ngrams else 40
-        bounds = [found.offsets]
-        for text, first, last in zip(texts, found.offsets, found.offsets[1:], strict=False):
+        inputs, longest = super()._read(texts), 200 if self.char_ngrams else 40
+        bounds = [inputs.offsets]
+        for text, first, last in zip(texts, inputs.offsets, inputs.offsets[1:], strict=False):
             units = [start for start, _ in self._units.locate(text)]
             bounds.append(np.minimum(first + np.searchsorted(units, sentence_starts(text)), last))
-        sentences = Sequences(found.ids, np.unique(np.concatenate(bounds)))
-        return replace(found, values=sentences.places % longest == 0)
+        sentences = Sequences(inputs.ids, np.unique(np.concatenate(bounds)))
+        return replace(inputs, values=sentences.places % longest == 0)

@@ -12,8 +12,10 @@ from firth.classify.calibration import calibration_rows, fit_mixture
 from firth.classify.task import NEVER, Task
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag, warn
+from firth.core.model import Facts
 from firth.core.modelfile import State
 from firth.core.options import option
+from firth.data.types import Source, Values
 from firth.nn.embedded import InformedModel
 from firth.text.sequences import Sequences
 from firth.text.tokenizer import Tokenizer
@@ -44,11 +46,11 @@ class NeuralClassifier(Classifier, InformedModel):
 
     def fit(
         self,
-        texts: Any,
-        labels: Any = None,
+        texts: Source,
+        labels: Values | None = None,
         *,
-        sample_weight: Any = None,
-        groups: Any = None,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         resume: bool = False,
     ) -> Self:
@@ -59,7 +61,7 @@ class NeuralClassifier(Classifier, InformedModel):
         finally:
             del self._checkpoint
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         facts = super().describe()
         return facts | {"cut_texts": self._cut} | self._network_facts()
 
@@ -67,7 +69,7 @@ class NeuralClassifier(Classifier, InformedModel):
     def _reader(self) -> Any:
         """The blocks that make one vector of a text."""
 
-    def _build(self) -> Any:
+    def _build(self) -> "nn.networks.Scorer":
         reader = self._reader()
         head = nn.blocks.Head(reader.width, [], self._outputs, "relu", self.dropout)
         return nn.networks.Scorer(reader, head)
@@ -99,7 +101,7 @@ class NeuralClassifier(Classifier, InformedModel):
     def _folds(self, task: Task) -> int:
         return 1
 
-    def _learn_units(self, texts: list[str]) -> dict[str, Any]:
+    def _learn_units(self, texts: list[str]) -> Facts:
         """Returns the options that it settled."""
         self._choose_encoder()
         longest = self.char_ngrams or self.word_ngrams or 1
@@ -145,7 +147,7 @@ class NeuralClassifier(Classifier, InformedModel):
             )
         return cut
 
-    def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+    def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, Facts]:
         everything = np.flatnonzero(task.trains(NEVER))
         rows, held = task.rows_beside_first_fold, np.flatnonzero(task.held & task.trains(NEVER))
         resolved = self._learn_units([texts[i] for i in (everything if self.last_pass else rows)])
@@ -209,7 +211,9 @@ class NeuralClassifier(Classifier, InformedModel):
         self._restore_network(state)
 
 
-def objective_of(inputs: Any, task: Task, targets: np.ndarray, batch_size: int) -> Any:
+def objective_of(
+    inputs: Any, task: Task, targets: np.ndarray, batch_size: int
+) -> "nn.labelling.Labelling":
     """To train without the first fold, and be judged on it."""
     held = calibration_rows(task)
 

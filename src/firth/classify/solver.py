@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -128,7 +128,11 @@ def _one_against_rest(task: Task, width: int, solve: Solve) -> Fitted:
 
 
 def _converge(
-    descend: Any, problems: Any, loss: Loss, c: float, random: np.random.Generator
+    descend: Callable[..., None],
+    problems: "kernels.linear.Problems",
+    loss: Loss,
+    c: float,
+    random: np.random.Generator,
 ) -> None:
     codes = kernels.linear
     _part(problems.rows, codes.COST)[:] *= c
@@ -145,7 +149,7 @@ def _converge(
     warn(f"The model had not converged after {_MOST_PASSES} passes. Lower {flag('c')}.")
 
 
-def _scale_by_ratios(rows: Rows, problems: Any, counted: int) -> np.ndarray:
+def _scale_by_ratios(rows: Rows, problems: "kernels.linear.Problems", counted: int) -> np.ndarray:
     """Set each feature's squared scale from how unevenly it falls between the two sides.
 
     Scaling a feature by r is the same as scaling its weight's updates by r^2. So the rows stay

@@ -64,5 +64,5 @@ def _coarse(symbol: str) -> str:
 def _spelled(column: int, symbol: str) -> str:
     """As one word to the tokenizer."""
     return f"{column}_" + re.sub(
-        r"[^0-9A-Za-zÀ-ÖØ-öø-ɏ]", lambda found: f"_{ord(found[0]):x}", symbol
+        r"[^0-9A-Za-zÀ-ÖØ-öø-ɏ]", lambda match: f"_{ord(match[0]):x}", symbol
     )

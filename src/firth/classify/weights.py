@@ -9,7 +9,7 @@ from firth.classify.labels import Labels
 from firth.core.errors import FirthError, flag, listing, quote, warn
 
 
-def parse_class_weight(given: str | dict[Any, Any] | None) -> dict[str, float]:
+def parse_class_weight(given: str | dict | None) -> dict[str, float]:
     """The weights that are spelled out, by label; none for `balanced`."""
     if given is None or given == "balanced":
         return {}

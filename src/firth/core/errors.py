@@ -52,10 +52,10 @@ def flag(name: str, value: object = None) -> str:
 
 def quote(value: object, limit: int = 60) -> str:
     """A user's value for a message: escaped, and cut if long."""
-    if isinstance(value, str):
-        return repr(value[:limit] + "…" * (len(value) > limit))
     shown = str(value)
-    return shown[:limit] + "…" * (len(shown) > limit)
+    if len(shown) > limit:
+        shown = f"{shown[:limit]}…"
+    return repr(shown) if isinstance(value, str) else shown
 
 
 def listing(values: Iterable[object], limit: int = 5) -> str:

@@ -15,15 +15,17 @@ from firth.core import limits, progress
 from firth.core.aligned import padded, padded_width
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag
-from firth.core.model import Encoder, Model
+from firth.core.model import Encoder, Facts, Model
 from firth.core.modelfile import State, checked
 from firth.core.options import option
 from firth.core.strings import Strings
 from firth.data.files import PathLike
 from firth.data.texts import as_dataset
+from firth.data.types import Source
 from firth.text.corpus import Corpus, read_corpus
 from firth.text.phrases import find_phrases, join_phrases
 from firth.text.tokenizer import Tokenizer
+from firth.vectors.subwords import Subwords
 from firth.vectors.vectors import Vectors
 
 Shapes = dict[str, tuple[int, int]]
@@ -72,8 +74,8 @@ class Embedding(Model, Encoder):
 
     def fit(
         self,
-        corpus: Any,
-        y: Any = None,
+        corpus: Source,
+        y: object = None,
         *,
         checkpoint: PathLike | None = None,
         resume: bool = False,
@@ -86,7 +88,7 @@ class Embedding(Model, Encoder):
         return self._learn(corpus, False, Checkpoint(checkpoint, resume))
 
     def update(
-        self, corpus: Any, *, checkpoint: PathLike | None = None, resume: bool = False
+        self, corpus: Source, *, checkpoint: PathLike | None = None, resume: bool = False
     ) -> Self:
         """Go on training, on new text, and add its new words."""
         return self._learn(corpus, True, Checkpoint(checkpoint, resume))
@@ -99,14 +101,16 @@ class Embedding(Model, Encoder):
         """The mean of each text's word vectors; if `weighted`, common words count for less."""
         return self.vectors.encode(texts, weighted=weighted)
 
-    def evaluate(self, path: PathLike) -> dict[str, Any]:
+    def evaluate(self, path: PathLike) -> Facts:
         """Score a file of analogies, word pairs or sentence pairs, with coverage."""
         return self.vectors.evaluate(path)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         return super().describe() | self.vectors.describe() | {"losses": self.losses_}
 
-    def _learn(self, source: Any, continuing: bool, checkpoint: Checkpoint, **given: Any) -> Self:
+    def _learn(
+        self, source: Source, continuing: bool, checkpoint: Checkpoint, **given: Any
+    ) -> Self:
         """Train a copy, so that an error or Ctrl-C leaves this model as it was."""
         self._check_options()
         draft = self._continuation() if continuing else self._fresh()
@@ -147,7 +151,7 @@ class Embedding(Model, Encoder):
             setattr(draft, name, was)
         return draft
 
-    def _read(self, source: Any, continuing: bool) -> Corpus:
+    def _read(self, source: Source, continuing: bool) -> Corpus:
         """Encode the corpus, and add its words to the vocabulary."""
         corpus = read_corpus(source, self._tokenizer, adapt=not continuing)
         name, tokens = as_dataset(source) or "The corpus", len(corpus.ids)
@@ -156,8 +160,8 @@ class Embedding(Model, Encoder):
         self.min_count = self.min_count or (5 if tokens >= 200_000 else 2 if tokens >= 5000 else 1)
         if self.phrases and not continuing:
             least = max(self.min_count, _LEAST_PHRASE_COUNT)
-            found = find_phrases(corpus, least, self.phrase_threshold)
-            corpus = replace(corpus, tokenizer=replace(corpus.tokenizer, phrases=found))
+            phrases = find_phrases(corpus, least, self.phrase_threshold)
+            corpus = replace(corpus, tokenizer=replace(corpus.tokenizer, phrases=phrases))
         corpus = join_phrases(corpus)
         new = corpus.commonest(self.min_count, except_for=self._words)
         most = corpus.counts.max()
@@ -242,7 +246,7 @@ class Embedding(Model, Encoder):
     def _vectors(self) -> Vectors:
         return self._word_vectors(self._weights["inputs"])
 
-    def _word_vectors(self, matrix: np.ndarray, subwords: Any = None) -> Vectors:
+    def _word_vectors(self, matrix: np.ndarray, subwords: Subwords | None = None) -> Vectors:
         matrix = matrix[:, : self.dim]
         return Vectors._of(self._words, matrix, self._counts, self._tokenizer, subwords)
 

@@ -12,12 +12,14 @@ from firth.core import progress
 from firth.core.aligned import padded, padded_width
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
+from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings
 from firth.data.files import PathLike
 from firth.data.texts import as_dataset, as_rows, as_text, as_texts, read_inputs
+from firth.data.types import Source, Values
 from firth.embed import engine
 from firth.embed.base import Shapes
 from firth.embed.engine import Loop
@@ -60,10 +62,10 @@ class Doc2Vec(Predictive):
 
     def fit(
         self,
-        corpus: Any,
-        y: Any = None,
+        corpus: Source,
+        y: object = None,
         *,
-        ids: Iterable[Any] | None = None,
+        ids: Values | None = None,
         checkpoint: PathLike | None = None,
         resume: bool = False,
     ) -> Self:
@@ -76,9 +78,9 @@ class Doc2Vec(Predictive):
 
     def update(
         self,
-        corpus: Any,
+        corpus: Source,
         *,
-        ids: Iterable[Any] | None = None,
+        ids: Values | None = None,
         checkpoint: PathLike | None = None,
         resume: bool = False,
     ) -> Self:
@@ -103,14 +105,14 @@ class Doc2Vec(Predictive):
         self.vectors[id]  # raises, with near spellings, if there is none
         return self._texts[self._ids.positions[id]]
 
-    def evaluate(self, path: PathLike) -> dict[str, Any]:
+    def evaluate(self, path: PathLike) -> Facts:
         """Score a file of sentence pairs, with coverage."""
         return evaluate(path, self.encode, None)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         return super().describe() | {"words": len(self._words)}
 
-    def _read(self, source: Any, continuing: bool, ids: Iterable[Any] | None = None) -> Corpus:
+    def _read(self, source: Source, continuing: bool, ids: Values | None = None) -> Corpus:
         documents, found_ids = _documents(source)
         self._first_new = len(self._ids)
         numbers = range(self._first_new + 1, self._first_new + len(documents) + 1)
@@ -206,7 +208,7 @@ def _as_one_document(loop: Loop) -> Loop:
     return run
 
 
-def _documents(source: Any) -> tuple[list[Any], list[str] | None]:
+def _documents(source: Source) -> tuple[list[Any], list[str] | None]:
     """The documents, and their ids if the source has them."""
     if files := as_dataset(source):
         parts = list(read_inputs(files))

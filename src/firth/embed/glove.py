@@ -50,10 +50,10 @@ class GloVe(Embedding):
         """The upper triangle's pairs of words, shuffled; and each one's log count and weight."""
         pairs, values = Spool(np.int32), Spool(np.float32)
         nearness = [1 / distance for distance in range(1, self.window + 1)]
-        for found, counts in count_pairs(corpus, nearness, ordered=False, budget=self.memory << 20):
-            counts[found[:, 0] == found[:, 1]] *= 2  # a word beside itself is on both sides
+        for cells, counts in count_pairs(corpus, nearness, ordered=False, budget=self.memory << 20):
+            counts[cells[:, 0] == cells[:, 1]] *= 2  # a word beside itself is on both sides
             weights = np.minimum(counts / self.x_max, 1) ** self.alpha
-            pairs.append(found.ravel())
+            pairs.append(cells.ravel())
             values.append(np.column_stack([np.log(counts), weights]).ravel())
         return pairs.finish().reshape(-1, 2), values.finish().reshape(-1, 2)
 

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from firth.core.errors import FirthError, flag, warn
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.progress import Advance
+from firth.data.types import Source
 from firth.embed import engine, sharded
 from firth.embed.base import Embedding, Shapes, Training
 from firth.embed.engine import Loop, Loss
@@ -49,7 +50,7 @@ class Predictive(Embedding):
     def _loops(self) -> Callable[[], Loop]:
         """What makes each job's training loop."""
 
-    def _read(self, source: Any, continuing: bool) -> Corpus:
+    def _read(self, source: Source, continuing: bool) -> Corpus:
         known, corpus = len(self._words), super()._read(source, continuing)
         if self.loss == "hierarchical" and len(self._words) > known:
             self._trees = [*self._trees, corpus.counts[known:]]
@@ -162,7 +163,7 @@ class Subword(Predictive):
                 f"subword: {flag('min_n')} {self.min_n} is above {flag('max_n')} {self.max_n}."
             )
 
-    def _read(self, source: Any, continuing: bool) -> Corpus:
+    def _read(self, source: Source, continuing: bool) -> Corpus:
         """Give a row to each word, and to each bucket that a word uses, in order of first use.
 
         So an empty bucket costs four bytes, the busiest rows lie together, a rare word's rows

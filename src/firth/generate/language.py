@@ -13,10 +13,12 @@ import numpy as np
 from firth import nn
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag, quote, warn
+from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of, to_bytes
 from firth.data.texts import as_texts, lines_of
+from firth.data.types import Source
 from firth.nn.model import Cell, NeuralModel
 from firth.text.sequences import Sequences
 from firth.text.tokenizer import Tokenizer
@@ -65,7 +67,11 @@ class LanguageModel(NeuralModel):
     clip: float = option(1.0, "Largest norm of a step's gradient.", above=0)
 
     def fit(
-        self, corpus: Any, *, checkpoint: str | os.PathLike[str] | None = None, resume: bool = False
+        self,
+        corpus: Source,
+        *,
+        checkpoint: str | os.PathLike[str] | None = None,
+        resume: bool = False,
     ) -> Self:
         """Train on a file, or on texts, in order. The last lines are held out, if there are enough.
 
@@ -82,7 +88,7 @@ class LanguageModel(NeuralModel):
         training, held = stream[: cut + 1], stream[cut:]
 
         large = len(training) > 100_000
-        resolved: dict[str, Any] = {
+        resolved: Facts = {
             "dim": self.dim or (256 if large and not self._characters else 64),
             "hidden": self.hidden or (256 if large else 128),
             "window": self.window or (128 if self._characters else 32),
@@ -107,7 +113,7 @@ class LanguageModel(NeuralModel):
         return self._end_fit(**resolved)
 
     def predict(
-        self, prompts: Any, *, length: int = 200, temperature: float = 0.7, seed: int = 0
+        self, prompts: Source, *, length: int = 200, temperature: float = 0.7, seed: int = 0
     ) -> list[str]:
         """What follows each prompt, up to the end of the line or `length` units.
 
@@ -122,9 +128,7 @@ class LanguageModel(NeuralModel):
         with model._scoring() as network:
             return [model._continue(network, p, length, temperature, seed) for p in prompts]
 
-    def evaluate(
-        self, corpus: Any, *, report: str | os.PathLike[str] | None = None
-    ) -> dict[str, Any]:
+    def evaluate(self, corpus: Source, *, report: str | os.PathLike[str] | None = None) -> Facts:
         """Perplexity and bits per character of a file, or of texts. Each line's end is a unit."""
         model, lines = self._as_trained(), lines_of(corpus)
         stream = model._stream(lines)
@@ -162,7 +166,7 @@ class LanguageModel(NeuralModel):
             Strings.of(self._units.names[_END:]), matrix, None, self._units.tokenizer
         )
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         facts = super().describe() | {"count": self._size, "vocabulary": len(self._units.names) - 1}
         loss = next(epoch for epoch in self.history_ if epoch["kept"]).get("held_out_loss")
         perplexity = None if loss is None else math.exp(loss)
@@ -181,8 +185,8 @@ class LanguageModel(NeuralModel):
         self._units = replace(units, names=Strings.of(["\n", *units.names]))
 
     def _stream(self, lines: list[str]) -> np.ndarray:
-        found = self._units.encode(lines)
-        return np.insert(found.ids[:, 0], found.offsets, _END)
+        encoded = self._units.encode(lines)
+        return np.insert(encoded.ids[:, 0], encoded.offsets, _END)
 
     def _lanes(self, stream: np.ndarray, count: int) -> Sequences:
         """The stream in pieces, each of which starts with the last unit of the one before."""
@@ -196,7 +200,12 @@ class LanguageModel(NeuralModel):
         return Sequences(ids[:, None], offsets_of(np.diff(cuts) + 1))
 
     def _continue(
-        self, network: Any, prompt: str, length: int, temperature: float, seed: int
+        self,
+        network: "nn.language.Predictor",
+        prompt: str,
+        length: int,
+        temperature: float,
+        seed: int,
     ) -> str:
         ids = self._stream(prompt.split("\n"))[:-1]
         if unknown := int(np.count_nonzero(ids == 0)):
@@ -209,7 +218,7 @@ class LanguageModel(NeuralModel):
             return "".join(units)
         return " " * bool(units and prompt[-1:].strip()) + " ".join(units)
 
-    def _build(self) -> Any:
+    def _build(self) -> "nn.language.Predictor":
         sizes: Any = self.dim, self.hidden, self.cell, self.layers, self.dropout, self.window
         return nn.language.Predictor(len(self._units), *sizes)
 

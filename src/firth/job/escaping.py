@@ -10,7 +10,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@＝＠＋－]|[-+](?![\d.,]*(?:[eE][-+]?
 
 def safe(value: object) -> str:
     """On one line, with anything that a terminal would obey spelled out."""
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(value))
 
 
 def inert(text: str) -> str:

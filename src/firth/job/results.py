@@ -75,7 +75,7 @@ class Batch(Generic[Result]):
         return (json.dumps({**first, **record, **rest}) for first, record, rest in rows)
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """With a dict in place of each dataclass and named tuple."""
     if isinstance(value, list):
         return [item if type(item) in _SCALARS else plain(item) for item in value]

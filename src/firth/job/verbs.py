@@ -20,6 +20,7 @@ from firth.data.dataset import Dataset, check_output
 from firth.data.examples import texts_of
 from firth.data.files import PathLike
 from firth.data.texts import as_texts, read_rows
+from firth.data.types import Source
 from firth.job.blocks import Block, TextTable
 from firth.job.escaping import cell
 from firth.job.results import Batch, Result, Spreadsheet, cell_text, columns_of, plain, text_file
@@ -148,7 +149,7 @@ class Route(Verb, Generic[M]):
         return model
 
     @classmethod
-    def text_type(cls, model: M) -> Any:
+    def text_type(cls, model: M) -> object:
         """The type of each of `texts`."""
         return str
 
@@ -187,7 +188,7 @@ class Predict(Route[M], Generic[M, Result]):
         """Whether a terminal gets a table of `cells`, and not `lines`."""
         return True
 
-    def accept(self, model: M, texts: Any) -> Sequence[Any]:
+    def accept(self, model: M, texts: Source) -> Sequence[Any]:
         """The inputs, from Python values or JSON."""
         return as_texts(texts)
 

@@ -14,11 +14,13 @@ from firth.classify.task import Task
 from firth.core import progress
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
+from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings
 from firth.data.stories import Story, as_answer, as_stories, as_story
 from firth.data.texts import as_rows
+from firth.data.types import Source, Values
 from firth.nn.model import NeuralModel
 from firth.qa.memories import Lexicon, Memories
 
@@ -64,8 +66,8 @@ class Answerer(Classifier, NeuralModel):
 
     def fit(  # type: ignore[override]
         self,
-        stories: Any,
-        answers: Any = None,
+        stories: Source,
+        answers: Values | None = None,
         *,
         context: int | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -85,18 +87,18 @@ class Answerer(Classifier, NeuralModel):
         finally:
             del self._checkpoint
 
-    def score(self, stories: Any, answers: Any = None) -> float:  # type: ignore[override]
+    def score(self, stories: Source, answers: Values | None = None) -> float:  # type: ignore[override]
         return super().score(*_answered(stories, answers, None))
 
     def evaluate(  # type: ignore[override]
         self,
-        stories: Any,
-        answers: Any = None,
+        stories: Source,
+        answers: Values | None = None,
         *,
         context: int | None = None,
         min_probability: float = 0,
         report: str | os.PathLike[str] | None = None,
-    ) -> dict[str, Any]:
+    ) -> Facts:
         """A classifier's figures, with answers for labels."""
         stories, answers = _answered(stories, answers, context)
         places = [story.place for story in stories]
@@ -104,7 +106,7 @@ class Answerer(Classifier, NeuralModel):
             stories, answers, min_probability=min_probability, report=report, places=places
         )
 
-    def explain(self, story: Any) -> Answer:  # type: ignore[override]
+    def explain(self, story: object) -> Answer:  # type: ignore[override]
         """The answer to one story's question, and the facts that it came from."""
         model, story = self._as_trained(), as_story(story, "The story")
         facts, read = list(story.facts), range(len(story.facts))[-model.max_facts :]
@@ -128,12 +130,12 @@ class Answerer(Classifier, NeuralModel):
         self._require_fitted()
         return Chat(self)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         facts = super().describe() | {"vocabulary": len(self._lexicon.words), "cut": self._cut}
         return facts | self._network_facts()
 
     @abstractmethod
-    def _teach(self, stories: Memories, task: Task, rows: np.ndarray) -> dict[str, Any]:
+    def _fit_network(self, stories: Memories, task: Task, rows: np.ndarray) -> Facts:
         """Train on these rows, and `_keep` the network. Returns the options that it settled."""
 
     def _attention(self, story: Story) -> list[list[float]]:
@@ -142,10 +144,10 @@ class Answerer(Classifier, NeuralModel):
     def _memories(self, stories: list[Story]) -> Memories:
         return Memories.of(stories, self._lexicon, by_word=False, most=self.max_facts)
 
-    def _accept(self, texts: Any, *, training: bool) -> list[Any]:
+    def _accept(self, texts: Source, *, training: bool) -> list[Any]:
         return as_stories(texts)
 
-    def _unlabelled(self, texts: Any) -> Any:
+    def _unlabelled(self, texts: Source) -> Any:
         return texts  # `_accept` reads files of stories
 
     def _parts(self, rows: int) -> int:
@@ -154,10 +156,10 @@ class Answerer(Classifier, NeuralModel):
     def _folds(self, task: Task) -> int:
         return 1
 
-    def _learn(self, texts: list[Story], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
+    def _learn(self, texts: list[Story], task: Task) -> tuple[np.ndarray, Facts]:
         self._lexicon, self._cut = Lexicon.of(texts, self._labels.values), self._report_cut(texts)
         stories = self._memories(texts)
-        resolved = self._teach(stories, task, task.rows_beside_first_fold)
+        resolved = self._fit_network(stories, task, task.rows_beside_first_fold)
         scores, held = np.zeros(task.target.outputs.shape), np.flatnonzero(task.held)
         if len(held):
             scores[held] = self._with(**resolved)._scores(stories, held)
@@ -207,7 +209,7 @@ class Answerer(Classifier, NeuralModel):
         self._restore_network(state)
 
 
-def _answered(source: Any, answers: Any, context: int | None) -> tuple[list[Story], list[Any]]:
+def _answered(source: Source, answers: Any, context: int | None) -> tuple[list[Story], list[Any]]:
     stories = narrowed(as_stories(source), context)
     if answers is not None:
         return stories, list(map(as_answer, as_rows(answers, "answers")))

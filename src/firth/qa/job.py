@@ -13,6 +13,7 @@ from firth.data import files
 from firth.data.dataset import Dataset
 from firth.data.stories import Story, as_story, runs_of_stories, story_in
 from firth.data.texts import as_rows
+from firth.data.types import Source
 from firth.job.blocks import Block, TextTable, kept_epoch, paragraphs
 from firth.job.escaping import cell
 from firth.job.results import Batch, plain
@@ -63,10 +64,10 @@ class TrainAnswerer(TrainClassifier):
 
 class _OfStories(Route[Answerer]):
     @classmethod
-    def text_type(cls, model: Answerer) -> Any:
+    def text_type(cls, model: Answerer) -> object:
         return str | StoryBody
 
-    def accept(self, model: Answerer, texts: Any) -> list[Story]:
+    def accept(self, model: Answerer, texts: Source) -> list[Story]:
         items = (vars(t) if isinstance(t, StoryBody) else t for t in as_rows(texts, "stories"))
         return [story_in(t) if isinstance(t, str) else as_story(t, "A story") for t in items]
 

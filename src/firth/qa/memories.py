@@ -25,8 +25,8 @@ def words_of(sentence: str) -> list[str]:
     for part in unicodedata.normalize("NFC", sentence).split():
         if _UNSPACED.search(part):
             words += Tokenizer(lowercase=False)(part)
-        elif found := _WORD_THEN_MARKS.fullmatch(part):
-            words += found.groups()
+        elif match := _WORD_THEN_MARKS.fullmatch(part):
+            words += match.groups()
         else:
             words.append(part)
     return words[:-1] if len(words) > 1 and not words[-1].strip(".?!。？！") else words

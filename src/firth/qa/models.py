@@ -1,7 +1,7 @@
 """`recurrent-reader` and `memory-network`."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from firth.classify.neural import objective_of
 from firth.classify.task import Task
 from firth.core import progress
 from firth.core.errors import FirthError, flag
+from firth.core.model import Facts
+from firth.core.modelfile import State
 from firth.core.options import option
 from firth.data.stories import Story
 from firth.nn.model import Cell
@@ -29,11 +31,11 @@ class RecurrentReader(Answerer):
     hidden: int = option(64, "Size of the state.", least=1, most=4096)
     dropout: float = option(0.1, "Share of features dropped in training.", least=0, most=0.9)
 
-    def _build(self) -> Any:
+    def _build(self) -> "nn.memory.RecurrentReader":
         sizes = len(self._lexicon), len(self._labels.values), self.dim, self.hidden
         return nn.memory.RecurrentReader(*sizes, self.cell, self.dropout)
 
-    def _teach(self, stories: Memories, task: Task, rows: np.ndarray) -> dict[str, Any]:
+    def _fit_network(self, stories: Memories, task: Task, rows: np.ndarray) -> Facts:
         objective = objective_of(stories, task, task.target.matrix, self.batch_size)
         resolved = self._pace(objective.steps, epochs=20, least_steps=2000, patient=0.25)
         model = self._with(**resolved)
@@ -73,10 +75,10 @@ class MemoryNetwork(Answerer):
     supervised: bool = option(False, "In training, steer each hop to a marked supporting fact.")
     rate: float = option(0.01, "Learning rate at the start.", above=0)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         return super().describe() | {"restart_accuracies": self._restarts}
 
-    def _build(self, restarts: int = 1) -> Any:
+    def _build(self, restarts: int = 1) -> "nn.memory.MemoryNetwork":
         ages = self.max_facts * (_WORDS_A_FACT if self.memory == "block" else 1)
         shape = nn.memory.Shape(
             len(self._lexicon), len(self._labels.values), self.dim, self.hops,
@@ -88,7 +90,7 @@ class MemoryNetwork(Answerer):
         by_word = self.memory == "block"
         return Memories.of(stories, self._lexicon, by_word=by_word, most=self.max_facts)
 
-    def _teach(self, stories: Memories, task: Task, rows: np.ndarray) -> dict[str, Any]:
+    def _fit_network(self, stories: Memories, task: Task, rows: np.ndarray) -> Facts:
         if self.supervised and not np.any(stories.stories.values):
             raise FirthError(
                 f"No question has supporting facts, which {flag('supervised', True)} needs."
@@ -125,9 +127,9 @@ class MemoryNetwork(Answerer):
             hops = [logs[0, 0, : len(facts)].exp().tolist() for logs in network.read(batch)[1]]
         return [np.bincount(facts, shares, len(story.facts)).tolist() for shares in hops]
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> State:
         return super()._state() | {"restarts": self._restarts}
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def _restore(self, state: State) -> None:
         super()._restore(state)
         self._restarts = state["restarts"]

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from firth import __version__
+from firth.core.model import Facts
 from firth.report.pages import write_page
 
 _COLOURS = 6  # in the template; the authors after those share a grey
@@ -34,7 +35,7 @@ def write_cases(path: str | os.PathLike[str], cases: Sequence[Any]) -> None:
     write_page(path, "case.html", cases=drawn, files=list(files.values()), version=__version__)
 
 
-def _bars(case: Any, colours: dict[str, int]) -> list[dict[str, Any]]:
+def _bars(case: Any, colours: dict[str, int]) -> list[Facts]:
     """A column for each window, over its middle, with a slice for each author who has a colour."""
     middles = [(w["first"] - 1 + w["last"]) / 2 / case.words for w in case.rolling]
     edges = [0, *((a + b) / 2 for a, b in pairwise(middles)), 1]
@@ -48,9 +49,9 @@ def _bars(case: Any, colours: dict[str, int]) -> list[dict[str, Any]]:
     return bars
 
 
-def _hands(case: Any, leaders: list[str]) -> list[dict[str, Any]]:
+def _hands(case: Any, leaders: list[str]) -> list[Facts]:
     """Runs of windows with one clear leader. A lone window is too often luck to be listed."""
-    runs: list[dict[str, Any]] = []
+    runs: list[Facts] = []
     for i, (window, leader) in enumerate(zip(case.rolling, leaders, strict=True)):
         if window["probabilities"][leader] < 0.6:
             continue
@@ -58,7 +59,7 @@ def _hands(case: Any, leaders: list[str]) -> list[dict[str, Any]]:
             runs[-1] |= {"last": window["last"], "end": i}
         else:
             runs.append(window | {"author": leader, "start": i, "end": i})
-    hands: list[dict[str, Any]] = []
+    hands: list[Facts] = []
     for run in (run for run in runs if run["end"] > run["start"]):
         if hands and hands[-1]["author"] == run["author"]:
             hands[-1]["last"] = run["last"]
@@ -67,7 +68,7 @@ def _hands(case: Any, leaders: list[str]) -> list[dict[str, Any]]:
     return hands
 
 
-def _tree(tree: dict[str, Any] | None) -> dict[str, Any] | None:
+def _tree(tree: Facts | None) -> Facts | None:
     """The root is on the left, and each leaf has a line of its own on the right."""
     if tree is None:
         return None

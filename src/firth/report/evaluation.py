@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from firth.core.model import Facts
 from firth.report.pages import write_page
 
 _MOST_CLASSES = 25  # a larger confusion matrix cannot be read
@@ -14,7 +15,7 @@ _MOST_CLASSES = 25  # a larger confusion matrix cannot be read
 def write_evaluation(
     path: str | os.PathLike[str],
     model: str,
-    figures: dict[str, Any],
+    figures: Facts,
     labels: Sequence[Any],
     confusions: np.ndarray,
 ) -> None:

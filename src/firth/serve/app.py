@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from firth import __version__, catalog
 from firth.core.errors import counted, quote
-from firth.core.model import Component
+from firth.core.model import Component, Facts
 from firth.report.pages import render
 from firth.serve.guard import OPEN_PATHS, Guard, refuse, respond
 from firth.serve.limits import Limits, Refusal
@@ -69,7 +69,7 @@ def application(
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/model", response_model=dict[str, Any], operation_id="model")
+    @app.get("/model", response_model=Facts, operation_id="model")
     async def describe() -> Response:
         return respond(facts)
 
@@ -98,7 +98,7 @@ def warm(routes: dict[str, Route]) -> None:
             attempt(route, *_parts(route.body(texts=[sample])))
 
 
-def _parts(body: BaseModel) -> tuple[list[Any], dict[str, Any]]:
+def _parts(body: BaseModel) -> tuple[list[Any], Facts]:
     options = dict(vars(body))
     return options.pop("texts"), options
 

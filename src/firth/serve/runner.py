@@ -13,6 +13,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from firth.core.errors import FirthError, FirthWarning
+from firth.core.model import Facts
 from firth.serve.limits import WAIT_SECONDS, Refusal, log, overloaded
 from firth.serve.routes import Route
 
@@ -28,7 +29,7 @@ class Outcome(NamedTuple):
 class _Request:
     route: Route
     texts: list[Any]
-    options: dict[str, Any]
+    options: Facts
     future: asyncio.Future[Outcome | Refusal]
     deadline: float = field(default_factory=lambda: monotonic() + WAIT_SECONDS)
 
@@ -44,7 +45,7 @@ class Runner:
         self._arrival = threading.Condition()
         threading.Thread(target=self._work, daemon=True).start()
 
-    async def run(self, route: Route, texts: list[Any], options: dict[str, Any]) -> Outcome:
+    async def run(self, route: Route, texts: list[Any], options: Facts) -> Outcome:
         request = _Request(route, texts, options, asyncio.get_running_loop().create_future())
         with self._arrival:
             self._waiting.append(request)
@@ -86,7 +87,7 @@ def _answer(requests: list[_Request]) -> list[Any]:
     return [Outcome([next(results) for _ in request.texts], []) for request in requests]
 
 
-def attempt(route: Route, texts: list[Any], options: dict[str, Any]) -> Outcome | Refusal:
+def attempt(route: Route, texts: list[Any], options: Facts) -> Outcome | Refusal:
     """Messages can quote a text, so they go to the caller and never to the log."""
     try:
         with warnings.catch_warnings(record=True) as caught:

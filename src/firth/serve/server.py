@@ -12,13 +12,13 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import uvicorn
 
 from firth import catalog
 from firth.core import modelfile
 from firth.core.errors import FirthError, quote, warn
+from firth.core.model import Facts
 from firth.core.parallel import thread_count
 from firth.serve.app import application, warm
 from firth.serve.guard import Guard
@@ -33,7 +33,7 @@ def serve(
     address: tuple[str, int],
     limits: Limits,
     workers: int,
-    machine: dict[str, Any],
+    machine: Facts,
     announce: Callable[[str], None],
 ) -> None:
     """Until SIGTERM or Ctrl-C. `announce` gets the URL once requests are answered."""
@@ -48,7 +48,7 @@ def serve(
     # uvicorn finishes the requests in flight, and then passes the signal on.
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    options: dict[str, Any] = {
+    options: Facts = {
         "host": host,
         "port": port,
         "workers": workers,
@@ -89,8 +89,8 @@ def _token() -> str:
 def _free(host: str, port: int) -> tuple[str, int]:
     """The address in numbers, tried now so that a mistake is found before the model is warmed."""
     try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        family, *_, address = min(found, key=lambda choice: choice[0] != socket.AF_INET)
+        choices = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(choices, key=lambda choice: choice[0] != socket.AF_INET)
         with socket.create_server(address, family=family) as trial:
             return trial.getsockname()[:2]
     except (OSError, UnicodeError) as error:

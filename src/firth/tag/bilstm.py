@@ -1,7 +1,6 @@
 """The tagger's neural method."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -80,14 +79,14 @@ class BiLSTM(InformedModel):
             return texts
         return replace(texts, sentences=self._in_context(texts.sentences, words.sentences()))
 
-    def _embed(self) -> Any:
+    def _embed(self) -> "nn.blocks.Embed":
         embed = super()._embed()
         if self.vectors is None and self._context_encoder is None:
             return embed
         # Given vectors fit the training words so soon that spelling and context would go unlearned.
         return embed.forgetting(0.6 * self.dropout, 0.3 * self.dropout)
 
-    def _build(self) -> Any:
+    def _build(self) -> "nn.tagging.SpellingTagger":
         sizes = len(self._letters), self.hidden, self._states
         return nn.tagging.SpellingTagger(self._embed(), *sizes, self.dropout)
 

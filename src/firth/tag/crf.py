@@ -152,12 +152,12 @@ def _numbered(words: Words) -> tuple[np.ndarray, np.ndarray]:
     """Tokens by templates of feature ids, or -1; and each feature's key."""
     ids: Any = np.empty((len(TEMPLATES), len(words.ids)), np.int32)
     keys, first = [], 0
-    for row, template, found in zip(ids, TEMPLATES, feature_keys(words), strict=True):
-        numbers, new = KeyTable().add(found)
+    for row, template, features in zip(ids, TEMPLATES, feature_keys(words), strict=True):
+        numbers, new = KeyTable().add(features)
         # A pair seen once is seldom seen again, and there are more of them than of all the rest.
         kept = np.bincount(numbers) >= (2 if len(template) > 1 else 1)
         row[:] = np.where(kept, first + np.cumsum(kept) - 1, -1)[numbers]
-        keys.append(found[new[kept]])
+        keys.append(features[new[kept]])
         first += len(keys[-1])
     return np.ascontiguousarray(ids.T), np.concatenate(keys)
 

@@ -45,8 +45,8 @@ class VectorFeatures:
         return self.directions.shape[1] + 2 * min(self.directions.shape[1], _NEIGHBOUR_DIRECTIONS)
 
     def rows(self, words: Words) -> Rows:
-        found, known = self.vectors._lookup([self.vectors._cased(w) for w in words.distinct])
-        own = (unit(found) - self.centre) @ self.directions * known[:, None] * _VECTOR_LENGTH
+        vectors, known = self.vectors._lookup([self.vectors._cased(w) for w in words.distinct])
+        own = (unit(vectors) - self.centre) @ self.directions * known[:, None] * _VECTOR_LENGTH
         own = np.pad(own, [(0, 2), (0, 0)]).astype(np.float32)
         near = [own[:, :_NEIGHBOUR_DIRECTIONS][words.around(place)] for place in (-1, 1)]
         return Rows.of(np.hstack([own[words.ids], *near]))
@@ -71,8 +71,8 @@ class ContextFeatures:
     def of(cls, encoder: WordEncoder, words: Words) -> Self:
         sentences = words.sentences()
         sample = encoder._layers(sentences[:: len(words.ids) // _SAMPLE + 1])
-        found = (_strongest(layer, _LAYER_DIRECTIONS) for layer in sample.swapaxes(0, 1))
-        return cls(encoder, *map(np.stack, zip(*found, strict=True)))
+        axes = (_strongest(layer, _LAYER_DIRECTIONS) for layer in sample.swapaxes(0, 1))
+        return cls(encoder, *map(np.stack, zip(*axes, strict=True)))
 
     @property
     def width(self) -> int:

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
+from firth.core.model import Facts
 from firth.metrics.scores import wilson_interval
 from firth.metrics.spans import span_scores
 from firth.tag.features import Words
@@ -15,14 +15,14 @@ Rows = Sequence[Sequence[str]]
 
 
 def figures_of(
-    sentences: Rows, truth: Rows, found: Rows, known: Container[str], *, spans: bool
-) -> dict[str, Any]:
-    pairs = list(zip(chain(*truth), chain(*found), strict=True))
+    sentences: Rows, truth: Rows, predicted: Rows, known: Container[str], *, spans: bool
+) -> Facts:
+    pairs = list(zip(chain(*truth), chain(*predicted), strict=True))
     right, words = np.array([a == b for a, b in pairs]), Words.of(sentences)
     is_known = np.array([word in known for word in words.distinct])[words.ids]
     counts = Counter(pairs)
-    true, claimed = (Counter(chain(*side)) for side in (truth, found))
-    classes: list[dict[str, Any]] = [
+    true, claimed = (Counter(chain(*side)) for side in (truth, predicted))
+    classes: list[Facts] = [
         {
             "label": tag,
             "precision": counts[tag, tag] / max(claimed[tag], 1),
@@ -50,7 +50,7 @@ def figures_of(
         ][:10],
     }
     if spans:
-        scores = span_scores(truth, found)
+        scores = span_scores(truth, predicted)
         figures |= {name: scores[name] for name in ("precision", "recall", "f1", "spans")}
         figures["entities"] = scores["kinds"]
     return figures

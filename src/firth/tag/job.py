@@ -15,6 +15,7 @@ from firth.data.dataset import Dataset
 from firth.data.files import PathLike
 from firth.data.sentences import Sentence, runs_to_tag
 from firth.data.texts import as_rows
+from firth.data.types import Source
 from firth.encode.search import SimilarWords
 from firth.job.blocks import (
     Block,
@@ -85,10 +86,10 @@ class Tag(Predict[Tagger, Tagged]):
         return False
 
     @classmethod
-    def text_type(cls, model: Tagger) -> Any:
+    def text_type(cls, model: Tagger) -> object:
         return str | list[str]
 
-    def accept(self, model: Tagger, texts: Any) -> Sequence[Any]:
+    def accept(self, model: Tagger, texts: Source) -> Sequence[Any]:
         return as_rows(texts, "texts")
 
     def read(self, model: Tagger, data: Dataset) -> Iterator[Batch[Tagged]]:

@@ -14,7 +14,7 @@ from firth.core import progress
 from firth.core.aligned import padded
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
-from firth.core.model import Model, WordEncoder, encoder_facts
+from firth.core.model import Facts, Model, WordEncoder, encoder_facts
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.parallel import in_threads
@@ -22,10 +22,11 @@ from firth.core.strings import Strings, offsets_of
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.sentences import read_tagged, runs_to_tag
 from firth.data.texts import as_rows, as_words, is_missing, named_files
+from firth.data.types import Source, Values
 from firth.metrics.spans import spans_of
 from firth.tag import crf
 from firth.tag.bilstm import BiLSTM
-from firth.tag.evaluation import figures_of
+from firth.tag.evaluation import Rows, figures_of
 from firth.tag.tagset import TagSet
 from firth.text.splitting import sentences_of
 from firth.text.words import Words
@@ -81,8 +82,8 @@ class Tagger(Model):
 
     def fit(
         self,
-        sentences: Any,
-        tags: Any = None,
+        sentences: Source,
+        tags: Values | None = None,
         *,
         checkpoint: str | os.PathLike[str] | None = None,
         resume: bool = False,
@@ -115,40 +116,40 @@ class Tagger(Model):
             )
         self._lexicon, held = Strings.of(dict.fromkeys(words.distinct)), _held(sentences, self.seed)
         if self.method == "crf":
-            found, resolved = self._learn_crf(words, gold, held)
+            held_out, resolved = self._learn_crf(words, gold, held)
         else:
             self._scorer: Any = self._bilstm()
             scores = self._scorer.learn(
                 words, gold, self._tagset, held, Checkpoint(checkpoint, resume)
             )
-            found = scores, self._scorer.transitions
+            held_out = scores, self._scorer.transitions
             resolved = {
                 name: self._scorer._trained[name]
                 for name in ("epochs", "rate", "dropout", *_NETWORK_OPTIONS)
             }
-        self.held_out_ = self._held_out(sentences, tags, held, *found) if held.any() else None
-        self._facts: dict[str, Any] = {
+        self.held_out_ = self._held_out(sentences, tags, held, *held_out) if held.any() else None
+        self._facts: Facts = {
             "sentences": len(sentences),
             "tokens": len(gold),
             "columns": columns,
         }
         return self._end_fit(**resolved)
 
-    def predict(self, sentences: Any) -> list[list[str]]:
+    def predict(self, sentences: Source) -> list[list[str]]:
         """The tags of each list of words. A string is split into words first; `tag` gives those."""
         rows = self._rows(sentences)
         if any(isinstance(row, str) or is_missing(row) for row in rows):
             return [tagged.tags for tagged in self.tag(rows)]
         return self._tags([as_words(row, i) for i, row in enumerate(rows)])
 
-    def tag(self, texts: Any) -> list[Tagged]:
+    def tag(self, texts: Source) -> list[Tagged]:
         """For each text, or list of words: its words, their tags and offsets, and any entities."""
         self._require_fitted()
         parts = [self._split(row, i) for i, row in enumerate(self._rows(texts))]
         words = [[text[a:b] for a, b in offsets] for text, split in parts for offsets in split]
-        found, results = iter(self._tags(words)), []
+        predicted, results = iter(self._tags(words)), []
         for text, split in parts:
-            rows, entities = list(islice(found, len(split))), []
+            rows, entities = list(islice(predicted, len(split))), []
             for tags, offsets in zip(rows, split, strict=True) if self._tagset.scheme else ():
                 bounds = [(offsets[a][0], offsets[b - 1][1], kind) for kind, a, b in spans_of(tags)]
                 entities += [Entity(text[a:b], a, b, kind) for a, b, kind in bounds]
@@ -158,30 +159,34 @@ class Tagger(Model):
             )
         return results
 
-    def score(self, sentences: Any, tags: Any = None) -> float:
+    def score(self, sentences: Source, tags: Values | None = None) -> float:
         """The share of words that get their tag."""
         return self.evaluate(sentences, tags)["accuracy"]
 
     def evaluate(
-        self, sentences: Any, tags: Any = None, *, report: str | os.PathLike[str] | None = None
-    ) -> dict[str, Any]:
+        self,
+        sentences: Source,
+        tags: Values | None = None,
+        *,
+        report: str | os.PathLike[str] | None = None,
+    ) -> Facts:
         """Accuracy on known and unknown words, and for tags that mark spans, conlleval's F1."""
         self._require_fitted()
         if data := as_dataset(sentences):
             sentences = self._remembering(data)
         sentences, tags, _ = _tagged(sentences, tags)
-        found, scheme = self._tags(sentences), self._tagset.scheme
+        predicted, scheme = self._tags(sentences), self._tagset.scheme
         own = {tag[1:] if scheme else tag for tag in self._tagset.tags}
         if new := sorted(t for t in {*chain(*tags)} if (t[1:] if scheme else t) not in own):
             warn(f"The model has never seen {listing(new)}; such words count as mistakes.")
-        figures = figures_of(sentences, tags, found, self._lexicon, spans=bool(scheme))
+        figures = figures_of(sentences, tags, predicted, self._lexicon, spans=bool(scheme))
         if report is not None:
             from firth.report.pages import write_page
 
             write_page(report, "tagging.html", f=figures, history=self.describe().get("history"))
         return figures
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         facts = super().describe() | self._facts | {"tags": self._tagset.tags}
         facts |= {"scheme": self._tagset.scheme, "held_out": self.held_out_}
         if isinstance(self._scorer, BiLSTM):
@@ -208,7 +213,7 @@ class Tagger(Model):
         self._require_fitted()
         return Dataset(data.paths, replace(data.layout, remembered=self._facts["columns"]))
 
-    def _rows(self, source: Any) -> list[Any]:
+    def _rows(self, source: Source) -> list[Any]:
         if (data := named_files(source)) is None:
             return as_rows(source, "sentences")
         runs = runs_to_tag(self._remembering(data), self._tagset.tags)
@@ -218,7 +223,7 @@ class Tagger(Model):
         given = self.get_params().items()
         return BiLSTM(**{k: v for k, v in given if v is not None and k != "method"})
 
-    def _learn_crf(self, words: Words, gold: np.ndarray, held: np.ndarray) -> tuple[Any, Any]:
+    def _learn_crf(self, words: Words, gold: np.ndarray, held: np.ndarray) -> tuple[tuple, Facts]:
         """The held-out sentences are scored, and then join the rest for the last epochs."""
         epochs = self.epochs or int(np.clip(_STEPS / len(gold), 8, 20))
         rate, dropout = self.rate or _RATE, _DROPOUT if self.dropout is None else self.dropout
@@ -231,24 +236,31 @@ class Tagger(Model):
             training.epoch(sentences, pace, dropout, f"epoch {epoch + 1}/{epochs}")
             if epoch == alone - 1:
                 scores, transitions = training.scores(np.repeat(held, np.diff(words.offsets)))
-                found = scores, transitions.copy()
+                held_out = scores, transitions.copy()
         self._scorer = training.result()
-        return found, {"epochs": epochs, "rate": rate, "dropout": dropout}
+        return held_out, {"epochs": epochs, "rate": rate, "dropout": dropout}
 
     def _held_out(
-        self, sentences: Any, tags: Any, held: np.ndarray, scores: np.ndarray, transitions: Any
-    ) -> dict[str, Any]:
-        words, truth = ([rows[i] for i in np.flatnonzero(held)] for rows in (sentences, tags))
-        found = self._decoded(scores, offsets_of([len(row) for row in words]), transitions)
-        known = set(Words.of([sentences[i] for i in np.flatnonzero(~held)]).distinct)
-        figures = figures_of(words, truth, found, known, spans=bool(self._tagset.scheme))
+        self,
+        sentences: Rows,
+        tags: Rows,
+        held: np.ndarray,
+        scores: np.ndarray,
+        transitions: np.ndarray,
+    ) -> Facts:
+        words, truth = (
+            [rows[i] for i in np.flatnonzero(held).tolist()] for rows in (sentences, tags)
+        )
+        predicted = self._decoded(scores, offsets_of([len(row) for row in words]), transitions)
+        known = set(Words.of([sentences[i] for i in np.flatnonzero(~held).tolist()]).distinct)
+        figures = figures_of(words, truth, predicted, known, spans=bool(self._tagset.scheme))
         return {
             name: value
             for name, value in figures.items()
             if name not in ("classes", "confusions", "entities")
         }
 
-    def _split(self, row: Any, index: int) -> tuple[str, list[list[tuple[int, int]]]]:
+    def _split(self, row: object, index: int) -> tuple[str, list[list[tuple[int, int]]]]:
         """A text, and the offsets of each of its sentences' words."""
         if isinstance(row, str) or is_missing(row):
             text = row if isinstance(row, str) else ""
@@ -276,7 +288,7 @@ class Tagger(Model):
         return [*chain(*in_threads(tag, range(0, len(sentences), _CHUNK), self.threads))]
 
     def _decoded(
-        self, scores: np.ndarray, offsets: np.ndarray, transitions: Any
+        self, scores: np.ndarray, offsets: np.ndarray, transitions: np.ndarray
     ) -> list[list[str]]:
         transitions = np.where(self._tagset.allowed > 0, transitions, np.float32(-np.inf))
         back, best = (
@@ -312,7 +324,9 @@ class Tagger(Model):
             self.encoder = self._scorer.encoder
 
 
-def _tagged(sentences: Any, tags: Any) -> tuple[list[list[str]], list[list[str]], dict[str, str]]:
+def _tagged(
+    sentences: Source, tags: Values | None
+) -> tuple[list[list[str]], list[list[str]], dict[str, str]]:
     """The sentences that have words, their tags, and the columns that a file had those in."""
     if tags is None:
         if not (files := as_dataset(sentences)):
