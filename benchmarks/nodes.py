@@ -29,7 +29,10 @@ if __name__ == "__main__":
     with on_loopback():
         cluster = Cluster()
         for _ in range(2):
-            cluster.add_node(num_cpus=1, object_store_memory=1 << 30, node_ip_address="127.0.0.1")
+            # Ray takes the GPU on trust, which is enough to see that it is reserved.
+            cluster.add_node(
+                num_cpus=1, num_gpus=1, object_store_memory=1 << 30, node_ip_address="127.0.0.1"
+            )
     try:
         print(cluster.address, flush=True)
         sys.stdin.read()

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -145,12 +146,15 @@ def test_a_newer_format_asks_for_an_upgrade(classifier, tmp_path, monkeypatch):
 
 
 def test_a_failed_save_leaves_the_old_file_and_no_litter(classifier, tmp_path, monkeypatch):
-    def fill_the_disk(arrays, path, metadata):
-        Path(path).write_text("half")
+    def fill_the_disk(arrays, manifest):
+        yield b"half"
+        # What a killed save would leave.
+        (draft,) = {path.name for path in tmp_path.iterdir()} - {"m"}
+        assert re.fullmatch(r"\.m\.\w+\.tmp", draft)
         raise OSError(28, "No space left on device")
 
     (tmp_path / "m").write_text("old")
-    monkeypatch.setattr(safetensors.numpy, "save_file", fill_the_disk)
+    monkeypatch.setattr(modelfile, "_serialized", fill_the_disk)
     with pytest.raises(firth.FirthError, match="No space left"):
         classifier.save(tmp_path / "m")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"m": "old"}

@@ -1,5 +1,6 @@
 """`--cluster`: work shared among the machines of a Ray cluster."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,8 @@ def use_cluster(
 ) -> Iterator[None]:
     """Meanwhile, share work on a Ray cluster: its HOST:PORT, "auto", or "local" to start one."""
     require_extra("cluster", "A cluster")
+    # Under `uv run`, Ray would upload the working folder, data and all. It reads this on import.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     from firth.cluster.ray import RayCluster
 
     with RayCluster(address, shards, threads) as cluster, workers.using(cluster):

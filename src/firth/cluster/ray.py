@@ -19,8 +19,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from firth import __version__
 from firth.cluster import worker
-from firth.core import progress
-from firth.core.errors import FirthError, counted, quote
+from firth.core import errors, progress
+from firth.core.errors import FirthError, counted, flag, quote
 from firth.core.workers import Team
 
 _RETRIES = 5  # of work whose worker died
@@ -35,6 +35,7 @@ _ADDRESSES = "Give the HOST:PORT of `ray start --head`; or local, to start a clu
 def on_loopback() -> Iterator[None]:
     """Nodes that are started meanwhile stay on 127.0.0.1, and report to no one."""
     # Even with statistics off, the API server asks cloud metadata addresses where it is running.
+    # Ray has no public way to stop that, nor to stay on loopback once it has been imported.
     switches = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     with (
         mock.patch.dict(os.environ, switches),
@@ -48,7 +49,7 @@ class RayCluster:
     def __init__(self, address: str, shards: int | None = None, threads: int | None = None) -> None:
         """`threads` is for each job, and there are as many jobs at once as the cores allow."""
         self._address, self.shards = address, shards or 0
-        self._setting = worker.Setting(__version__, threads)
+        self._setting = worker.Setting(__version__, threads, errors.on_command_line)
 
     def __enter__(self) -> Self:
         options: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
@@ -66,7 +67,7 @@ class RayCluster:
         if (threads := self._setting.threads or 1) > max(cores, default=0):
             ray.shutdown()
             raise FirthError(
-                f"No node has {counted(threads, 'core')}. Lower --threads, or add one."
+                f"No node has {counted(threads, 'core')}. Lower {flag('threads')}, or add one."
             )
         progress.note(f"{counted(len(cores), 'node')} with {counted(self._cores, 'core')}")
         return self
@@ -78,18 +79,22 @@ class RayCluster:
         self, work: Callable[[Any, Any], Any], shared: Any, jobs: Iterable[Any]
     ) -> Iterator[Any]:
         setting = self._setting._replace(threads=self._setting.threads or 1)
-        parcel = ray.put(worker.packed((work, shared)))
-        for window in _windows(map(worker.packed, jobs), self._cores):
-            blocks = [
-                pyarrow.table({"turn": [turn], "job": pyarrow.array([job], pyarrow.large_binary())})
-                for turn, job in enumerate(window)
-            ]
+        common = worker.Parcel((work, shared))
+        parcel, wants_gpu = ray.put(common.content), common.wants_gpu
+        del common
+        for window in _windows(map(worker.Parcel, jobs), self._cores):
+            contents = [pyarrow.array([job.content], pyarrow.large_binary()) for job in window]
+            blocks = [pyarrow.table({"turn": [n], "job": job}) for n, job in enumerate(contents)]
+            # Ray shows a job only the GPU that it has reserved. Otherwise all would take the first.
+            on_gpu = wants_gpu or any(job.wants_gpu for job in window)
+            gpus = 1 if on_gpu and ray.cluster_resources().get("GPU", 0) >= 1 else None
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 done = ray.data.from_arrow(blocks).map_batches(
                     partial(worker.do_jobs, parcel=parcel, setting=setting),
                     batch_size=None,
                     batch_format="pyarrow",
                     num_cpus=setting.threads,
+                    num_gpus=gpus,
                     **_RETRYING,
                 )
             with _reported():
@@ -140,8 +145,8 @@ class RayCluster:
 
 def _cores() -> dict[str, int]:
     """Of each living node that has some. A head node is often given none."""
-    found = {n["NodeID"]: int(n["Resources"].get("CPU", 0)) for n in ray.nodes() if n["Alive"]}
-    return {node: cores for node, cores in found.items() if cores}
+    cores_of = {n["NodeID"]: int(n["Resources"].get("CPU", 0)) for n in ray.nodes() if n["Alive"]}
+    return {node: cores for node, cores in cores_of.items() if cores}
 
 
 def _connect(address: str, options: dict[str, Any]) -> None:
@@ -149,21 +154,21 @@ def _connect(address: str, options: dict[str, Any]) -> None:
     try:
         if address != "auto":  # Ray would keep trying for minutes
             if not (host and port.isdecimal()) or "//" in host:
-                raise FirthError(f"--cluster {quote(address)} is not an address. {_ADDRESSES}")
+                raise FirthError(f"{flag('cluster', address)} is not an address. {_ADDRESSES}")
             socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
         ray.init(address, **options)
-    except (OSError, OverflowError, RuntimeError, UnicodeError) as error:
-        reason = getattr(error, "strerror", None) or str(error).partition(". ")[0]
-        raise FirthError(
-            f"Cannot join a cluster at {quote(address)}: {reason}. {_ADDRESSES}"
-        ) from None
+    except (OSError, OverflowError, RayError, RuntimeError, UnicodeError) as error:
+        reason = " ".join((getattr(error, "strerror", None) or str(error)).split())
+        if "token" not in reason.lower():  # or else Ray's own advice is what is needed
+            reason = f"{reason.partition('. ')[0]}. {_ADDRESSES}"
+        raise FirthError(f"Cannot join a cluster at {quote(address)}: {reason}") from None
 
 
-def _windows(jobs: Iterable[bytes], least: int) -> Iterator[list[bytes]]:
+def _windows(jobs: Iterable[worker.Parcel], least: int) -> Iterator[list[worker.Parcel]]:
     window, size = [], 0
     for job in jobs:
         window.append(job)
-        size += len(job)
+        size += len(job.content)
         if len(window) >= least and (size >= _WINDOW_BYTES or len(window) >= _WINDOW_JOBS):
             yield window
             window, size = [], 0

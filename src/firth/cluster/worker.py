@@ -1,5 +1,6 @@
 """What runs on a worker. Its warnings and its users' mistakes travel back with the result."""
 
+import io
 import pickle
 import warnings
 from collections.abc import Callable
@@ -11,17 +12,35 @@ import ray
 
 from firth import __version__
 from firth.core import parallel
-from firth.core.errors import FirthError, FirthWarning, warn
+from firth.core.errors import FirthError, FirthWarning, naming_flags, warn
+from firth.core.model import Placed
 
 
 class Setting(NamedTuple):
     version: str
     threads: int | None
+    on_command_line: bool  # which decides how a message names an option
 
 
-def packed(value: Any) -> bytes:
+def packed(value: object) -> bytes:
     """Ray's own way would give arrays that are read-only, which a kernel cannot take."""
     return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+
+
+class Parcel(pickle.Pickler):
+    """A value, packed; and whether there is a network in it that would take a GPU."""
+
+    def __init__(self, value: object) -> None:
+        super().__init__(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+        self.wants_gpu = False
+        self.dump(value)
+        self.clear_memo()
+        self.content = file.getvalue()
+
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, Placed) and getattr(value, "device", "auto") != "cpu":
+            self.wants_gpu = True
+        return NotImplemented
 
 
 def opened(outcome: bytes) -> Any:
@@ -36,7 +55,7 @@ def opened(outcome: bytes) -> Any:
 
 def _outcome(setting: Setting, work: Callable[[], Any]) -> bytes:
     result, error = None, None
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, naming_flags(setting.on_command_line):
         warnings.simplefilter("always", FirthWarning)
         try:
             if setting.version != __version__:

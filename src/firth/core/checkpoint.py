@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from firth.core import modelfile, progress
-from firth.core.errors import FirthError, warn
+from firth.core.errors import FirthError, flag, warn
 from firth.core.output import check_writable
 
 
@@ -22,12 +22,13 @@ class Checkpoint:
         self._path, self._resume = path, resume
         if resume and not (path and Path(path).exists()):
             raise FirthError(
-                f"There is no checkpoint {path or 'path'} to resume from. Train without --resume."
+                f"There is no checkpoint {path or 'path'} to resume from. Train without "
+                f"{_resume()}."
             )
         if path:
             check_writable(path)
         if path and not resume and Path(path).exists():
-            warn(f"Starting afresh; {path} will be replaced. To go on from it, give --resume.")
+            warn(f"Starting afresh; {path} will be replaced. To go on from it, give {_resume()}.")
 
     def identify(self, model: str, options: dict[str, Any], data: Iterable[np.ndarray]) -> None:
         """Say what is being trained, so that a checkpoint of anything else is refused."""
@@ -41,7 +42,7 @@ class Checkpoint:
 
         def build(kind: str, state: modelfile.State) -> list[Any]:
             if kind != self.kind:
-                raise FirthError("It is not a checkpoint. Train without --resume.")
+                raise FirthError(f"It is not a checkpoint. Train without {_resume()}.")
             self._check_identity(state["identity"])
             adopt(state["weights"])
             progress.note(f"resuming after epoch {len(state['losses'])}")
@@ -63,8 +64,12 @@ class Checkpoint:
                 change = "other text" if name == "corpus" else f"{name} {then}, not {now}"
                 raise FirthError(
                     f"It was made with {change}. Repeat the command that made it, or train "
-                    "without --resume."
+                    f"without {_resume()}."
                 )
 
     def _pack(self) -> modelfile.State:
         return self._state
+
+
+def _resume() -> str:
+    return flag("resume", True)

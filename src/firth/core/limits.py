@@ -17,6 +17,8 @@ WORKBOOK_BYTES = 2_000_000_000  # unpacked
 # What must be unpacked whole may grow to either of these. Real text packs about 5 to 1.
 UNPACKED_BYTES, UNPACKED_RATIO = 500_000_000, 100
 
+_CGROUP = Path("/sys/fs/cgroup")
+
 
 def size_of(count: float) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"
@@ -62,27 +64,37 @@ def require_memory(needed: float, purpose: str, remedy: str) -> None:
 
 def free_memory() -> float:
     """The least that the machine, a container and `ulimit` leave; infinite if none can be read."""
-    found = [math.inf]
+    bounds = [math.inf]
     with suppress(AttributeError, ValueError, OSError):
-        found.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        bounds.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     machine, process = _figures("/proc/meminfo"), _figures("/proc/self/status")
     if "MemAvailable" in machine:
-        found.append(1024 * (machine["MemAvailable"] + machine.get("SwapFree", 0)))
+        bounds.append(1024 * (machine["MemAvailable"] + machine.get("SwapFree", 0)))
     with suppress(ImportError):
         import resource
 
         for kind, used in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
             if (cap := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-                found.append(cap - 1024 * process.get(used, 0))
+                bounds.append(cap - 1024 * process.get(used, 0))
     group = re.search(r"^0::(.*)", _read("/proc/self/cgroup"), re.MULTILINE)
     for cap_file, used in (
         (f"{group[1] if group else ''}/memory.max", "anon"),
         ("/memory/memory.limit_in_bytes", "total_rss"),
     ):
-        path = Path(f"/sys/fs/cgroup{cap_file}")
+        path = Path(f"{_CGROUP}{cap_file}")
         if (text := _read(path).strip()).isdecimal():
-            found.append(int(text) - _figures(path.with_name("memory.stat")).get(used, 0))
-    return min(found)
+            bounds.append(int(text) - _figures(path.with_name("memory.stat")).get(used, 0))
+    return min(bounds)
+
+
+def cpu_quota() -> float:
+    """How many cores' worth of time a container allows; infinite if it sets no limit."""
+    group = re.search(r"^0::/(.*)", _read("/proc/self/cgroup"), re.MULTILINE)
+    own = Path(group[1] if group else "")
+    limits = [_read(_CGROUP / folder / "cpu.max") for folder in (own, *own.parents)]
+    limits.append(" ".join(_read(_CGROUP / f"cpu/cpu.cfs_{x}_us") for x in ("quota", "period")))
+    shares = (re.fullmatch(r"([1-9]\d*)\s+([1-9]\d*)\s*", limit) for limit in limits)
+    return min((int(share[1]) / int(share[2]) for share in shares if share), default=math.inf)
 
 
 def _read(path: str | Path) -> str:

@@ -10,14 +10,13 @@ import mmap
 import os
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
+from firth.core import limits, mapped
 from firth.core.errors import FirthError, quote
 from firth.core.output import replacing
 
@@ -53,8 +52,8 @@ def kind_in(path: Path) -> str | None:
             head = file.read(256)
     except (OSError, ValueError):
         return None
-    found = is_model_file(head) and re.search(rb'\$kind\\": \\"([a-z0-9-]+)', head)
-    return found[1].decode() if found else None
+    kind = is_model_file(head) and re.search(rb'\$kind\\": \\"([a-z0-9-]+)', head)
+    return kind[1].decode() if kind else None
 
 
 def write(path: str | os.PathLike[str], component: Any, *, durable: bool = True) -> None:
@@ -62,7 +61,7 @@ def write(path: str | os.PathLike[str], component: Any, *, durable: bool = True)
 
     def pack(value: Any, name: str) -> Any:
         if isinstance(value, np.ndarray):
-            # safetensors would scramble any other order without a word.
+            # The format has no other order.
             arrays[name] = np.ascontiguousarray(value)
             return {"$array": name, "crc32": zlib.crc32(arrays[name].data)}
         if hasattr(value, "_pack"):
@@ -75,23 +74,32 @@ def write(path: str | os.PathLike[str], component: Any, *, durable: bool = True)
 
     root = pack(component, "")
     manifest = {"format": FORMAT, "crc32": _checksum(root), "root": root}
-    with replacing(path, durable=durable) as draft:
-        try:
-            # One key only: safetensors writes several in an order that changes from run to run.
-            safetensors.numpy.save_file(arrays, draft, {"firth": json.dumps(manifest)})
-        except safetensors.SafetensorError as error:
-            raise OSError(str(error)) from None
+    with replacing(path, durable=durable) as draft, draft.open("wb") as file:
+        file.writelines(_serialized(arrays, json.dumps(manifest)))
+
+
+def _serialized(arrays: dict[str, np.ndarray], manifest: str) -> Iterator[bytes | memoryview]:
+    """The safetensors library would copy it all, or write through an unnamed file of its own."""
+    codes = {np.dtype(dtype): code for code, dtype in _DTYPES.items()}
+    names = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name))  # so each is aligned
+    header: dict[str, object] = {"__metadata__": {"firth": manifest}}
+    end = 0
+    for name in names:
+        array = arrays[name]
+        offsets = [end, end := end + array.nbytes]
+        header[name] = {"dtype": codes[array.dtype], "shape": array.shape, "data_offsets": offsets}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    yield len(text).to_bytes(8, "little") + text
+    yield from (arrays[name].data for name in names)
 
 
 def read(
     path: str | os.PathLike[str], build: Callable[[str, State], Any], *, thorough: bool = False
 ) -> Any:
-    """Map a file into memory and rebuild what it holds, with `build` making each component."""
+    """Rebuild what a file holds, with `build` making each component."""
     try:
-        with Path(path).open("rb") as file:
-            # Copy-on-write: kernels get the writable arrays they were compiled for.
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        return _rebuild(mapped, build, thorough)
+        return _rebuild(_content(Path(path), thorough), build, thorough)
     except FirthError as error:
         raise FirthError(f"{path}: {error}") from None
     except OSError as error:
@@ -100,14 +108,32 @@ def read(
         raise FirthError(f"{path}: {_damaged(f'{type(error).__name__}: {quote(error)}')}") from None
 
 
-def _rebuild(mapped: mmap.mmap, build: Callable[[str, State], Any], thorough: bool) -> Any:
-    start = 8 + int.from_bytes(mapped[:8], "little")
+def _content(path: Path, thorough: bool) -> memoryview:
+    """A copy, which no change to the file can reach. Only `Vectors` watches a mapped file."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        large = size >= mapped.LEAST_BYTES
+        if (
+            large
+            and kind_in(path) == "vectors"
+            and (not thorough or 2 * size > limits.free_memory())
+        ):
+            # Copy-on-write: kernels get the writable arrays they were compiled for.
+            return memoryview(mapped.Mapped.of(file.fileno(), str(path), mmap.ACCESS_COPY))
+        if large:
+            limits.require_memory(size, "Loading it", "Free some, or use a larger machine.")
+        content = np.empty(size, np.uint8).data
+        return content[: file.readinto(content)]
+
+
+def _rebuild(content: memoryview, build: Callable[[str, State], Any], thorough: bool) -> Any:
+    start = 8 + int.from_bytes(content[:8], "little")
     require(start <= _MOST_HEADER_BYTES, "its header is impossibly long")
-    _require_length(start, len(mapped))
-    header = json.loads(mapped[8:start])
+    _require_length(start, len(content))
+    header = json.loads(text := content[8:start].tobytes())
     metadata = header.pop("__metadata__", None) or {}
     if "firth" not in metadata:
-        require(b"$kind" not in mapped[:start], "its manifest has lost its name")
+        require(b"$kind" not in text, "its manifest has lost its name")
         raise FirthError(
             "It is a safetensors file of another tool, not a firth model. Give a file from "
             "`firth train`."
@@ -122,15 +148,17 @@ def _rebuild(mapped: mmap.mmap, build: Callable[[str, State], Any], thorough: bo
     sound = manifest["format"] >= 1 and _checksum(manifest["root"]) == manifest["crc32"]
     require(sound, "the manifest fails its checksum")
     length = start + max((entry["data_offsets"][1] for entry in header.values()), default=0)
-    _require_length(length, len(mapped))
-    require(length == len(mapped), "it has bytes after its end")
+    _require_length(length, len(content))
+    require(length == len(content), "it has bytes after its end")
 
     arrays = {}
     for name, entry in header.items():
         begin, end = entry["data_offsets"]
         require(0 <= begin <= end, "an array has no place in it")
-        flat = np.frombuffer(mapped, np.uint8, end - begin, start + begin)
+        flat = np.frombuffer(content, np.uint8, end - begin, start + begin)
         arrays[name] = flat.view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        if isinstance(content.obj, mapped.Mapped) and arrays[name].ndim < 2:
+            arrays[name] = arrays[name].copy()  # keys are used without a look at the file
     unchecked, allowance = set(), math.inf if thorough else QUICK_CHECK_BYTES
     for name in sorted(arrays, key=lambda name: arrays[name].nbytes):
         allowance -= arrays[name].nbytes

@@ -44,13 +44,10 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 def replacing(path: str | os.PathLike[str], *, durable: bool = True) -> Iterator[Path]:
     """A temporary path to write to, which becomes `path` if the block ends without an error."""
     with _draft(path) as (draft, target):
-        mode = draft.stat().st_mode  # some writers swap in a private file of their own
         yield draft
         if durable:
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, draft)
-        else:
-            draft.chmod(mode)
         draft.replace(target)

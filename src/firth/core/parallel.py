@@ -1,23 +1,27 @@
 """Threads for kernels that release the interpreter lock."""
 
+import math
 import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Sequence
+from functools import cache
 from typing import Any, TypeVar
+
+from firth.core import limits
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 usual_threads: int | None = None  # for a process that has been given only a share of the cores
+_quota = cache(limits.cpu_quota)
 
 
 def thread_count(threads: int | None) -> int:
     if threads := threads or usual_threads:
         return threads
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(cores or 1, _quota()))
 
 
 def in_threads(

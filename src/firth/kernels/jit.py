@@ -52,6 +52,8 @@ class _QuickCache(FunctionCache):
         try:
             return self._load_overload(signature, context)
         except Exception:  # a damaged cache file, or a Numba that has changed: compile again
+            with suppress(Exception):
+                self.flush()  # or saving would fail on the same index, in every run
             return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

@@ -16,7 +16,6 @@ from tempfile import TemporaryDirectory
 import uvicorn
 
 from firth import catalog
-from firth.core import modelfile
 from firth.core.errors import FirthError, quote, warn
 from firth.core.model import Facts
 from firth.core.parallel import thread_count
@@ -64,8 +63,8 @@ def serve(
         return
     warm(routes_of(model))  # compiles once, not in every worker
     with TemporaryDirectory(prefix="firth-") as folder:
-        if modelfile.kind_in(Path(path)) is None:  # only firth's own format can be mapped
-            model.save(path := str(Path(folder, "model.firth")))
+        # A worker that starts later must get this model, whatever has become of its file.
+        model.save(path := str(Path(folder, "model.firth")))
         machine = machine | {"threads": machine["threads"] or max(1, thread_count(None) // workers)}
         settings = {"path": path, "limits": asdict(limits), "machine": machine}
         os.environ.update({_SETTINGS: json.dumps(settings), "PROMETHEUS_MULTIPROC_DIR": folder})
