@@ -20,8 +20,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import firth as library
-from firth.data.conll import read_tagged
 from firth.data.texts import Dataset, lines_of
+from firth.tag.reading import read_tagged
 
 MODELS = Path(os.environ.get("FIRTH_MODELS", WORK))
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -7,10 +7,10 @@ import pycrfsuite
 from harness import DATA, WORK, chosen, header, row
 
 import firth
-from firth.data.columns import Layout
-from firth.data.conll import read_tagged
+from firth.data.layout import Layout
 from firth.data.texts import Dataset
 from firth.metrics.spans import span_scores
+from firth.tag.reading import read_tagged
 
 SPANISH = [f"conll2002/esp.{part}.gz" for part in ("train", "testb")]
 TASKS = {

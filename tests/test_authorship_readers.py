@@ -147,7 +147,7 @@ def test_pan12_keeps_its_problems_apart(put):
         "p/test/ground-truth.txt",
         text="file 12Btest01 = B \nfile 12Btest02 = None\nfile 12Ctest01 = A 0",
     )
-    with pytest.raises(firth.FirthError, match=r"'A', 'C'\. Choose one with --problem"):
+    with pytest.raises(firth.FirthError, match=r"'A', 'C'\. Choose one with problem="):
         authors_in("p/train")
     assert authors_in("p", problem="B") == {"12AtrainA1.txt": "A", "12AtrainB1.TXT": "B"}
     assert list(authors_in("p", problem="B", tested=["A", "B"]).values()) == ["B", "None"]

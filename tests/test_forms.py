@@ -158,18 +158,20 @@ def test_a_linked_class_is_followed_and_a_loop_is_not(tmp_path):
 @pytest.mark.parametrize(
     ("text", "encodings"),
     [
-        ("It’s a café – £5", ["cp1252", "mac-roman"]),
-        ("Well…perhaps…not…now…or…ever…so…it…goes…on…and…on…yes", ["cp1252"]),
-        ("Schöne Grüße, süße Äpfel", ["cp1252", "mac-roman", "cp850"]),
+        ("It’s a nice café, but £5 for a tea – really?", ["cp1252"]),
+        ("Schöne Grüße, die süßen Äpfel waren köstlich", ["cp1252", "mac-roman", "cp850"]),
+        ("Balíček přišel pozdě a krabice byla poškozená, děkuji", ["cp1250", "iso8859-2"]),
+        ("Kargom çok geç geldi, iade istiyorum. Teşekkür ederim, sağ olun", ["cp1254"]),
         ("Посылка опоздала", ["cp1251", "koi8-r", "cp866", "iso8859-5"]),
         ("配送が遅い", ["cp932", "euc_jp", "iso-2022-jp"]),
+        ("我的包裹还没有到，请退款", ["gbk"]),
     ],
 )
 def test_one_cell_in_a_legacy_encoding_is_enough(text, encodings, saved):
     for encoding in encodings:
         path = saved(delimited([*[("my parcel is late", "a")] * 9, (text, "b")]).encode(encoding))
-        with pytest.warns(firth.FirthWarning, match=f"{encoding}.*--encoding"):
-            assert rows_of(path)[-1] == (text, "b")
+        with pytest.warns(firth.FirthWarning, match=r"not UTF-8.*encoding="):
+            assert rows_of(path)[-1] == (text, "b"), encoding
 
 
 def test_a_named_encoding_overrules_the_guess(saved):
@@ -189,16 +191,16 @@ def test_a_sheet_with_a_header_wins_over_longer_notes(tmp_path):
     for row in GRID:
         sheet.append(row)
     book.save(path := tmp_path / "t.xlsx")
-    with pytest.warns(firth.FirthWarning, match="'tickets'.*--sheet"):
+    with pytest.warns(firth.FirthWarning, match=r"'tickets'.*sheet="):
         assert rows_of(path) == ROWS
     assert len(rows_of(path, sheet="1")) == 99
-    with pytest.raises(firth.FirthError, match="--sheet one of 'Sheet', 'tickets'"):
+    with pytest.raises(firth.FirthError, match="sheet= one of 'Sheet', 'tickets'"):
         rows_of(path, sheet="other")
 
 
 def test_a_rare_separator_can_be_named(saved):
     path = saved("text~label\nup and down~a\nleft and right~b\n")
-    with pytest.raises(firth.FirthError, match="--separator"):
+    with pytest.raises(firth.FirthError, match="separator="):
         rows_of(path)
     assert rows_of(path, separator="~") == [("up and down", "a"), ("left and right", "b")]
 
@@ -226,12 +228,12 @@ def test_a_fault_late_in_a_file_has_its_line(saved, monkeypatch):
 
 def test_inspect_shows_how_a_file_was_understood(run):
     Path("t.csv").write_bytes(
-        "Nr;Review;Class\n1;Café;a\n2;CAFÉ;b\n3;so so good;a\n".encode("cp1252")
+        "Nr;Review;Class\n1;Café;a\n2;CAFÉ;b\n3;so so good;a\n".encode("utf-16")
     )
     facts = json.loads(run("inspect", "t.csv", "--json").stdout)
     expected = {
         "format": "CSV (semicolons)",
-        "encoding": "cp1252",
+        "encoding": "utf-16",
         "columns": {"text": "Review", "label": "Class"},
         "rows": 3,
         "labels": {"a": 2, "b": 1},

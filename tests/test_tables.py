@@ -141,7 +141,7 @@ def test_a_folder_is_labelled_by_its_subfolders():
         ('text,label\nfine,a\n"open,b\nmore,a\n', {}, r"line 3.*'\"open,b'"),
         ('{"text": "a", "label": "x"}\n{"text": oops}\n', {}, r"line 2.*oops"),
         ("text,label\na,b\n", {"text": "body"}, "no column 'body'.*'text', 'label'"),
-        ("text,a,b\nx x,1,u\ny y,2,v\nz z,1,u\nw w,2,v\n", {}, "--label one of 'a', 'b'"),
+        ("text,a,b\nx x,1,u\ny y,2,v\nz z,1,u\nw w,2,v\n", {}, "label= one of 'a', 'b'"),
         ("just some text\nand some more\n", {}, "no labels"),
         ("text,label,w\na,b,heavy\n", {"weight": "w"}, "row 2.*'heavy'"),
         ("text,label\ncafé é,a\n".encode() + b"caf\xe9,b\n", {}, "line 3.*0xE9"),

@@ -12,10 +12,10 @@ from toys import tagged
 import firth
 from firth import kernels
 from firth.core.aligned import padded, padded_copy
-from firth.data.conll import read_tagged
 from firth.data.texts import Dataset
 from firth.encode.rows import Rows
 from firth.metrics.spans import span_scores
+from firth.tag.reading import read_tagged
 from firth.tag.tagset import TagSet
 
 BILSTM = {"method": "bilstm", "epochs": 8, "dim": 16, "hidden": 16, "rate": 0.02, "threads": 1}

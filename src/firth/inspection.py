@@ -10,15 +10,23 @@ from typing import Any
 from firth import catalog
 from firth.classify.audit import plain_form, shown
 from firth.core import modelfile
-from firth.core.errors import FirthError, warn
-from firth.data import conll, files, stories, tables
+from firth.core.errors import FirthError, flag, warn
+from firth.data import files, offsets, tables
+from firth.data.dataset import Dataset
 from firth.data.decoding import Text
-from firth.data.examples import Layout, from_tables
-from firth.data.sniffing import is_named_table
-from firth.data.texts import Dataset
+from firth.data.examples import from_tables
+from firth.data.formats import babi, conll, delimited, headerless, lines, slashed, word_rows
+from firth.data.layout import Layout
+from firth.data.sentences import Sentence, has_tags
+from firth.data.stories import Story, has_stories, stories_in
+from firth.data.table import FOLDER, LINES, Table
+from firth.tag.reading import tagged_in
 from firth.text.corpus import read_corpus
 from firth.text.tokenizer import Tokenizer
 from firth.vectors.read import NotVectorsError
+
+_ANY_FORMAT = (*tables.SIGNED, babi, word_rows, slashed, conll, delimited, headerless, lines)
+_FEW_FILES = 4  # an archive of so many may hold vectors of several sizes
 
 
 def inspect(source: Dataset) -> dict[str, Any]:
@@ -26,66 +34,74 @@ def inspect(source: Dataset) -> dict[str, Any]:
     if len(source.paths) != 1:
         raise FirthError(f"Cannot inspect {source} together. Give one at a time.")
     path, layout = os.fspath(source.paths[0]), source.layout
-    piped = files.is_pipe(path)
-    if not piped and (facts := _sequences(path, layout)):
-        return facts
-    if not Path(path).is_dir() and (piped or layout.states_table or is_named_table(path)):
-        return _table(path, layout)  # a pipe can be read only once, so it is not tried as vectors
-    if not tables.holds_documents(path):
+    # A pipe can be read only once, so it is not tried as anything else.
+    if files.is_pipe(path):
+        return _table(tables.read_table(path, replace(layout, symbolic=None)), layout)
+    if modelfile.is_model_file(files.head(path)):
+        return _loaded(path)
+    first = None
+    with suppress(FirthError):  # which comes again below, unless it is a file of vectors
+        first = tables.first_run(path, layout, _ANY_FORMAT)
+    if first and has_stories(first):
+        return _stories(stories_in(tables.read_table(path, layout, _ANY_FORMAT)))
+    if (
+        first
+        and not layout.features
+        and (has_tags(first, layout) or offsets.has_spans(first, layout))
+    ):
+        return _sentences(tagged_in(tables.read_table(path, layout, _ANY_FORMAT), layout))
+    with files.contents(path) as members:
+        spread = len({Path(file.inside).parent for file in members}) > 1
+        many = tables.are_documents(members) and (spread or len(members) > _FEW_FILES)
+    stated = not Path(path).is_dir() and (layout.states_table or files.is_named_table(path))
+    if not (stated or many or Path(path).is_dir()):
         with suppress(NotVectorsError):
-            loaded = catalog.load(path, verify=True)
-            return {"kind": "vectors" if loaded.kind == "vectors" else "model"} | loaded.describe()
-    is_table = tables.holds_table(path, replace(layout, symbolic=None).dialect)
-    return _table(path, layout) if is_table else _corpus(path, layout)
+            return _loaded(path)
+    either = replace(layout, symbolic=None)
+    first = None if stated else tables.first_run(path, either, tables.TEXTS)
+    if not stated and (
+        not first or first.format == LINES or (first.format == FOLDER and not spread)
+    ):
+        return _corpus(path, layout)
+    return _table(tables.read_table(path, either), layout)
 
 
-def _sequences(path: str, layout: Layout) -> dict[str, Any] | None:
-    """Of stories or of tagged sentences; None for any other file."""
-    if not files.head(path) or modelfile.is_model_file(files.head(path)) or layout.separator:
-        return None
-    with suppress(files.NotTextError), files.opened(path) as file:
-        text = file.text(layout.encoding, quiet=True)
-        if stories.is_stories(text.start):
-            return _stories(stories.stories_in(text))
-        columns = not is_named_table(path) and conll.is_columns(text)
-        if conll.has_words(text, tagged=True) or (
-            columns and conll.form_of(text, layout).width > 1
-        ):
-            return _sentences(conll.tagged_in(text, layout))
-    return None
+def _loaded(path: str) -> dict[str, Any]:
+    loaded = catalog.load(path, verify=True)
+    return {"kind": "vectors" if loaded.kind == "vectors" else "model"} | loaded.describe()
 
 
-def _stories(found: list[stories.Story]) -> dict[str, Any]:
+def _stories(stories: list[Story]) -> dict[str, Any]:
     return {
         "kind": "stories",
-        "stories": len({story.facts if story.source is None else story.source for story in found}),
-        "questions": len(found),
-        "with_support": sum(bool(story.support) for story in found),
-        "most_facts": max(len(story.facts) for story in found),
-        "labels": dict(Counter(story.answer for story in found if story.answer).most_common()),
+        "stories": len(
+            {story.facts if story.source is None else story.source for story in stories}
+        ),
+        "questions": len(stories),
+        "with_support": sum(bool(story.support) for story in stories),
+        "most_facts": max(len(story.facts) for story in stories),
+        "labels": dict(Counter(story.answer for story in stories if story.answer).most_common()),
     }
 
 
-def _sentences(found: list[conll.Sentence]) -> dict[str, Any]:
-    tags = Counter(tag for sentence in found for tag in sentence.tags)
-    columns = found[0].form.columns if found[0].form else {"format": "JSON Lines"}
+def _sentences(sentences: list[Sentence]) -> dict[str, Any]:
+    tags = Counter(tag for sentence in sentences for tag in sentence.tags)
+    columns = dict(sentences[0].columns)
     return {
         "kind": "sentences",
         "format": columns.pop("format"),
         "columns": columns,
-        "sentences": len(found),
+        "sentences": len(sentences),
         "tokens": tags.total(),
-        "first": " ".join(map("{}/{}".format, found[0].words[:20], found[0].tags)),
+        "first": " ".join(map("{}/{}".format, sentences[0].words[:20], sentences[0].tags)),
         "labels": dict(tags.most_common()),
     }
 
 
-def _table(path: str, layout: Layout) -> dict[str, Any]:
-    layout = replace(layout, symbolic=None)
-    table = tables.read_table(path, layout.dialect)
-    data = from_tables([table], layout, labels=None)
+def _table(table: Table, layout: Layout) -> dict[str, Any]:
+    data = from_tables([table], replace(layout, symbolic=None), labels=None)
     if "label" not in data.columns and table.width > 1:
-        warn(f"Found no column of labels in {table.name}. If there is one, name it with --label.")
+        warn(f"Found no column of labels in {table.name}. If there is one, give {flag('label')}.")
     filled = [text for text in map(plain_form, data.texts) if text.strip()]
     listed = (row if isinstance(row, list) else [row] for row in data.labels if row is not None)
     return {
@@ -117,13 +133,13 @@ def _corpus(path: str, layout: Layout) -> dict[str, Any]:
     corpus = read_corpus(Dataset([path], layout), Tokenizer(punctuation=False))
     if not len(corpus.ids):
         raise FirthError(f"{path} has no words. Check that it is the right file.")
-    with files.contents(path) as found:
-        alone = len(found) == 1 and not Path(path).is_dir()
-        with found[0].open() if alone else nullcontext() as file:
-            encoding = file and _encoding_of(file.text(layout.encoding, quiet=True))
+    with files.contents(path) as members:
+        alone = len(members) == 1 and not Path(path).is_dir()
+        with members[0].open() if alone else nullcontext() as file:
+            encoding = file and _encoding_of(Text(file, layout.encoding, quiet=True))
     return {
         "kind": "corpus",
-        "files": len(found),
+        "files": len(members),
         **({"encoding": encoding} if encoding else {}),
         "lines": int((corpus.offsets[1:] > corpus.offsets[:-1]).sum()),
         "words": len(corpus.ids),

@@ -29,8 +29,8 @@ from firth.core.options import option
 from firth.data import files
 from firth.data.authors import pan12_problem, read_authored, read_documents
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.examples import Label
 from firth.data.files import PathLike
+from firth.data.labels import Label
 from firth.data.manuscripts import Document
 from firth.data.texts import as_rows
 from firth.data.types import Source

@@ -11,7 +11,7 @@ from firth.authorship.concordance import Concordance
 from firth.authorship.overlap import Match
 from firth.authorship.segments import Segment, Words
 from firth.core.model import Facts
-from firth.data.examples import Label
+from firth.data.labels import Label
 from firth.vectors.search import unit
 
 QUESTIONED = "questioned text"

@@ -9,7 +9,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from firth.classify import audit
 from firth.classify.calibration import Calibration, tune_thresholds
 from firth.classify.evaluation import Outcome, answers, confidence
 from firth.classify.explanation import Explanation, weigh_words
-from firth.classify.labels import Labels, label_rows
+from firth.classify.labels import Labels, label_rows, matrix_width
 from firth.classify.target import Classes, MultiLabel, Target
 from firth.classify.task import FOLDS, Task, assign_folds
 from firth.classify.weights import parse_class_weight, row_weights
@@ -28,7 +28,8 @@ from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.examples import Examples, Label, read_examples
+from firth.data.examples import Examples, read_examples
+from firth.data.labels import Label
 from firth.data.texts import as_rows, as_texts, is_missing, named_files, read_inputs
 from firth.data.types import Source, Values
 
@@ -87,7 +88,7 @@ class Classifier(Model):
         known = [row for row in rows if row is not None]
         self._labels = Labels.of(known, form)
         if form == "matrix":
-            self._labels = Labels(tuple(range(cast(np.ndarray, labels).shape[1])), form)
+            self._labels = Labels(tuple(range(matrix_width(labels))), form)
         _check_classes(self._labels, len(keep))
         classes = len(self._labels.values)
         limits.require_memory(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firth.data.examples import Label
+from firth.data.labels import Label
 from firth.text.tokenizer import Tokenizer
 
 _BATCH_CHARACTERS = 1 << 22

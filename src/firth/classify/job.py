@@ -13,9 +13,10 @@ from firth.core.errors import FirthError, counted, quote, warn
 from firth.core.model import Facts, Model
 from firth.core.options import option
 from firth.data import files
-from firth.data.columns import as_string
 from firth.data.dataset import Dataset
-from firth.data.examples import Label
+from firth.data.decoding import read_text
+from firth.data.labels import Label
+from firth.data.table import as_string
 from firth.data.texts import as_rows
 from firth.data.types import Source
 from firth.encode.search import SimilarWords
@@ -227,7 +228,7 @@ class ExplainLabel(_OfTextsOrRows, Explain[Classifier, Explanation | TopFeatures
             return [self._top_features(model)]
         given: str | list[str] = " ".join(words)
         if words == [files.STDIN]:
-            given = files.read_text(files.STDIN).removesuffix("\n")
+            given = read_text(files.STDIN).removesuffix("\n")
         elif len(words) == model._columns > 1:
             given = [symbol.strip() for symbol in words]
         explanation = model.explain(self.accept(model, [given])[0], self.label)

@@ -1,6 +1,5 @@
 """Labels as users give them, and as a matrix of rows by classes."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -10,6 +9,7 @@ import numpy as np
 
 from firth.core.errors import FirthError, counted, quote, warn
 from firth.core.modelfile import State, require
+from firth.data.labels import classes_of, number_or_name, positions
 from firth.data.texts import as_rows, is_missing
 
 Form = Literal["single", "lists", "matrix"]
@@ -41,7 +41,18 @@ def label_rows(labels: Any, expected: int) -> tuple[list[list[Any] | None], Form
         if len(missing) == len(rows):
             raise FirthError("Every label is missing. Check which column was given.")
         warn(f"Left out {counted(len(missing), 'row')} with no label (first: index {missing[0]}).")
+    if form == "lists" and (ones := positions([row for row in rows if row is not None])):
+        places = iter(ones)
+        return [None if row is None else next(places) for row in rows], "matrix"
     return rows, form
+
+
+def matrix_width(labels: Any) -> int:
+    """Of labels that came as a matrix, or as lists of 0 and 1."""
+    shape: tuple[int, ...] = getattr(labels, "shape", ())
+    if len(shape) == 2 and shape[1] > 1:
+        return shape[1]
+    return next(len(row) for row in as_rows(labels, "labels") if not is_missing(row))
 
 
 def _row(cell: Any, index: int) -> list[Any] | None:
@@ -59,10 +70,6 @@ def _row(cell: Any, index: int) -> list[Any] | None:
     return labels
 
 
-def _spelled(label: Any) -> str:
-    return unicodedata.normalize("NFC", str(label))
-
-
 @dataclass(frozen=True)
 class Labels:
     """The classes of a model, in the order of its columns."""
@@ -72,8 +79,8 @@ class Labels:
 
     @classmethod
     def of(cls, rows: Sequence[list[Any]], form: Form) -> Self:
-        found = {label for row in rows for label in row}
-        return cls(tuple(sorted(found, key=lambda label: (type(label) is str, label))), form)
+        classes = [same[0] for same in classes_of({label for row in rows for label in row})]
+        return cls(tuple(sorted(classes, key=lambda label: (type(label) is str, label))), form)
 
     @property
     def multilabel(self) -> bool:
@@ -88,11 +95,11 @@ class Labels:
     @cached_property
     def _columns(self) -> dict[Any, int]:
         # A file has only "1" to offer a model that was trained on 1, and JSON the reverse.
-        spelled = {_spelled(value): i for i, value in enumerate(self.values)}
+        spelled = {number_or_name(value): i for i, value in enumerate(self.values)}
         return spelled | {value: i for i, value in enumerate(self.values)}
 
     def column(self, label: Any) -> int | None:
-        return self._columns.get(label, self._columns.get(_spelled(label)))
+        return self._columns.get(label, self._columns.get(number_or_name(label)))
 
     def extended(self, rows: Sequence[list[Any]]) -> "Labels":
         """With any new labels after the known ones."""

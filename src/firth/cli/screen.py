@@ -3,7 +3,7 @@
 import shutil
 
 from firth.cli import terminal
-from firth.data.folders import FOLDER
+from firth.data.table import FOLDER
 from firth.job.escaping import safe
 from firth.job.results import Batch, Cells, cell_text
 

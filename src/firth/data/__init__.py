@@ -1,1 +1,1 @@
-"""Readers of the files that people have."""
+"""Reading, in stages that never call back: open, decode, choose a format, parse, assign roles."""

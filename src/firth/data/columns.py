@@ -1,17 +1,15 @@
 """Which column of a table is what: as the user says, by its name, or by what is in it."""
 
-import json
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 from firth.core.errors import FirthError, flag, listing, quote, warn
-from firth.data import headers
-from firth.data.folders import FOLDER
-from firth.data.grid import Table
+from firth.data.labels import indicator
 from firth.data.layout import Layout
+from firth.data.names import LABEL_ORDER, TEXT_ORDER, WORD_ORDER, canonical
+from firth.data.table import FOLDER, Cell, Table, as_string
 
 
 @dataclass(frozen=True)
@@ -22,46 +20,58 @@ class Columns:
     features: list[int]  # if there is no text
     label: int | None
     extras: dict[str, int]  # id, path, group and weight
+    indicators: list[int] = field(default_factory=list)  # of 0 and 1, one for each label
 
 
 def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
     """Labels are required, not looked for, or with `labels=None`, found if there are some."""
     extras = {
-        role: _index(table, name, f"--{role}")
+        role: require(table, name, role)
         for role in ("id", "group", "weight")
         if (name := getattr(layout, role))
     }
-    label = _named(table, layout, "label", headers.LABEL_ORDER)
-    free = [i for i in range(table.width) if i != label and i not in extras.values()]
-    free = [i for i in free if any(row[i] not in ("", None) for row in table.rows)] or free
-    names = [headers.canonical(name) for name in table.header or ()]
+    indicators = _named_indicators(table, layout)
+    label = None if indicators else _named(table, layout, "label", LABEL_ORDER)
+    free = _free(table, [label, *indicators, *extras.values()])
+    names = [canonical(name) for name in table.header or ()]
     for role in ("id", "path") if table.format == FOLDER else ("id",):
         if role in names:
             extras.setdefault(role, names.index(role))
-    if _is_symbolic(table, layout, free):
-        return Columns(None, *_symbolic_columns(table, layout, free, label, labels), extras)
-    text = _text_column(table, layout, free)
-    if label is None and labels is not False:
-        label = _label_column(table, [i for i in free if i != text], required=bool(labels))
-    return Columns(text, [], label, extras)
+    if not indicators and _is_symbolic(table, layout, free):
+        columns = Columns(None, *_symbolic_columns(table, layout, free, label, labels), extras)
+    else:
+        text = _text_column(table, layout, free)
+        if label is None and not indicators and labels is not False:
+            rest = [i for i in free if i != text]
+            rest = [i for i in rest if i != extras.get("id")] or rest
+            chosen = _label_columns(table, rest, required=bool(labels))
+            label, indicators = (chosen[0], []) if len(chosen) == 1 else (None, chosen)
+        columns = Columns(text, [], label, extras, indicators)
+    both = {columns.label, *indicators} & {columns.text, *columns.features} - {None}
+    if both and labels is not False:
+        raise FirthError(
+            f"{table.name}: column {quote(table.column_name(both.pop() or 0))} cannot be both the "
+            f"input and the label. Give {flag('label')} another."
+        )
+    return columns
 
 
-def check_named(runs: Iterable[Table], layout: Layout) -> None:
-    """Fail if a named column is missing. Only JSON can gain a column after its first rows."""
-    roles = ("text", "label", "id", "group", "weight")
-    named = {role: name for role in roles if (name := getattr(layout, role))}
-    for run in runs:
-        missing = [role for role, name in named.items() if _find(run, name) is None]
-        if not (missing and run.format.startswith("JSON")):
-            break
-    for role in missing:
-        _index(run, named[role], flag(role))
+def find_text(table: Table, layout: Layout, taken: int) -> int:
+    return _text_column(table, layout, _free(table, [taken]))
 
 
-def _find(table: Table, name: str) -> int | None:
+def check_named(table: Table, layout: Layout) -> None:
+    for role in ("text", "label", "id", "group", "weight"):
+        if (name := getattr(layout, role)) and not (
+            role == "label" and _named_indicators(table, layout)
+        ):
+            require(table, name, role)
+
+
+def find(table: Table, name: str) -> int | None:
+    """A column by its name, exact or in any case, or by its number."""
     header = table.header or []
-    loose = [headers.canonical(cell) for cell in header]
-    for cells, wanted in ((header, name), (loose, headers.canonical(name))):
+    for cells, wanted in ((header, name), (list(map(canonical, header)), canonical(name))):
         if cells.count(wanted) > 1:
             raise FirthError(
                 f"{table.name} has {cells.count(wanted)} columns called {quote(name)}. "
@@ -72,28 +82,66 @@ def _find(table: Table, name: str) -> int | None:
     return int(name) - 1 if name.isdecimal() and 1 <= int(name) <= table.width else None
 
 
-def _index(table: Table, name: str, flag: str) -> int:
-    index = _find(table, name)
-    if index is None:
+def require(table: Table, name: str, role: str) -> int:
+    if (index := find(table, name)) is None:
         raise FirthError(
-            f"{table.name} has no column {quote(name)}. Give {flag} one of "
+            f"{table.name} has no column {quote(name)}. Give {flag(role)} one of "
             f"{listing(map(table.column_name, range(table.width)), 20)}."
         )
     return index
 
 
+def named_column(
+    table: Table, names: Sequence[str], taken: Iterable[int | None] = ()
+) -> int | None:
+    """The first of these names that a column has, alone or as in `data.text`."""
+    header = table.header or ()
+    nested = [own for name in names for own in header if canonical(own).endswith(f".{name}")]
+    indices = (find(table, name) for name in (*names, *nested))
+    return next((index for index in indices if index not in (None, *taken)), None)
+
+
 def _named(table: Table, layout: Layout, role: str, usual: Sequence[str]) -> int | None:
     """The column for a role: as stated, as the model was trained, or by a usual name."""
     if stated := getattr(layout, role):
-        return _index(table, stated, f"--{role}")
+        return require(table, stated, role)
     other = layout.label if role == "text" else layout.text
-    taken = {_find(table, name) for name in (other, layout.group, layout.weight) if name}
-    remembered = layout.remembered.get(role, "")
+    taken = {find(table, name) for name in (other, layout.group, layout.weight) if name}
+    remembered = layout.remembered.get(role, "0")
     # A column's number means nothing in a table of another shape.
-    for name in [remembered] * bool(remembered and not remembered.isdecimal()) + list(usual):
-        if (index := _find(table, name)) is not None and index not in taken:
-            return index
-    return None
+    return named_column(table, usual if remembered.isdecimal() else (remembered, *usual), taken)
+
+
+def _names_in(chosen: str) -> list[str]:
+    """Of a list such as "verb,noun" or "2-5"."""
+    names: list[str] = []
+    for part in chosen.split(","):
+        span = re.fullmatch(r"\s*(\d{1,6})-(\d{1,6})\s*", part)
+        names += map(str, range(int(span[1]), int(span[2]) + 1)) if span else [part.strip()]
+    return names
+
+
+def _named_indicators(table: Table, layout: Layout) -> list[int]:
+    """If the label is named as several columns."""
+    chosen = layout.label or layout.remembered.get("label", "")
+    if len(names := _names_in(chosen)) < 2 or find(table, chosen) is not None:
+        return []
+    if not layout.label and any(find(table, name) is None for name in names):
+        return []
+    return [require(table, name, "label") for name in names]
+
+
+def _free(table: Table, taken: Sequence[int | None]) -> list[int]:
+    """The columns that are left; without the empty ones and those of objects, if any remain."""
+
+    def is_plain(index: int) -> bool:
+        cell: Cell = next(
+            (row[index] for row in table.rows if row[index] not in ("", None, [])), {}
+        )
+        return not isinstance(cell[0] if isinstance(cell, list) else cell, dict | list)
+
+    free = [i for i in range(table.width) if i not in taken]
+    return list(filter(is_plain, free)) or free
 
 
 def _words_per_cell(table: Table, index: int) -> float:
@@ -105,11 +153,11 @@ def _words_per_cell(table: Table, index: int) -> float:
 
 
 def _text_column(table: Table, layout: Layout, free: list[int]) -> int:
-    named = _named(table, layout, "text", headers.TEXT_ORDER)
+    named = _named(table, layout, "text", WORD_ORDER if table.verbatim else TEXT_ORDER)
     if named is not None:
         return named
     if not free:
-        raise FirthError(f"{table.name} has no column of text. Name one with --text.")
+        raise FirthError(f"{table.name} has no column of text. Name one with {flag('text')}.")
 
     def wordiness(index: int) -> float:
         cells = [as_string(row[index])[:2000] for row in table.rows[:1000]]
@@ -124,32 +172,44 @@ def _text_column(table: Table, layout: Layout, free: list[int]) -> int:
     ):
         warn(
             f"{table.name}: took column {quote(table.column_name(best))} as the text, not "
-            f"{quote(table.column_name(others[0]))}. If that is wrong, give --text."
+            f"{quote(table.column_name(others[0]))}. If that is wrong, give {flag('text')}."
         )
     return best
 
 
-def _label_column(table: Table, free: list[int], *, required: bool) -> int | None:
-    distinct = {i: len({str(cell) for cell in table.column(i)}) for i in free}
-    repeating = [i for i in free if 2 <= distinct[i] <= max(2, 0.6 * len(table.rows))]
+def _label_columns(table: Table, free: list[int], *, required: bool) -> list[int]:
+    """The only one whose values repeat; or if those are all of 0 and 1, one for each label."""
+    values = {i: {str(cell) for cell in table.column(i)} for i in free}
+    repeating = [i for i in free if 2 <= len(values[i]) <= max(2, 0.6 * len(table.rows))]
+    binary = [i for i in free if None not in map(indicator, values[i] - {"", "None"})]
     candidates = free if len(free) == 1 and required else repeating
+    if len(candidates) > 1 and set(candidates) <= set(binary):
+        names = listing(map(table.column_name, binary))
+        warn(
+            f"{table.name}: took the columns {names} as labels. For just one, give {flag('label')}."
+        )
+        return binary
     if len(candidates) == 1 or not required:
-        return candidates[0] if len(candidates) == 1 else None
+        return candidates if len(candidates) == 1 else []
     if not free:
         raise FirthError(
             f"{table.name} has one column, such as {quote(table.rows[0][0])}, and so no labels. "
-            "Give a table with a text and a label in each row, or name its --separator."
+            f"Give a table with a text and a label in each row, or name its {flag('separator')}."
         )
+    several = ""
+    if len(binary) > 1:
+        example = flag("label", ",".join(map(table.column_name, binary)))
+        several = f"; or for a column of 0 and 1 for each label, {example}"
     raise FirthError(
-        f"Cannot tell which column of {table.name} holds the labels. Give --label one of "
-        f"{listing(map(table.column_name, candidates or free), 20)}."
+        f"Cannot tell which column of {table.name} holds the labels. Give {flag('label')} one of "
+        f"{listing(map(table.column_name, candidates or free), 20)}{several}."
     )
 
 
 def _is_symbolic(table: Table, layout: Layout, free: list[int]) -> bool:
     if layout.features or layout.symbolic is not None:
         return bool(layout.features or layout.symbolic)
-    has_text = _named(table, layout, "text", headers.TEXT_ORDER) is not None
+    has_text = _named(table, layout, "text", TEXT_ORDER) is not None
     several = len(free) >= 2 and table.width >= 3
     return several and not has_text and all(_words_per_cell(table, i) < 2 for i in free)
 
@@ -161,24 +221,13 @@ def _symbolic_columns(
     chosen = layout.features or layout.remembered.get("features")
     if chosen is None:
         return (free[:-1], free[-1]) if label is None else (free, label)
-    names: list[str] = []
-    for part in chosen.split(","):
-        span = re.fullmatch(r"\s*(\d{1,6})-(\d{1,6})\s*", part)
-        names += map(str, range(int(span[1]), int(span[2]) + 1)) if span else [part.strip()]
+    names = _names_in(chosen)
     by_number = not table.header or all(name.isdecimal() for name in names)
     if not layout.features and by_number and table.width == len(names) + bool(labels):
         inputs = list(range(len(names)))  # the file has just the columns that the model needs
     else:
-        inputs = [_index(table, name, "--features") for name in names]
+        inputs = [require(table, name, "features") for name in names]
     rest = [i for i in free if i not in inputs]
     if label is None and labels and not rest:
-        raise FirthError(f"{table.name} has no column left for labels. Check --features.")
+        raise FirthError(f"{table.name} has no column left for labels. Check {flag('features')}.")
     return inputs, rest[-1] if label is None and rest else label
-
-
-def as_string(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell
-    if isinstance(cell, list) and all(isinstance(item, str) for item in cell):
-        return " ".join(cell)
-    return "" if cell is None else json.dumps(cell, ensure_ascii=False)

@@ -2,18 +2,18 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from firth.core.errors import FirthError, FirthWarning, quote, warn
+from firth.core.errors import FirthError, quote, warn
 from firth.core.output import check_writable
-from firth.data import files, sniffing, tables
+from firth.data import files, tables
 from firth.data.columns import check_named
-from firth.data.examples import Examples, Label, from_tables
+from firth.data.examples import Examples, from_tables
 from firth.data.files import PathLike
+from firth.data.labels import RowLabels
 from firth.data.layout import Layout
 
 Column = str | int  # a name, or a number from 1
@@ -32,7 +32,7 @@ class Dataset:
         return self._examples.texts
 
     @property
-    def labels(self) -> list[Label | list[Label] | None]:
+    def labels(self) -> list[RowLabels]:
         """The label of each row: a list if rows can have several, and None if it has none."""
         return self._examples.labels
 
@@ -47,9 +47,9 @@ class Dataset:
 
     @cached_property
     def _examples(self) -> Examples:
-        layout, lines = self.layout, not self.layout.states_table
-        whole = (tables.read_table(path, layout.dialect, or_lines=lines) for path in self.paths)
-        return from_tables(whole, layout, labels=None)
+        formats = tables.formats_of_texts(self.layout)
+        whole = (tables.read_table(path, self.layout, formats) for path in self.paths)
+        return from_tables(whole, self.layout, labels=None)
 
 
 def read_dataset(
@@ -133,9 +133,16 @@ def _check(path: PathLike, layout: Layout) -> None:
     if files.is_pipe(path) or os.path.isdir(path):  # noqa: PTH112 (Path raises on a long name)
         return
     files.check_exists(path)
-    if layout.states_table and sniffing.is_named_table(path):
-        with warnings.catch_warnings(action="ignore", category=FirthWarning):  # they come later
-            check_named(tables.read_runs(path, layout.dialect), layout)
+    if not (layout.states_table and files.is_named_table(path)):
+        return
+    try:
+        check_named(
+            tables.first_run(path, layout, tables.TAGGED) or tables.read_table(path, layout), layout
+        )
+    except FirthError:  # JSON can gain a column after its first rows
+        if files.suffix(path) not in files.JSON_SUFFIXES:
+            raise
+        check_named(tables.read_table(path, layout), layout)
 
 
 def _is_file(name: str) -> bool:

@@ -1,17 +1,19 @@
-"""From a stream of bytes to blocks of text."""
+"""From a stream of bytes to blocks of text, whose lines end in LF or CRLF."""
 
 import codecs
+import re
 import select
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from firth.core import limits, modelfile
-from firth.core.errors import FirthError, quote, warn
-from firth.data import codepages
+from firth.core.errors import FirthError, flag, quote, warn
+from firth.data.files import NotTextError, Opened, PathLike, only_file
 
 BLOCK_BYTES = 1 << 20
+LONE_RETURNS = re.compile(r"(?<!\r)\r++(?!\n|\Z)")
 
 # What a pipe holds is told from its first block, so that one waits this long for more.
 _FIRST_PAUSE_SECONDS = 0.25
@@ -23,35 +25,39 @@ _BYTE_ORDER_MARKS = {
 }
 
 
-class NotTextError(FirthError):
-    """A binary file where text was wanted."""
-
-
 class Block(NamedTuple):
     line: int  # the number of its first, counting from 1
     text: str  # whole lines
 
 
-def count_lines(text: str) -> int:
-    """How many line ends there are: LF, CRLF or CR."""
-    returns = text.count("\r")
-    return text.count("\n") + (returns and returns - text.count("\r\n"))
+def read_text(path: PathLike, encoding: str | None = None) -> str:
+    with only_file(path) as file:
+        return Text(file, encoding).whole()
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines end at LF, after any CRs, and not at the other characters that `splitlines` knows."""
+    lines = text.replace("\r\n", "\n").split("\n")
+    if "\r\r\n" in text or text.endswith("\r"):
+        lines = [line.rstrip("\r") for line in lines]
+    return lines if lines[-1] else lines[:-1]
 
 
 class Text:
-    """A stream's text, to be gone through once; if `eager`, as soon as each part arrives.
+    """A file's text, to be gone through once; from a pipe, as soon as each part arrives.
 
-    It is taken as UTF-8 unless it has a byte-order mark, or the first thing in it that is not
-    ASCII is not UTF-8 either. Then the encoding is guessed, with a warning unless `quiet`.
+    What is not UTF-8 and has no byte-order mark is left to chardet, with a warning unless `quiet`.
     """
 
-    def __init__(
-        self, stream: Any, name: str, encoding: str | None, *, eager: bool, quiet: bool
-    ) -> None:
-        self.name, self.encoding, self.guessed = name, encoding, False
-        self._stream, self._eager, self._quiet = stream, eager, quiet
+    def __init__(self, file: Opened, encoding: str | None = None, *, quiet: bool = False) -> None:
+        if file.container:
+            raise NotTextError(f"{file.name} is a {file.container} file, not plain text.")
+        self.name, self.encoding, self.guessed = file.name, encoding, False
+        self._stream, self._eager, self._quiet = file.stream, file.piped, quiet
         self._rest = self._decoded()
         self.start = next(self._rest).removeprefix("\ufeff")
+        if _ends_lines_with_returns(self.start):
+            self.start, self._rest = _with_line_feeds(self.start), map(_with_line_feeds, self._rest)
 
     def __iter__(self) -> Iterator[str]:
         return chain([self.start], self._rest)
@@ -68,16 +74,13 @@ class Text:
         line, length = 1, 0
         pending: list[str] = []
         for part in self:
-            # A CR at the very end may be half of a CRLF.
-            cut = max(part.rfind("\n"), part.rfind("\r", 0, -1)) + 1
-            if cut:
+            if cut := part.rfind("\n") + 1:
                 text, pending, length = "".join([*pending, part[:cut]]), [], 0
                 yield Block(line, text)
-                line += count_lines(text)
+                line += text.count("\n")
             pending.append(part[cut:])
             limits.check_record(length := length + len(part) - cut, f"{self.name}, line {line:,}")
-        text, pending = "".join(pending).removesuffix("\x1a"), []  # how DOS ends a file
-        if text:
+        if text := "".join(pending).removesuffix("\x1a"):  # how DOS ends a file
             yield Block(line, text)
 
     def _read(self, pause: float = 0) -> bytes:
@@ -99,9 +102,9 @@ class Text:
 
     def _decoded(self) -> Iterator[str]:
         first = self._read(_FIRST_PAUSE_SECONDS)
-        self.encoding = self.encoding or _announced_encoding(first, self.name)
-        if not self.encoding and first.isascii() and b"\x1b$B" in first:
-            self._take_guess("iso-2022-jp")
+        self.encoding = self.encoding or _marked_encoding(first, self.name)
+        if not self.encoding and _only_decodes_as_utf8(first):
+            self._guess(first)
         try:
             "".encode(self.encoding or "utf-8")
         except (LookupError, ValueError):
@@ -116,35 +119,43 @@ class Text:
                     text = decoder.decode(block, final=not block)
                     break
                 except UnicodeError as error:
-                    sample = getattr(error, "object", block)
-                    guess = only_ascii and not self.encoding and codepages.guess(sample)
-                    if not guess:
+                    block = getattr(error, "object", block)
+                    if self.encoding or not only_ascii or _is_mostly_utf8(block):
                         raise self._fault(error, line) from None
-                    self._take_guess(guess)
-                    decoder, block = codecs.getincrementaldecoder(guess)(), sample
+                    # chardet reads only so far, and a long table may have one accent in all.
+                    sample = block[max(0, getattr(error, "start", 0) - 4096) :]
+                    decoder = codecs.getincrementaldecoder(self._guess(sample))()
             yield text
             line += text.count("\n")
             only_ascii = only_ascii and text.isascii()
 
-    def _take_guess(self, encoding: str) -> None:
-        self.encoding, self.guessed = encoding, True
+    def _guess(self, sample: bytes) -> str:
+        import chardet
+
+        era = chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME
+        if not (name := chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]):
+            raise NotTextError(
+                f"{self.name} is not a text file. Give text, CSV, TSV, JSON, Parquet or a workbook."
+            )
+        self.encoding, self.guessed = codecs.lookup(name).name, True
         if not self._quiet:
             warn(
-                f"{self.name} is not UTF-8; read it as {encoding}. If that is wrong, give "
-                "--encoding."
+                f"{self.name} is not UTF-8; read it as {self.encoding}. If that is wrong, give "
+                f"{flag('encoding')}."
             )
+        return self.encoding
 
     def _fault(self, error: UnicodeError, line: int) -> FirthError:
         if not isinstance(error, UnicodeDecodeError):
-            return FirthError(f"{self.name}: {error}. Name the right --encoding.")
+            return FirthError(f"{self.name}: {error}. Name the right {flag('encoding')}.")
         line += error.object.count(b"\n", 0, error.start)
         return FirthError(
             f"{self.name}, line {line:,}: the byte 0x{error.object[error.start]:02X} is not valid "
-            f"{self.encoding or 'UTF-8'}. Mend that line, or name the right --encoding."
+            f"{self.encoding or 'UTF-8'}. Mend that line, or name the right {flag('encoding')}."
         )
 
 
-def _announced_encoding(start: bytes, name: str) -> str | None:
+def _marked_encoding(start: bytes, name: str) -> str | None:
     for mark, encoding in _BYTE_ORDER_MARKS.items():
         if start.startswith(mark):
             return encoding
@@ -152,18 +163,30 @@ def _announced_encoding(start: bytes, name: str) -> str | None:
         raise NotTextError(f"{name} is a firth model, where text was expected.")
     if start.startswith(b"%PDF-"):
         raise NotTextError(f"{name} is a PDF file. Save it as plain text.")
+    return None
+
+
+def _only_decodes_as_utf8(start: bytes) -> bool:
+    """Whether it may pass for UTF-8 and not be: UTF-16, ISO 2022, or a binary file."""
     sample = start[:4096]
-    if sample.count(0) <= 1 + len(sample) // 500:  # a stray NUL does not make a file binary
-        return None
-    # In UTF-16, a NUL is the high byte of a space, a digit or a Latin letter.
-    for encoding, high, low in (("utf-16-le", 1, 0), ("utf-16-be", 0, 1)):
-        if sample[high::2].count(0) > len(sample) / 100 + 10 * sample[low::2].count(0):
-            text = sample[: len(sample) & ~1].decode(encoding, "replace")
-            if "".join(text.split()).isprintable() and text.count("\ufffd") < 2:
-                return encoding
-    # Fixed-width exports pad their text with NULs, but have no other control character.
-    if b"\n" in sample and min(sample.translate(None, b"\0\t\n\r"), default=0) >= 32:
-        return None
-    raise NotTextError(
-        f"{name} is not a text file. Give text, CSV, TSV, JSON, Parquet or a workbook."
-    )
+    if sample.count(0) <= 1 + len(sample) // 500:  # a stray NUL means nothing
+        return b"\x1b$B" in start and start.isascii()
+    # Fixed-width exports pad their text with runs of NULs, but have no other control character.
+    padded = b"\n" in sample and not re.search(rb"[\1-\10\16-\37]|\0[^\0]\0[^\0]\0", sample)
+    return not padded
+
+
+def _is_mostly_utf8(block: bytes) -> bool:
+    """Then it has a fault in it, and any other encoding would garble the rest."""
+    text = block.decode("utf-8", "replace")
+    return 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore"))
+
+
+def _ends_lines_with_returns(start: str) -> bool:
+    """As old Macs did. In any other file, a lone CR is part of its line."""
+    first_line = start.partition("\n")[0].rstrip("\r")
+    return "\r" in first_line and start.count("\r") - start.count("\r\n") > start.count("\n")
+
+
+def _with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import mmap
 import os
 import re
 import sys
@@ -21,17 +20,24 @@ from typing import Any
 
 from firth.core import limits
 from firth.core.errors import FirthError, listing, quote, require_extra, warn
+from firth.core.mapped import Mapped
 from firth.core.spool import no_room
-from firth.data.decoding import BLOCK_BYTES, NotTextError, Text
 
 PathLike = str | os.PathLike[str]
+Bytes = bytes | Mapped
 
 STDIN = "-"
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 
 _MOST_LAYERS = 4  # of compression inside compression
 _HIDDEN = re.compile(r"(^|/)(\.|__MACOSX|Thumbs\.db$|desktop\.ini$)")
 _NOTES = re.compile(r"readme|licen[cs]e|meta\.json", re.IGNORECASE)
+_TABLES = {".csv", ".tsv", ".tab", ".psv", ".xlsx", ".xls", ".ods", ".parquet", *JSON_SUFFIXES}
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+
+
+class NotTextError(FirthError):
+    """A binary file where text was wanted."""
 
 
 def _open_zstd(stream: Any) -> Any:
@@ -74,11 +80,9 @@ class Opened:
         """Refuse to hold this many bytes of it, if they are out of all proportion."""
         limits.check_unpacked(size, self.stored or getattr(self.raw.raw, "count", 0), self.name)
 
-    def text(self, encoding: str | None = None, *, quiet: bool = False) -> Text:
-        if self.container:
-            raise NotTextError(f"{self.name} is a {self.container} file, not plain text.")
-        piped = self.stream is self.raw and not self.size
-        return Text(self.stream, self.name, encoding, eager=piped, quiet=quiet)
+    @property
+    def piped(self) -> bool:
+        return self.stream is self.raw and not self.size
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,10 @@ def suffix(path: PathLike) -> str:
     return Path(re.sub(r"(\.(gz|bz2|xz|zst|zip))+$", "", os.fspath(path).lower())).suffix
 
 
+def is_named_table(path: PathLike) -> bool:
+    return suffix(path) in _TABLES
+
+
 def is_pipe(path: PathLike) -> bool:
     """Whether it can be read only once."""
     return path == STDIN or (os.path.exists(path) and Path(path).is_fifo())  # noqa: PTH110
@@ -107,6 +115,12 @@ def check_exists(path: PathLike) -> None:
     with _reading(name_of(path)):
         if not archive_around(path):
             Path(path).stat()
+
+
+def few(paths: list[str]) -> str:
+    """Unlike `listing`, this cuts no path short."""
+    shown = ", ".join(paths[:3])
+    return shown if len(paths) <= 3 else f"{shown} and {len(paths) - 3:,} more"
 
 
 def head(path: PathLike) -> bytes:
@@ -125,31 +139,31 @@ def contents(path: PathLike) -> Iterator[list[File]]:
     """The files in a folder, zip or tar, hidden ones aside; or else the one file at this path."""
     with ExitStack() as stack:
         if os.path.isdir(path):  # noqa: PTH112 (Path raises on a name that is too long)
-            found = _in_folder(Path(path))
+            members = _in_folder(Path(path))
         else:
             file = stack.enter_context(opened(path))
             if file.container not in ("zip", "tar"):
                 yield [File(file.name, "", file.size, lambda: nullcontext(file))]
                 return
-            found = _in_archive(file, stack)
-        if not (visible := [item for item in found if not _HIDDEN.search(item.inside)]):
+            members = _in_archive(file, stack)
+        if not (visible := [item for item in members if not _HIDDEN.search(item.inside)]):
             raise FirthError(
                 f"{name_of(path)} holds no files. Give a file, or a folder with files in it."
             )
         yield sorted(visible, key=lambda item: item.inside)
 
 
-def without_notes(found: list[File]) -> list[File]:
-    return [file for file in found if not _NOTES.match(Path(file.name).name)] or found
+def without_notes(members: list[File]) -> list[File]:
+    return [file for file in members if not _NOTES.match(Path(file.name).name)] or members
 
 
-def carried(found: list[File], path: PathLike) -> File:
+def carried(members: list[File], path: PathLike) -> File:
     """Of an archive's contents, the file that it is there to carry."""
-    first, *others = found = without_notes(found)
+    first, *others = members = without_notes(members)
     if others:
         warn(
-            f"{name_of(path)} holds several files ({listing(file.inside for file in found)}); read "
-            f"the first. To read another, give a path like {others[0].name}."
+            f"{name_of(path)} holds several files ({listing(f.inside for f in members)}); read the "
+            f"first. To read another, give a path like {others[0].name}."
         )
     return first
 
@@ -159,7 +173,7 @@ def only_file(path: PathLike) -> Iterator[Opened]:
     """Open a file, or the one that an archive carries."""
     if os.path.isdir(path):  # noqa: PTH112
         raise FirthError(f"{path} is a folder. Give a file.")
-    with contents(path) as found, carried(found, path).open() as file:
+    with contents(path) as members, carried(members, path).open() as file:
         yield file
 
 
@@ -188,24 +202,13 @@ def archive_around(path: PathLike) -> Path | None:
     return next((parent for parent in Path(path).parents if parent.is_file()), None)
 
 
-def mapped(file: Opened) -> Any:
+def mapped(file: Opened) -> Bytes:
     """A file's unpacked bytes, without holding a large one in memory."""
     with ExitStack() as stack:
         source = file.stream if _on_disk(file) else _spooled(file, stack)
         if not os.fstat(source.fileno()).st_size:
             return b""
-        return mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ)
-
-
-def read_text(path: PathLike, encoding: str | None = None) -> str:
-    with only_file(path) as file:
-        return file.text(encoding).whole()
-
-
-def split_lines(text: str) -> list[str]:
-    """Lines end at LF, CRLF or CR, and not at the other characters that `splitlines` knows."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    return lines if lines[-1] else lines[:-1]
+        return Mapped.of(source.fileno(), file.name)
 
 
 @contextmanager
@@ -213,8 +216,8 @@ def _reading(name: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
-        advice = "Check the path" + "; to give a text itself, pipe it in" * (" " in name)
-        raise FirthError(f"There is no file {quote(name, 200)}. {advice}.") from None
+        advice = "; to give a text itself, pipe it in" if " " in name else ""
+        raise FirthError(f"There is no file {quote(name, 200)}. Check the path{advice}.") from None
     except BrokenPipeError:
         raise
     except _DAMAGE as error:
@@ -264,7 +267,7 @@ def _unpacked(name: str, raw: Any, size: int, stack: ExitStack, stored: int = 0)
 
 def _matching(magics: dict[bytes, Any], stream: Any) -> Any:
     start = stream.peek(512)
-    return next((found for magic, found in magics.items() if re.match(magic, start)), None)
+    return next((value for magic, value in magics.items() if re.match(magic, start)), None)
 
 
 def _on_disk(file: Opened) -> bool:
@@ -273,7 +276,7 @@ def _on_disk(file: Opened) -> bool:
 
 def _spooled(file: Opened, stack: ExitStack) -> Any:
     copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    while block := file.stream.read(BLOCK_BYTES):
+    while block := file.stream.read(1 << 20):
         file.check_unpacked(copy.tell())
         with no_room():
             copy.write(block)
@@ -286,7 +289,7 @@ def _in_folder(folder: Path) -> list[File]:
     def refuse(error: OSError) -> None:
         raise FirthError(f"Cannot read {error.filename}: {error.strerror}.")
 
-    found = []
+    members = []
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         here = Path(parent).resolve()
         # A link is followed unless it leads back to a folder that it is inside.
@@ -298,21 +301,23 @@ def _in_folder(folder: Path) -> list[File]:
             if path.is_file() or path.is_symlink():  # a broken link is an error when it is opened
                 inside = path.relative_to(folder).as_posix()
                 size = path.stat().st_size if path.exists() else 0
-                found.append(File(str(path), inside, size, partial(opened, path)))
-    return found
+                members.append(File(str(path), inside, size, partial(opened, path)))
+    return members
 
 
 def _in_archive(file: Opened, stack: ExitStack) -> list[File]:
-    members: list[tuple[str, int, int, Any]]  # name, size, size as stored, and how to open it
+    listed: list[
+        tuple[str, int, int, Callable[[], Any]]
+    ]  # name, size, size as stored, and how to open it
     if file.container == "zip":
         zipped = stack.enter_context(zipfile.ZipFile(file.stream))
         entries = [entry for entry in zipped.infolist() if not entry.is_dir()]
-        members = [
+        listed = [
             (e.filename, e.file_size, e.compress_size, partial(zipped.open, e)) for e in entries
         ]
     else:
         tar = stack.enter_context(tarfile.open(fileobj=file.stream, mode="r:"))  # noqa: SIM115
-        members = [
+        listed = [
             (m.name, m.size, m.size, partial(tar.extractfile, m))
             for m in tar
             if m.isfile() or m.islnk()
@@ -327,9 +332,9 @@ def _in_archive(file: Opened, stack: ExitStack) -> list[File]:
                 raise FirthError(f"Cannot read {name}: {error}. Unpack it first.") from None
             yield _unpacked(name, raw, size, inner, stored)
 
-    found = []
-    for entry, size, stored, extract in members:
+    members = []
+    for entry, size, stored, extract in listed:
         inside = str(PurePosixPath(entry.replace("\\", "/").lstrip("/")))
         name = str(Path(file.name, inside))
-        found.append(File(name, inside, size, partial(open_member, name, size, stored, extract)))
-    return found
+        members.append(File(name, inside, size, partial(open_member, name, size, stored, extract)))
+    return members

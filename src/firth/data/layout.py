@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from firth.core.errors import FirthError, flag, quote
 from firth.core.options import option
-from firth.data.grid import Dialect
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
@@ -20,7 +19,7 @@ class Layout:
     group: str | None = option(None, "Keep rows that share this on one side of every split.")
     weight: str | None = option(None, "The column of sample weights.")
     label_separator: str | None = option(
-        None, "What joins several labels in a cell; | is found by itself."
+        None, "What joins several labels in a cell; the usual ones are found."
     )
     tag_names: str | None = option(
         None, "The names of tags that are numbered from 0, as in O,B-PER,I-PER."
@@ -38,18 +37,26 @@ class Layout:
     remembered: dict[str, str] = field(default_factory=dict)  # its own columns, used if present
 
     @property
-    def dialect(self) -> Dialect:
-        names = [self.text, self.label, self.id, self.group, self.weight, *self.remembered.values()]
-        names += (self.features or "").split(",")
-        spaces = self.symbolic is not False or bool(self.features)
-        separator = self.separator and _SEPARATOR_NAMES.get(self.separator, self.separator)
-        if separator and (len(separator) > 1 or separator in '"\r\n'):
+    def names(self) -> list[str]:
+        """Every column that was named."""
+        names = [self.text, self.label, self.id, self.group, self.weight, self.features]
+        whole = list(filter(None, [*names, *self.remembered.values()]))
+        return [*whole, *(part for name in whole if "," in name for part in name.split(","))]
+
+    @property
+    def delimiter(self) -> str | None:
+        """The separator as a character; "" if each line is one cell."""
+        character = self.separator and _SEPARATOR_NAMES.get(self.separator, self.separator)
+        if character and (len(character) > 1 or character in '"\r\n'):
             raise FirthError(
-                f"{quote(separator)} cannot be a {flag('separator')}. Give a character, tab, space "
+                f"{quote(character)} cannot be a {flag('separator')}. Give a character, tab, space "
                 "or none."
             )
-        given = [name for name in names if name]
-        return Dialect(self.encoding, self.header, given, spaces, separator, self.sheet)
+        return character
+
+    @property
+    def may_be_symbolic(self) -> bool:
+        return self.symbolic is not False or bool(self.features)
 
     @property
     def states_table(self) -> bool:

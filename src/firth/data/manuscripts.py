@@ -8,23 +8,33 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 from xml.etree import ElementTree
 
-from firth.core.errors import FirthError, counted, listing, require_extra, warn
+from firth.core.errors import FirthError, counted, flag, listing, require_extra, warn
 from firth.core.strings import to_bytes
 from firth.data import files
-from firth.data.files import File, PathLike
-from firth.data.folders import few
+from firth.data.decoding import Text
+from firth.data.files import File, PathLike, few
 
 _MOST_XML_BYTES = 200 << 20
 _WORD_MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # Text that was deleted or moved away under tracked changes, and second copies of text boxes.
 _WORD_SKIPPED = {"del", "moveFrom", "Fallback", "pPr"}
 _OTHER_FORMATS = {".doc", ".rtf", ".odt", ".pages", ".epub"}
+_HEAD = 50_000  # characters, within which a header ends
+_GUTENBERG_START = re.compile(
+    r"(?:\*{3}\s*START OF (?:THE|THIS) PROJECT GUTENBERG[^*]*\*+|\*END\W*THE SMALL PRINT.*)\s*"
+    r"(?:(?:Produced|E-?text prepared) by (?:.*\S.*\n){1,6}(?=\s*\n))?",
+    re.IGNORECASE,
+)
+_GUTENBERG_END = re.compile(
+    r"\*{3}\s*END OF (?:THE|THIS) PROJECT GUTENBERG|^End of (?:the |this )?Project Gutenberg",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -54,8 +64,8 @@ def documents_in(path: PathLike) -> Iterator[list[File]]:
     if is_manuscript(path) and not Path(path).is_dir():
         yield [File(files.name_of(path), "", 0, partial(files.opened, path))]
         return
-    with files.contents(path) as found:
-        yield found
+    with files.contents(path) as members:
+        yield members
 
 
 def read_document(file: File, encoding: str | None = None) -> Document:
@@ -72,7 +82,7 @@ def read_document(file: File, encoding: str | None = None) -> Document:
             if suffix == ".pdf" or opened.stream.peek(5).startswith(b"%PDF-"):
                 text = _pdf_text(opened.stream.read(), name)
             else:
-                decoded = opened.text(encoding, quiet=True)
+                decoded = Text(opened, encoding, quiet=True)
                 text = decoded.whole()
                 guessed = decoded.encoding if decoded.guessed else None
     if not on_disk:
@@ -89,8 +99,24 @@ def warn_of_guesses(documents: Iterable[Document]) -> None:
     for encoding in filter(None, names):
         warn(
             f"Not UTF-8, and read as {encoding}: {few(names[encoding])}. If that is wrong, give "
-            "--encoding."
+            f"{flag('encoding')}."
         )
+
+
+def without_boilerplate(documents: Iterable[Document]) -> list[Document]:
+    """Project Gutenberg's header and licence are nobody's style, and are the same in every book."""
+    kept, names = [], []
+    for document in documents:
+        if (text := document.text) and re.search("(?i)project gutenberg|small print", text):
+            text = _GUTENBERG_END.split(_GUTENBERG_START.split(text[:_HEAD])[-1] + text[_HEAD:], 1)[
+                0
+            ]
+        kept.append(replace(document, text=text))
+        if len(text) < len(document.text):
+            names.append(document.name)
+    if names:
+        warn(f"Left out Project Gutenberg's header and licence from {few(names)}.")
+    return kept
 
 
 def _docx_text(name: str) -> str:

@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from firth.core.errors import FirthError, counted, quote
-from firth.data import files, tables
-from firth.data.columns import as_string, find_columns
-from firth.data.texts import Dataset, as_dataset, as_texts
+from firth.core.errors import FirthError, counted, flag, quote
+from firth.data import tables
+from firth.data.columns import find_columns
+from firth.data.dataset import Dataset, as_dataset
+from firth.data.decoding import read_text, split_lines
+from firth.data.table import FOLDER, LINES, as_string
+from firth.data.texts import as_texts
 
 _SOURCES, _TARGETS = ("source", "src"), ("target", "tgt", "translation")
 
@@ -39,16 +42,17 @@ def parallel_text(sources: Any, targets: Any = None) -> tuple[list[str], list[st
 def _side(source: Any, role: str) -> tuple[list[str], str]:
     if (given := as_dataset(source)) is None:
         return as_texts(source), role
-    texts = (files.read_text(path, given.layout.encoding) for path in given.paths)
-    return [line for text in texts for line in files.split_lines(text)], str(given)
+    texts = (read_text(path, given.layout.encoding) for path in given.paths)
+    return [line for text in texts for line in split_lines(text)], str(given)
 
 
 def _columns(given: Dataset) -> tuple[list[str], list[str]]:
     layout = given.layout
-    remedy = "Give the file of translations too, or name the columns with --text and --label."
-    if not (layout.states_table or tables.holds_table(given.paths[0], layout.dialect)):
+    text, label = flag("text"), flag("label")
+    remedy = f"Give the file of translations too, or name the columns with {text} and {label}."
+    table = tables.read_table(given.paths[0], layout, tables.formats_of_texts(layout))
+    if table.format in (LINES, FOLDER):
         raise FirthError(f"{given} is not a table of sentences and translations. {remedy}")
-    table = tables.read_table(given.paths[0], layout.dialect)
     names = [name.casefold() for name in table.header or ()]
     chosen = [
         next((names.index(n) for n in side if n in names), None) for side in (_SOURCES, _TARGETS)
@@ -57,7 +61,7 @@ def _columns(given: Dataset) -> tuple[list[str], list[str]]:
         columns = find_columns(table, layout, labels=True)
         chosen = [columns.text, columns.label]
     elif layout.text or layout.label:
-        raise FirthError("Give both --text, the sentences, and --label, their translations.")
+        raise FirthError(f"Give both {text}, the sentences, and {label}, their translations.")
     elif None in chosen and table.width == 2:
         chosen = [0, 1]
     if None in chosen:

@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from firth.core.errors import FirthError, counted, listing, quote, warn
-from firth.data import files, sniffing, tables
+from firth.data import files, tables
+from firth.data.cells import parsed
+from firth.data.dataset import Dataset
+from firth.data.decoding import read_text, split_lines
 from firth.data.files import File, PathLike
-from firth.data.grid import Dialect
-from firth.data.manuscripts import Document, read_document, warn_of_guesses
-from firth.data.texts import Dataset
+from firth.data.layout import Layout
+from firth.data.manuscripts import Document, read_document, warn_of_guesses, without_boilerplate
+from firth.data.table import Cell
 
 ANSWERS = dict.fromkeys(["y", "true", "1", "1.0", "same"], True)
 ANSWERS |= dict.fromkeys(["n", "false", "0", "0.0", "different"], False)
@@ -32,9 +35,8 @@ def holds_problems(path: PathLike) -> bool:
             any(Path(path).glob(p))
             for p in ("pairs.jsonl", "unknown.*", "*/unknown.*", "*/*/unknown.*")
         )
-    if files.suffix(path) not in sniffing.JSON_SUFFIXES:
-        return False
-    return "pair" in (next(tables.read_runs(path, Dialect())).header or ())
+    run = tables.first_run(path, Layout(), tables.TABLES) if files.is_named_table(path) else None
+    return bool(run and "pair" in (run.header or ()))
 
 
 def read_problems(source: Dataset, *, truth: bool = False) -> list[Problem]:
@@ -45,18 +47,22 @@ def read_problems(source: Dataset, *, truth: bool = False) -> list[Problem]:
     for path in (p for p in source.paths if p not in keys):
         if Path(path).is_dir() and (Path(path) / "pairs.jsonl").is_file():
             path = Path(path) / "pairs.jsonl"
-        found = list((_folders if Path(path).is_dir() else _pairs)(path, encoding))
-        problems += _answered(found, keys or [_truth_beside(path)], encoding) if truth else found
+        read = list((_folders if Path(path).is_dir() else _pairs)(path, encoding))
+        problems += _answered(read, keys or [_truth_beside(path)], encoding) if truth else read
     if not problems:
         raise FirthError(f"{source} holds no problems. Give PAN14 folders or a pairs.jsonl.")
-    warn_of_guesses(d for problem in problems for d in (*problem.known, problem.questioned))
-    return problems
+    documents = [d for problem in problems for d in (*problem.known, problem.questioned)]
+    warn_of_guesses(documents)
+    bare = iter(without_boilerplate(documents))
+    return [
+        replace(p, known=tuple(islice(bare, len(p.known))), questioned=next(bare)) for p in problems
+    ]
 
 
 def _folders(top: PathLike, encoding: str | None) -> Iterator[Problem]:
     folders: dict[Path, dict[str, list[File]]] = defaultdict(lambda: {"known": [], "unknown": []})
-    with files.contents(top) as found:
-        for file in found:
+    with files.contents(top) as members:
+        for file in members:
             for role in ("known", "unknown"):
                 if Path(file.name).name.lower().startswith(role):
                     folders[Path(file.name).parent][role].append(file)
@@ -74,9 +80,9 @@ def _folders(top: PathLike, encoding: str | None) -> Iterator[Problem]:
             yield Problem(folder.resolve().name, tuple(known), unknown)
 
 
-def _records(path: PathLike, field: str, encoding: str | None) -> Iterator[tuple[str, str, Any]]:
+def _records(path: PathLike, field: str, encoding: str | None) -> Iterator[tuple[str, str, Cell]]:
     """The place, the id and one field of each line of a JSON Lines file."""
-    table, seen = tables.read_table(path, Dialect(encoding)), set()
+    table, seen = tables.read_table(path, Layout(encoding=encoding)), set()
     if not {"id", field} <= set(table.header or ()):
         raise FirthError(
             f'{table.name} is not in the PAN format, where each line has "id" and "{field}". '
@@ -90,7 +96,7 @@ def _records(path: PathLike, field: str, encoding: str | None) -> Iterator[tuple
                 f"{place}: the id {quote(record['id'])} is missing or repeated. Mend it."
             )
         seen.add(name)
-        yield place, name, record[field]
+        yield place, name, parsed(record[field])
 
 
 def _pairs(path: PathLike, encoding: str | None) -> Iterator[Problem]:
@@ -115,7 +121,7 @@ def _truth_beside(path: PathLike) -> Path:
 def _truth(path: PathLike, encoding: str | None) -> Iterator[tuple[str, bool]]:
     rows: Any = _records(path, "same", encoding)
     if files.suffix(path) == ".txt":
-        lines = enumerate(map(str.split, files.split_lines(files.read_text(path, encoding))), 1)
+        lines = enumerate(map(str.split, split_lines(read_text(path, encoding))), 1)
         rows = ((f"{path}, line {n:,}", " ".join(row[:-1]), row[-1]) for n, row in lines if row)
     for place, name, answer in rows:
         if str(answer).lower() not in ANSWERS:

@@ -1,68 +1,260 @@
-"""Sentences of words: with their tags, to train on; or to be tagged."""
+"""Which columns hold words and tags, and the sentences that a table's rows make."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
-from itertools import islice
-from pathlib import Path
-from typing import Literal, NamedTuple
+import csv
+import io
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 
-from firth.data import conll, files, tables
-from firth.data.columns import Columns, find_columns
-from firth.data.conll import Sentence, read_tagged
-from firth.data.dataset import Dataset
-from firth.data.examples import texts_of
-from firth.data.files import PathLike
-from firth.data.grid import Table
+from firth.core.errors import FirthError, counted, flag, listing, quote, warn
+from firth.data.cells import parsed
+from firth.data.columns import find, named_column, require
+from firth.data.formats import conll2012, conllu, word_rows
 from firth.data.layout import Layout
+from firth.data.names import SENTENCE_ID, TAG_ORDER, WORD_ORDER, canonical
+from firth.data.table import Cell, Table, Verbatim, as_string
+from firth.metrics.spans import marks_spans, spans_of
 
-__all__ = ["Sentence", "TaggingRun", "read_tagged", "runs_to_tag"]
-
-InputFormat = Literal["conll", "tokens", "text"]
-
-_BATCH = 4096  # sentences
-
-
-class TaggingRun(NamedTuple):
-    table: Table  # a row for each input
-    columns: Columns
-    sentences: list[Sentence]  # if the file is to be written back with its tags; else none
-    inputs: list[str] | list[list[str]]  # texts, or lists of words
+_SAMPLE = 2000  # sentences
 
 
-def runs_to_tag(
-    source: Dataset, known_tags: Collection[str], format: InputFormat | None = None
-) -> Iterator[TaggingRun]:
-    for path in source.paths:
-        yield from _runs(path, source.layout, known_tags, format)
+@dataclass(frozen=True)
+class Form:
+    """Where a CoNLL file has its words and tags, counting from 0."""
+
+    separator: str
+    word: int
+    tag: int | None
 
 
-def _runs(
-    path: PathLike, layout: Layout, tags: Collection[str], format: InputFormat | None
-) -> Iterator[TaggingRun]:
-    def of_texts(runs: Iterable[Table]) -> Iterator[TaggingRun]:
-        columns = None
-        for run in runs:
-            columns = columns or find_columns(
-                run, replace(layout, label=None, remembered={}), False
-            )
-            texts = texts_of(run, columns)
-            inputs = [text.split() for text in texts] if format == "tokens" else texts
-            yield TaggingRun(run, columns, [], inputs)
+@dataclass
+class Sentence:
+    words: list[str]
+    tags: list[str]  # none, if the file has none
+    place: str = ""
+    columns: dict[str, str] = field(default_factory=dict)  # what a model remembers of its file
+    form: Form | None = None  # if it can be written back as it was
+    verbatim: Verbatim | None = None
 
-    if Path(path).is_dir():
-        yield from of_texts(tables.read_runs(path, layout.dialect))
-        return
-    with files.only_file(path) as file:
-        text = None if file.container else file.text(layout.encoding)
-        if text and not format and conll.has_words(text):
-            sentences = conll.json_sentences(text, layout)
-        elif text and (format == "conll" or (not format and conll.is_columns(text, tags))):
-            sentences = conll.sentences_in(text, conll.form_to_tag(text, layout, tags))
-        else:
-            plain = replace(layout.dialect, separator="") if format else layout.dialect
-            yield from of_texts(tables.runs_of(file, plain, or_lines=not layout.text, text=text))
+    def retagged(self, tags: Iterable[str], *, append: bool) -> Iterator[str]:
+        """Its lines, with these tags in place of its own, or else after the last column."""
+        if not (self.form and self.verbatim):
             return
-        while run := list(islice(sentences, _BATCH)):
-            words = [sentence.words for sentence in run if sentence.words or not sentence.form]
-            table = Table(file.name, "sentences", ["text"], [[" ".join(w)] for w in words], [])
-            yield TaggingRun(table, Columns(0, [], None, {}), run, words)
+        tags, form = iter(tags), self.form
+        for line in self.verbatim.lines:
+            if isinstance(line, str):
+                yield line
+                continue
+            at = len(line) if form.tag is None or append else form.tag
+            cells = [*line[:at], next(tags) if line[form.word].strip() else "O", *line[at + 1 :]]
+            if form.separator in " \t":
+                yield form.separator.join(cells)
+            else:
+                csv.writer(text := io.StringIO(), delimiter=form.separator).writerow(cells)
+                yield text.getvalue().removesuffix("\r\n")
+
+
+def has_words(table: Table, layout: Layout) -> bool:
+    """Whether its rows are words, or sentences that are already split into words."""
+    if table.verbatim or _is_word_rows(table, layout):
+        return True
+    word = find(table, layout.text) if layout.text else named_column(table, WORD_ORDER[:2])
+    return word is not None and _holds_lists(table, word)
+
+
+def has_tags(table: Table, layout: Layout) -> bool:
+    """Whether it is surely tagged words, and not texts with their labels."""
+    if table.verbatim:
+        return table.width > 1
+    if _is_word_rows(table, layout):
+        return word_rows.is_header(table.header) if table.header else True
+    tag = named_column(table, TAG_ORDER)
+    listed = has_words(table, layout) and tag is not None and _holds_lists(table, tag)
+    return listed and find(table, "text") is None
+
+
+def sentences_in(
+    runs: Iterable[Table], layout: Layout, known_tags: Collection[str] | None = None
+) -> Iterator[list[Sentence]]:
+    """Given a tagger's `known_tags`, these are to be tagged, and need none of their own."""
+    runs = iter(runs)
+    if (first := next(runs, None)) is None:
+        return
+    by_word = _is_word_rows(first, layout)
+    tables = _by_sentence(first, runs, layout) if by_word else map(_lists, chain([first], runs))
+    roles, blanks = None, []
+    for table in tables:
+        roles = word, tag = roles or _roles(table, layout, known_tags)
+        format = "CoNLL" if table.verbatim and table.format != conllu.FORMAT else table.format
+        columns = {"format": format, "width": str(table.width), "text": str(word + 1)}
+        columns["label"] = str((tag or 0) + 1)
+        if not table.verbatim and table.header and tag is not None:
+            columns |= {"text": table.column_name(word), "label": table.column_name(tag)}
+        if tag is not None and (names := table.class_names.get(table.column_name(tag))):
+            columns["tag_names"] = ",".join(names)
+        # Brackets were read as tags, and are not written over.
+        written = None if table.format == conll2012.FORMAT else tag
+        form = Form(table.verbatim[0].separator, word, written) if table.verbatim else None
+        sentences = []
+        for i, row in enumerate(table.rows):
+            words, tags = _checked(row[word], None if tag is None else row[tag], table.place(i))
+            if not all(map(str.strip, words)):
+                blanks.append(table.place(i))
+                tags = [t for w, t in zip(words, tags, strict=False) if w.strip()]
+                words = [w for w in words if w.strip()]
+            verbatim = table.verbatim[i] if form else None
+            sentences.append(Sentence(words, tags, table.place(i), columns, form, verbatim))
+        yield sentences
+    if blanks:
+        warn(f"Left out blank words from {counted(len(blanks), 'sentence')} (first: {blanks[0]}).")
+
+
+def _checked(words: Cell, tags: Cell, place: str) -> tuple[list[str], list[str]]:
+    if not isinstance(words, list) or not {*map(type, words)} <= {str}:
+        raise FirthError(f"{place} has {quote(words)} for its words. Give a list of words.")
+    if not isinstance(tags := tags or [], list) or len(tags) not in (0, len(words)):
+        raise FirthError(
+            f"{place} has {counted(len(words), 'word')}, and the tags {quote(tags)}. Give a tag "
+            "for each word."
+        )
+    return words, ["" if tag is None else str(tag) for tag in tags]
+
+
+def _holds_lists(table: Table, index: int) -> bool:
+    items = next(filter(None, map(parsed, table.column(index))), None)
+    return isinstance(items, list) and not isinstance(items[0], list | dict)
+
+
+def _lists(table: Table) -> Table:
+    """Lists may be spelled out in cells; or words and tags be two texts of as many words."""
+    if table.verbatim:
+        return table
+    if not any(_holds_lists(table, i) for i in range(table.width)):
+        table.rows = [[as_string(cell).split() for cell in row] for row in table.rows]
+    table.rows = [list(map(parsed, row)) for row in table.rows]
+    return table
+
+
+def _is_word_rows(table: Table, layout: Layout) -> bool:
+    if table.verbatim:
+        return False
+    word = find(table, layout.text) if layout.text else named_column(table, WORD_ORDER)
+    if word is None:
+        return not table.header and table.width > 2 and word_rows.are_sentence_ids(table.column(0))
+    cells = list(map(as_string, table.column(word)[:_SAMPLE]))
+    single = 10 * sum(" " in cell.strip() for cell in cells) < len(cells)
+    return single and not _holds_lists(table, word) and table.width > 1
+
+
+def _by_sentence(first: Table, later: Iterable[Table], layout: Layout) -> Iterator[Table]:
+    """A sentence ends where its id changes, and an id may be given once; or at an empty row."""
+    names = list(map(canonical, first.header or ()))
+    ids = [i for i, name in enumerate(names) if SENTENCE_ID.fullmatch(name)]
+    if layout.group:
+        ids = [require(first, layout.group, "group")]
+    elif not ids and first.width > 2 and word_rows.are_sentence_ids(first.column(0)):
+        ids = [0]
+    rows: list[list[Cell]] = []
+    numbers: list[int] = []
+    current, last = dict.fromkeys(ids, ""), -1
+    for run in chain([first], later):
+        for number, row in zip(run.numbers, run.rows, strict=True):
+            cells = list(map(as_string, row[: first.width]))
+            own = {i: cells[i] or current[i] for i in ids}
+            if not rows or own != current or (not ids and number != last + 1):
+                rows.append([[] for _ in cells])
+                numbers.append(number)
+            for column, cell in zip(rows[-1], cells, strict=True):
+                column.append(cell.strip(" "))
+            current, last = own, number
+        if len(rows) > _SAMPLE:  # the last may go on in the next run
+            yield Table(run.name, run.format, first.header, rows[:-1], numbers[:-1], unit=run.unit)
+            rows, numbers = rows[-1:], numbers[-1:]
+    yield Table(run.name, run.format, first.header, rows, numbers, unit=run.unit)
+
+
+def _roles(table: Table, layout: Layout, known: Collection[str] | None) -> tuple[int, int | None]:
+    """As the user says; as the model was trained; or by their names and what they hold."""
+    rows = table.rows[:_SAMPLE]
+    columns = {
+        i: [str(item) for row in rows if isinstance(row[i], list) for item in row[i]]
+        for i in range(table.width)
+        if table.verbatim or _holds_lists(table, i)
+    }
+    spans = [i for i, cells in columns.items() if marks_spans(cells)]
+    word, tag = _remembered(table, layout.remembered)
+    if word in spans or word not in columns:  # so this file is laid out in another way
+        word = tag = None
+    word = require(table, layout.text, "text") if layout.text else word
+    tag = require(table, layout.label, "label") if layout.label else tag
+    if word is None:
+        rest = {i: cells for i, cells in columns.items() if i not in (*spans, tag)}
+        word = _word_column(table, rest or columns)
+    if word == tag and layout.label:
+        raise FirthError(f"{flag('label')} names the column of words. Name that of the tags.")
+    size = len(columns.get(word, ()))
+    if tag in (None, word):
+        aligned = {i: cells for i, cells in columns.items() if i != word and len(cells) == size}
+        tag = _tag_column(table, aligned, spans)
+    if known is None or tag is None or layout.label or table.format == conllu.FORMAT:
+        return word, tag
+    # A column is written over only if it is named, or holds the model's tags or none.
+    fits = sum(cell in known or cell in ("_", "-", "?") for cell in columns.get(tag, ()))
+    return word, tag if table.verbatim and 2 * fits > size else None
+
+
+def _remembered(table: Table, remembered: dict[str, str]) -> tuple[int | None, int | None]:
+    """A number counts only in a file like the one that was trained on, or that less its tags."""
+    word, tag = (find(table, remembered.get(role, "0")) for role in ("text", "label"))
+    if not remembered.get("text", "").isdecimal():
+        return word, tag
+    alike = (remembered.get("format") == conllu.FORMAT) == (table.format == conllu.FORMAT)
+    trained = int(remembered.get("width", 0)) if alike and table.verbatim else 0
+    if not trained or table.width < trained - 1:
+        return None, None
+    return word, tag if table.width == trained else None
+
+
+def _word_column(table: Table, columns: dict[int, list[str]]) -> int:
+    """The first that does not number tokens or sentences; of two, one that varies far more."""
+    named = named_column(table, WORD_ORDER)
+    if named is not None and named in columns:
+        return named
+    wordy = [
+        i
+        for i, cells in columns.items()
+        if 2 * sum(map(str.isdecimal, cells)) <= len(cells)
+        and any(len({*map(str, row[i] or ())} - {""}) > 1 for row in table.rows[:_SAMPLE])
+    ]
+    if not (wordy := wordy or list(columns)):
+        raise FirthError(f"{table.name} has no column of words. Name one with {flag('text')}.")
+    first, last = (len(set(columns[i])) for i in (wordy[0], wordy[-1]))
+    return wordy[-1] if len(wordy) == 2 and last > 3 * first else wordy[0]
+
+
+def _tag_column(table: Table, columns: dict[int, list[str]], spans: Sequence[int]) -> int | None:
+    """One that marks spans, or else has a usual name, or else is the last that varies."""
+    kinds = {i: [span.kind for span in spans_of(columns[i])] for i in spans if i in columns}
+    named = named_column(table, TAG_ORDER)
+    by_position = table.format == "CoNLL" and named not in kinds
+    if table.format == conllu.FORMAT or (
+        named is not None and not by_position and (named in kinds or not kinds)
+    ):
+        return named
+    if not kinds:
+        varied = [i for i, cells in columns.items() if len(set(cells)) > 1]
+        return max(varied or columns, default=None)
+
+    def is_inner(i: int) -> bool:
+        """As GermEval's nested names are, and CoNLL-2003's names after its chunks are not."""
+        earlier = (kinds[j] for j in kinds if j < i)
+        return any(len(own) > 2 * len(kinds[i]) and set(own) & set(kinds[i]) for own in earlier)
+
+    inner = list(filter(is_inner, kinds))
+    chosen = max(i for i in kinds if i not in inner)
+    if inner:
+        warn(
+            f"{table.name}: took the tags of column {quote(table.column_name(chosen))}, not the "
+            f"sparser spans of {listing(map(table.column_name, inner))}. {flag('label')} chooses."
+        )
+    return chosen

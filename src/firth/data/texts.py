@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from firth.core import limits, progress
-from firth.core.errors import FirthError, quote, warn
-from firth.data import files, sniffing, tables
-from firth.data.columns import Columns, Layout, find_columns
+from firth.core.errors import FirthError, flag, quote, warn
+from firth.data import files, tables
+from firth.data.columns import Columns, find_columns
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.decoding import BLOCK_BYTES
 from firth.data.examples import Examples, examples, texts_of
-from firth.data.files import Opened
-from firth.data.grid import Table
+from firth.data.formats import lines
+from firth.data.formats.source import Source
+from firth.data.table import Table
 
 
 def is_missing(value: Any) -> bool:
@@ -90,7 +91,7 @@ def documents_of(corpus: Any) -> list[list[str]]:
     """The lines of each document: a text, a table's row, a file, or what blank lines set apart."""
     given = as_dataset(corpus)
     text = "".join(running_text(given, "\n\n")) if given else "\n\n".join(as_texts(corpus))
-    parts = re.split(r"\n\s*\n", text.replace("\r\n", "\n").replace("\r", "\n"))
+    parts = re.split(r"\n\s*\n", text.replace("\r\n", "\n"))
     documents = [[line for line in part.split("\n") if line.strip()] for part in parts]
     if not any(documents):
         raise FirthError(f"{given or 'The corpus'} has no text. Check that it is the right file.")
@@ -110,9 +111,7 @@ def read_rows(source: Dataset, *, held: bool = False) -> Iterator[tuple[Table, C
     layout = source.layout
     for path in source.paths:
         columns = None
-        for run in tables.read_runs(
-            path, layout.dialect, or_lines=not layout.states_table, held=held
-        ):
+        for run in tables.read_runs(path, layout, tables.formats_of_texts(layout), held=held):
             columns = columns or find_columns(run, layout, labels=False)
             yield run, columns
 
@@ -128,37 +127,41 @@ def running_text(source: Dataset, gap: str = "\n") -> Iterator[str]:
     `gap` follows each file, and each row of a table.
     """
     for path in source.paths:
-        with files.contents(path) as found:
-            total = sum(file.size for file in found) or None
+        with files.contents(path) as members:
+            members = tables.parts_of(members, files.name_of(path)) or members
+            total = sum(file.size for file in members) or None
             with progress.task("reading", total, "B") as advance:
-                for item in found:
+                for member in members:
                     try:
-                        with item.open() as file:
+                        with member.open() as file:
                             done = 0
-                            for block in _words_of(file, source.layout, gap):
+                            for block in _words_of(Source(file, source.layout), gap):
                                 yield block
-                                now = round(file.share_read * item.size) or done + len(block)
+                                now = round(file.share_read * member.size) or done + len(block)
                                 advance(now - done)
                                 done = now
                     except files.NotTextError:
-                        if not item.inside:
+                        if not member.inside:
                             raise
-                        warn(f"Left out {item.name}, which is not text.")
+                        warn(f"Left out {member.name}, which is not text.")
 
 
-def _words_of(file: Opened, layout: Layout, gap: str) -> Iterator[str]:
-    text = None if file.container else file.text(layout.encoding)
-    if text and not (layout.states_table or sniffing.is_table(text, layout.dialect, surely=True)):
-        yield from _whole_words(text, file.name, gap)
+def _words_of(source: Source, gap: str) -> Iterator[str]:
+    name, layout = source.name, source.layout
+    format = tables.choose(source, tables.TABLES if layout.states_table else tables.CORPORA)
+    if format is lines:  # which need not be held, however long
+        yield from _whole_words(source.text, name, gap)
         return
-    columns = None
-    for run in tables.runs_of(file, layout.dialect, text=text):
-        if not (
-            columns or text is None or layout.states_table or sniffing.is_named_table(run.name)
-        ):
-            warn(f"{run.name}: read it as a table ({run.format}). If not, give --separator none.")
+    columns, expected = (
+        None,
+        source.file.container or layout.states_table or files.is_named_table(name),
+    )
+    for run in format.parse(source):
+        if not (columns or expected):
+            advice = f"If not, give {flag('separator', 'none')}."
+            warn(f"{name}: read it as a table ({run.format}). {advice}")
         columns = columns or find_columns(run, layout, labels=False)
-        yield from _whole_words([gap.join(texts_of(run, columns))], run.name, gap)
+        yield from _whole_words([gap.join(texts_of(run, columns))], name, gap)
 
 
 def _whole_words(blocks: Iterable[str], name: str, gap: str) -> Iterator[str]:

@@ -43,6 +43,7 @@ class Bag(Model, Encoder):
     """Word and character n-grams, weighted and normalized, as a sparse matrix."""
 
     kind = "bag"
+    _folds_dotted_i = True
 
     weighting: Weighting = option("tfidf", "Value of a feature; tfidf uses 1 + log(count).")
     word_ngrams: int = option(1, "Longest word n-gram; 0 for no words.", least=0, most=8)
@@ -107,7 +108,7 @@ class Bag(Model, Encoder):
 
     @property
     def _tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.lowercase)
+        return Tokenizer(self.lowercase, folds_dotted_i=self._folds_dotted_i)
 
     def _ngrams(self, texts: Sequence[str], *, located: bool) -> _Ngrams:
         seeds = np.array([salted(_WORDS), salted(_CHARACTERS)])
@@ -116,7 +117,7 @@ class Bag(Model, Encoder):
         offsets = tokens.offsets + 2 * np.arange(len(texts) + 1)
         spelled = np.empty(len(tokens.data) + 2 * offsets[-1], np.uint8)
         bounds = np.empty((2, offsets[-1]), np.int64)
-        kernels.ngrams.respell(*tokens, character_classes(False), spelled, *bounds)
+        kernels.ngrams.respell(*tokens, character_classes(False, False), spelled, *bounds)
         lengths = self.char_ngrams and self.char_ngrams - shortest + 1
         room = offsets[-1] * self.word_ngrams + len(spelled) * lengths
         keys, spans = np.empty(room, np.uint64), np.empty((room * located, 2), np.int64)
@@ -269,11 +270,13 @@ class Bag(Model, Encoder):
         return Rows.stacked(reported()), Strings.joined(names), np.concatenate(kinds)
 
     def _state(self) -> State:
-        return {"names": self._names.state(), "words": self._word_count, "idf": self._idf}
+        state = {"names": self._names.state(), "words": self._word_count, "idf": self._idf}
+        return state | {"folds_dotted_i": self._folds_dotted_i}
 
     def _restore(self, state: State) -> None:
         self._names = Strings.restore(state["names"])
         self._idf = checked(state["idf"], np.float32, self.buckets or len(self._names))
         self._word_count = int(state["words"])
+        self._folds_dotted_i = bool(state.get("folds_dotted_i"))  # older files do not
         limit = len(self._idf) - bool(self.buckets and self.char_ngrams)
         require(0 <= self._word_count <= limit, "there are more words than features")

@@ -23,7 +23,7 @@ from firth.text.sequences import Sequences
 from firth.text.splitting import Offsets, sentences_of
 from firth.text.units import Units
 from firth.text.words import Words
-from firth.vectors.quantized import Quantized, matrix_state, restore_matrix
+from firth.vectors.quantized import Matrix, Quantized, matrix_state, restore_matrix
 from firth.vectors.subwords import row_sums
 from firth.vectors.vectors import Vectors
 
@@ -170,7 +170,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
         tokenized = self._units.tokenizer.spaces_only
         kept = {joined(words, tokenized): i for i, words in enumerate(sample[: self.examples])}
         self._kept = Strings.of(kept)
-        self._kept_vectors = Quantized.of(self._evened(means[list(kept.values())]))
+        self._kept_vectors: Matrix = Quantized.of(self._evened(means[list(kept.values())]))
         return self
 
     def _state(self) -> State:

@@ -11,10 +11,9 @@ from typing import Any, Generic, Self, TextIO, TypeVar
 
 from firth.core.model import Facts
 from firth.core.output import replacing
-from firth.data.columns import Columns, as_string
+from firth.data.columns import Columns
 from firth.data.files import PathLike
-from firth.data.folders import FOLDER
-from firth.data.grid import Table
+from firth.data.table import FOLDER, Table, as_string
 from firth.job.escaping import inert
 
 Result = TypeVar("Result")

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 
 from firth.core.errors import FirthError, flag, listing, quote
 from firth.core.output import replacing
-from firth.data import conll, files, tables
-from firth.data.columns import as_string
+from firth.data import tables
 from firth.data.dataset import Dataset
 from firth.data.files import PathLike
-from firth.data.grid import Table
-from firth.data.sentences import Sentence, read_tagged
+from firth.data.formats import conll, delimited
+from firth.data.sentences import Sentence
 from firth.data.stories import Story, babi_lines
+from firth.data.table import Table, as_string
+from firth.tag.reading import read_tagged
 
 Fields = Callable[[str], list[tuple[str, str]]]  # the symbols that a field stands for, each named
 
@@ -41,12 +42,12 @@ def write_stories(
         usual = window_template(2 if window is None else window)
     else:
         (path,) = source.paths
-        if window is not None or _is_conll(path, layout.encoding):
+        table = tables.read_table(path, layout, (*tables.SIGNED, conll, delimited))
+        if window is not None or table.verbatim:
             raise FirthError(
                 f"Stories from tagged words need {flag('lexicon')}: the training file, which may "
                 f"be {source} itself. A test file's own tags would give its answers away."
             )
-        table = tables.read_table(path, layout.dialect)
         if table.width < 2:
             raise FirthError(
                 f"{table.name} has one column. Say what parts them with {flag('separator')}."
@@ -70,13 +71,6 @@ def write_stories(
     return count
 
 
-def _is_conll(path: PathLike, encoding: str | None) -> bool:
-    if not files.head(path):  # a pipe can be read only once
-        return False
-    with files.only_file(path) as file:
-        return not file.container and conll.is_columns(file.text(encoding, quiet=True))
-
-
 @dataclass(frozen=True)
 class Template:
     facts: tuple[str, ...]
@@ -86,8 +80,8 @@ class Template:
 
     def story(self, fields: Fields) -> Story:
         def filled(text: str, named: bool) -> str:
-            def symbols(found: re.Match[str]) -> str:
-                pairs = [(k, "_".join(v.split()) or _NOTHING) for k, v in fields(found[1].strip())]
+            def symbols(match: re.Match[str]) -> str:
+                pairs = [(k, "_".join(v.split()) or _NOTHING) for k, v in fields(match[1].strip())]
                 return " ".join(f"{'_'.join(k.split())}:{v}" if named else v for k, v in pairs)
 
             return " ".join(re.sub(r"\{([^{}]*)\}", symbols, text).split())
@@ -148,16 +142,16 @@ def ambiguous_words(
         def look_up(field: str) -> list[tuple[str, str]]:
             if field == "tag":
                 return [(field, sentence.tags[at])]
-            if not (found := re.fullmatch(r"(word|tags)([-+]\d{1,3})?", field)):
+            if not (match := re.fullmatch(r"(word|tags)([-+]\d{1,3})?", field)):
                 raise FirthError(
                     f"Tagged words have no field {quote(field)}. Use tag, word or tags, or a "
                     "neighbour's, as in word-1 or tags+2."
                 )
-            place = at + int(found[2] or 0)
+            place = at + int(match[2] or 0)
             if not 0 <= place < len(sentence.words):
                 return [(field, _EDGE)]
             word = sentence.words[place]
-            return [(field, word if found[1] == "word" else possible.get(word, _NOTHING))]
+            return [(field, word if match[1] == "word" else possible.get(word, _NOTHING))]
 
         return look_up
 

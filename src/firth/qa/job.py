@@ -11,6 +11,7 @@ from firth.core.model import Facts, Model
 from firth.core.options import option
 from firth.data import files
 from firth.data.dataset import Dataset
+from firth.data.decoding import read_text
 from firth.data.stories import Story, as_story, runs_of_stories, story_in
 from firth.data.texts import as_rows
 from firth.data.types import Source
@@ -136,7 +137,7 @@ class ExplainAnswer(_OfStories, Explain[Answerer, Answer]):
     def run(self, model: Answerer, arguments: Dataset) -> list[Answer]:
         parts = list(map(str, arguments.paths))
         gap = "\n" if any(" " in part for part in parts) else " "  # or else each is a word
-        given = files.read_text(files.STDIN) if parts == [files.STDIN] else gap.join(parts)
+        given = read_text(files.STDIN) if parts == [files.STDIN] else gap.join(parts)
         answer = model.explain(story_in(given))
         if self.report:
             answer.report(self.report)

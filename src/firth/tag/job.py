@@ -13,7 +13,7 @@ from firth.core.options import option
 from firth.data import files
 from firth.data.dataset import Dataset
 from firth.data.files import PathLike
-from firth.data.sentences import Sentence, runs_to_tag
+from firth.data.sentences import Sentence
 from firth.data.texts import as_rows
 from firth.data.types import Source
 from firth.encode.search import SimilarWords
@@ -40,6 +40,7 @@ from firth.job.verbs import (
     report_option,
     table_with,
 )
+from firth.tag.reading import runs_to_tag
 from firth.tag.tagger import Tagged, Tagger
 
 

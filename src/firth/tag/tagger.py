@@ -20,13 +20,13 @@ from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings, offsets_of
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.sentences import read_tagged, runs_to_tag
 from firth.data.texts import as_rows, as_words, is_missing, named_files
 from firth.data.types import Source, Values
 from firth.metrics.spans import spans_of
 from firth.tag import crf
 from firth.tag.bilstm import BiLSTM
 from firth.tag.evaluation import Rows, figures_of
+from firth.tag.reading import read_tagged, runs_to_tag
 from firth.tag.tagset import TagSet
 from firth.text.splitting import sentences_of
 from firth.text.words import Words
@@ -101,7 +101,7 @@ class Tagger(Model):
         sentences, tags, columns = _tagged(sentences, tags)
         where = (
             f" (words: column {columns['text']}, tags: column {columns['label']})"
-            if columns
+            if "label" in columns
             else ""
         )
         progress.note(f"{counted(len(sentences), 'sentence')} read{where}")
@@ -176,8 +176,8 @@ class Tagger(Model):
             sentences = self._remembering(data)
         sentences, tags, _ = _tagged(sentences, tags)
         predicted, scheme = self._tags(sentences), self._tagset.scheme
-        own = {tag[1:] if scheme else tag for tag in self._tagset.tags}
-        if new := sorted(t for t in {*chain(*tags)} if (t[1:] if scheme else t) not in own):
+        tags = self._tagset.respelled(tags)
+        if new := self._tagset.unseen(chain(*tags)):
             warn(f"The model has never seen {listing(new)}; such words count as mistakes.")
         figures = figures_of(sentences, tags, predicted, self._lexicon, spans=bool(scheme))
         if report is not None:
@@ -332,7 +332,7 @@ def _tagged(
         if not (files := as_dataset(sentences)):
             raise FirthError("Give the sentences' tags too, or else the path of a CoNLL file.")
         read = [sentence for sentence in read_tagged(files) if sentence.words]
-        columns = read[0].form.columns if read[0].form else {}
+        columns = read[0].columns
         return [s.words for s in read], [s.tags for s in read], columns
     sentences = [as_words(row, i) for i, row in enumerate(as_rows(sentences, "sentences"))]
     tags = [list(map(str, as_rows(row, "tags"))) for row in as_rows(tags, "lists of tags")]

@@ -4,8 +4,8 @@ Tags that mark spans become B, I, E and S states, whatever their scheme: knowing
 helps, and one rule then keeps every sequence valid.
 """
 
-import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
@@ -14,63 +14,121 @@ from typing import Self
 import numpy as np
 
 from firth.core.aligned import padded
-from firth.core.errors import counted, warn
+from firth.core.errors import counted, listing, warn
 from firth.core.modelfile import State, require
-from firth.metrics.spans import spans_of
+from firth.metrics.spans import Tag, marks_spans, parse_tag, spans_of
 
-# How each scheme writes the states B, I, E and S. IOB1 has a B only where two spans touch.
+# How each scheme writes the states B, I, E and S. IOB1 has a B, and IOE1 an E, only where two spans
+# of a kind touch.
 _SCHEMES = {
     "IOB2": "BIIB",
     "IOB1": "IIII",
     "IO": "IIII",
     "IOBES": "BIES",
     "BILOU": "BILU",
+    "BMES": "BMES",
+    "BMEWO": "BMEW",
     "IOE": "IIEE",
+    "IOE1": "IIII",
 }
 
 
 @dataclass(frozen=True)
 class TagSet:
-    states: tuple[str, ...]
+    states: tuple[str, ...]  # spelled as the user's tags are: S-PER, S_PER or PER-S
     scheme: str | None  # None for tags that mark no spans
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[str]]) -> Self:
-        tags = set(chain.from_iterable(rows))
-        if not (scheme := _scheme(tags, rows)):
-            return cls(tuple(sorted(tags)), None)
-        states = {state for row in rows for state in _as_states(row)}
+        counts = Counter(chain.from_iterable(rows))
+        if not marks_spans(counts.elements()):
+            return cls(tuple(sorted(counts)), None)
+        kinded = any(parse_tag(tag).kind for tag in counts)
+        inside = [
+            t
+            for t, _ in counts.most_common()
+            if parse_tag(t).mark != "O" and bool(parse_tag(t).kind) == kinded
+        ]
+        others = [tag for tag, _ in counts.most_common() if tag not in inside]
+        outside = "O" if "O" in others or not others else others[0]
+        if strays := [tag for tag in others if tag != outside]:
+            warn(
+                f"Took the stray {'tag' if len(strays) == 1 else 'tags'} {listing(strays)}, on "
+                f"{counted(sum(map(counts.__getitem__, strays)), 'word')}, as {outside!r}."
+            )
+            rows = [[outside if tag in strays else tag for tag in row] for row in rows]
+        scheme, pattern = (
+            _scheme({parse_tag(t).mark for t in inside}, rows),
+            parse_tag(inside[0]).pattern,
+        )
+        marked = {state for row in rows for state in _marked(row)} - {("O", "")}
         # With these, a sentence of any length has a valid sequence.
-        states |= {f"S{state[1:]}" for state in states - {"O"}} | {"O"}
-        tagset = cls(tuple(sorted(states)), scheme)
+        marked |= {("S", kind) for _, kind in marked}
+        states = {str(Tag(mark, kind, pattern)) for mark, kind in marked}
+        tagset = cls(tuple(sorted(states | {outside} if kinded or others else states)), scheme)
         ids, offsets = tagset.encode(rows), np.cumsum([0, *map(len, rows)])
         if odd := sum(list(a) != b for a, b in zip(rows, tagset.decode(ids, offsets), strict=True)):
             warn(f"Not valid {scheme}: {counted(odd, 'sentence')}, read as conlleval would.")
         return tagset
 
     def encode(self, rows: Sequence[Sequence[str]]) -> np.ndarray:
-        ids = {state: i for i, state in enumerate(self.states)}
-        states = chain.from_iterable(map(_as_states, rows) if self.scheme else rows)
-        return np.array([ids[state] for state in states], np.int32)
+        if not self.scheme:
+            numbers = {state: i for i, state in enumerate(self.states)}
+            return np.array([numbers[tag] for tag in chain.from_iterable(rows)], np.int32)
+        ids = {(tag.mark, tag.kind): i for i, tag in enumerate(self._parsed)}
+        outside = ids.get(("O", ""))
+        return np.array(
+            [ids.get(state, outside) for row in rows for state in _marked(row)], np.int32
+        )
 
     def decode(self, ids: np.ndarray, offsets: np.ndarray) -> list[list[str]]:
         tags = np.array(self._written, object)[ids]
-        if self.scheme == "IOB1":
-            kinds = np.array([state[1:] if state != "O" else None for state in self.states])[ids]
-            opens = np.array([state[0] in "BS" for state in self.states])[ids]
+        if self.scheme in ("IOB1", "IOE1"):
+            kinds = np.array([None if tag.mark == "O" else tag.kind for tag in self._parsed])[ids]
+            opens = np.array([tag.mark in "BS" for tag in self._parsed])[ids]
             touching = np.setdiff1d(np.flatnonzero(opens & (kinds == np.roll(kinds, 1))), offsets)
-            tags[touching] = [f"B{kind}" for kind in kinds[touching]]
+            mark, at = ("B", touching) if self.scheme == "IOB1" else ("E", touching - 1)
+            tags[at] = [str(self._parsed[state]._replace(mark=mark)) for state in ids[at]]
         flat = tags.tolist()
         return [flat[start:end] for start, end in pairwise(offsets.tolist())]
+
+    def respelled(self, rows: Sequence[Sequence[str]]) -> list[list[str]]:
+        """Tags of any spelling and scheme in this one's, so that a word's tag can be compared."""
+        if not self.scheme or not marks_spans(chain.from_iterable(rows)):
+            return list(map(list, rows))
+        pattern = next(tag.pattern for tag in self._parsed if tag.mark != "O")
+        outside = [s for s, tag in zip(self.states, self._parsed, strict=True) if tag.mark == "O"]
+        marked = {state for row in rows for state in _marked(row)} - {("O", "")}
+        states = (*(str(Tag(mark, kind, pattern)) for mark, kind in marked), *(outside or "O"))
+        theirs = TagSet(states, self.scheme)
+        return theirs.decode(theirs.encode(rows), np.cumsum([0, *map(len, rows)]))
+
+    def unseen(self, tags: Iterable[str]) -> list[str]:
+        """Those that it does not have; for spans, those whose kind it does not have."""
+        if not self.scheme:
+            return sorted(set(tags).difference(self.states))
+        kinds = {tag.kind for tag in self._parsed}
+        return sorted(
+            tag for tag in set(tags) if (parse_tag(tag).kind or tag) not in (*kinds, *self.tags)
+        )
 
     @property
     def tags(self) -> list[str]:
         return sorted(set(self._written))
 
     @cached_property
+    def _parsed(self) -> list[Tag]:
+        return list(map(parse_tag, self.states))
+
+    @cached_property
     def _written(self) -> list[str]:
-        marks = dict(zip("BIES", _SCHEMES[self.scheme], strict=True)) if self.scheme else {}
-        return [marks.get(state[:1], state[:1]) + state[1:] for state in self.states]
+        if not self.scheme:
+            return list(self.states)
+        marks = dict(zip("BIES", _SCHEMES[self.scheme], strict=True))
+        return [
+            str(tag._replace(mark=marks[tag.mark])) if tag.mark in marks else state
+            for state, tag in zip(self.states, self._parsed, strict=True)
+        ]
 
     @cached_property
     def allowed(self) -> np.ndarray:
@@ -79,9 +137,9 @@ class TagSet:
         allowed = padded(size, size)
         allowed[:, :size] = 1
         if self.scheme:
-            names = [*self.states, "O"]
-            needs = np.array([name[1:] if name[0] in "BI" else "." for name in names])
-            continues = np.array([name[1:] if name[0] in "IE" else "." for name in names])
+            tags = [*self._parsed, parse_tag("O")]
+            needs = np.array([f"-{tag.kind}" if tag.mark in "BI" else "" for tag in tags])
+            continues = np.array([f"-{tag.kind}" if tag.mark in "IE" else "" for tag in tags])
             allowed[:, :size] = needs[:, None] == continues
         allowed[-1, size - 1] = 0
         return allowed
@@ -94,25 +152,29 @@ class TagSet:
         return tagset
 
 
-def _scheme(tags: set[str], rows: Sequence[Sequence[str]]) -> str | None:
-    inside = tags - {"O"}
-    prefixed = all(re.fullmatch(r"[BIESLU]-.+", tag) for tag in inside)
-    if not inside or not (prefixed or tags == {"B", "I", "O"}):
-        return None
-    marks = {tag[0] for tag in inside}
+def _scheme(marks: set[str], rows: Sequence[Sequence[str]]) -> str:
+    if marks & {"M", "W"}:
+        return "BMEWO" if "W" in marks else "BMES"
     if marks & {"L", "U"}:
         return "BILOU"
-    if marks & {"E", "S"}:
-        return "IOBES" if marks & {"B", "S"} else "IOE"
-    if "B" not in marks:
+    if "S" in marks or marks >= {"B", "E"}:
+        return "IOBES"
+    if marks == {"I"}:
         return "IO"
-    firsts = [row[span.start][0] for row in rows for span in spans_of(row)]
-    return "IOB1" if firsts.count("I") > firsts.count("B") else "IOB2"
+    edges = Counter(
+        parse_tag(row[span.start if "B" in marks else span.end - 1]).mark
+        for row in rows
+        for span in spans_of(row)
+    )
+    if "B" in marks:
+        return "IOB1" if edges["I"] > edges["B"] else "IOB2"
+    return "IOE1" if edges["I"] > edges["E"] else "IOE"
 
 
-def _as_states(tags: Sequence[str]) -> list[str]:
-    states = ["O"] * len(tags)
-    for _, start, end in spans_of(tags):
+def _marked(tags: Sequence[str]) -> list[tuple[str, str]]:
+    """Each word's B, I, E, S or O, and its kind of span."""
+    states = [("O", "")] * len(tags)
+    for kind, start, end in spans_of(tags):
         marks = "S" if end - start == 1 else "B" + "I" * (end - start - 2) + "E"
-        states[start:end] = [mark + tags[start][1:] for mark in marks]
+        states[start:end] = [(mark, kind) for mark in marks]
     return states

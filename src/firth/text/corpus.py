@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from firth.core import progress, workers
-from firth.core.errors import FirthError, quote
+from firth.core.errors import FirthError, quote, warn
 from firth.core.spool import Spool
 from firth.core.strings import Strings, offsets_of
 from firth.data.texts import as_dataset, as_rows, as_text, running_text
 from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, positions_in, taken
-from firth.text.tokenizer import Spans, Tokenizer
+from firth.text.tokenizer import Spans, Tokenizer, is_segmented
 
 CHUNK_TOKENS = 1 << 20
 _BATCH_CHARACTERS = 1 << 19
@@ -70,24 +70,37 @@ class Corpus:
 def read_corpus(source: Any, tokenizer: Tokenizer, *, adapt: bool = True) -> Corpus:
     """Encode files, or any iterable of texts or of token lists, in one pass.
 
-    Token lists are taken as they are; with `adapt`, so does the corpus's tokenizer from then on.
+    Token lists are taken as they are, and so is Chinese or the like that has been split into
+    words. With `adapt`, so does the corpus's tokenizer from then on.
     """
     if files := as_dataset(source):
-        return _encode(partial(_split_lines, tokenizer), running_text(files), tokenizer)
+        blocks = running_text(files)
+        start = next(blocks, "")
+        tokenizer = _adapted(tokenizer, start) if adapt else tokenizer
+        return _encode(partial(_split_lines, tokenizer), chain([start], blocks), tokenizer)
     is_column = hasattr(source, "shape") or not isinstance(source, Iterable)
     items = iter(as_rows(source, "texts") if is_column else source)
     first = next(items, "")
     if not isinstance(first, list | tuple) or (is_column and len(first) == 1):
         texts = (as_text(item, i) for i, item in enumerate(chain([first], items)))
-        return _encode(tokenizer.split, _batches(texts), tokenizer)
+        sample = list(islice(texts, 1000))
+        tokenizer = _adapted(tokenizer, "\n".join(t[:1000] for t in sample)) if adapt else tokenizer
+        return _encode(tokenizer.split, _batches(chain(sample, texts)), tokenizer)
     if adapt:
         tokenizer = Tokenizer(lowercase=False, spaces_only=True)
     return _encode(_given_tokens, _batches(chain([first], items)), tokenizer)
 
 
+def _adapted(tokenizer: Tokenizer, sample: str) -> Tokenizer:
+    if tokenizer.spaces_only or not is_segmented(sample[:100_000]):
+        return tokenizer
+    warn("The text has spaces between its words, so those are kept whole, not cut into characters.")
+    return replace(tokenizer, whole_words=True)
+
+
 def _split_lines(tokenizer: Tokenizer, block: str) -> Spans:
     data, starts, ends, _ = tokenizer.split([block])
-    breaks = np.flatnonzero((data == ord("\n")) | (data == ord("\r")))
+    breaks = np.flatnonzero(data == ord("\n"))
     return Spans(data, starts, ends, np.searchsorted(starts, np.append(0, breaks)))
 
 

@@ -6,7 +6,7 @@ and points between digits (3.14). In scripts written without spaces, each charac
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from typing import NamedTuple, Self
 
@@ -34,6 +34,8 @@ class Tokenizer:
     punctuation: bool = True  # whether each mark is a token, or is left out
     spaces_only: bool = False  # split at white space and nowhere else
     phrases: frozenset[tuple[str, str]] = frozenset()  # pairs that become one token
+    whole_words: bool = False  # whether words are known even in scripts without spaces
+    folds_dotted_i: bool = True  # whether lower case makes İ an i, with no second dot above it
 
     def __call__(self, text: str) -> list[str]:
         return self.tokenize([text])[0]
@@ -43,7 +45,7 @@ class Tokenizer:
         data, starts, ends, offsets = self.split(texts, normalized=True)
         raw = data.tobytes()
         words = [from_bytes(raw[a:b]) for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
-        return [self._join(words[offsets[i] : offsets[i + 1]]) for i in range(len(texts))]
+        return [self.join(words[offsets[i] : offsets[i + 1]]) for i in range(len(texts))]
 
     def locate(self, text: str) -> list[tuple[int, int]]:
         """The character offsets of each token in the text as given, before phrases are joined."""
@@ -58,7 +60,10 @@ class Tokenizer:
             text = text.lower()
         if text.isascii():
             return text
-        return unicodedata.normalize("NFC", text if self.spaces_only else text.replace("’", "'"))
+        text = unicodedata.normalize("NFC", text if self.spaces_only else text.replace("’", "'"))
+        if self.lowercase and self.folds_dotted_i and "i\u0307" in text:
+            return unicodedata.normalize("NFC", text.replace("i\u0307", "i"))
+        return text
 
     def normalize_all(self, words: Strings) -> Strings:
         if not words.data.all() or not len(words):
@@ -77,12 +82,12 @@ class Tokenizer:
             bytearray(to_bytes(self.normalize(whole) if normalized else whole)), np.uint8
         )
         starts, ends = np.empty(len(data), np.int64), np.empty(len(data), np.int64)
-        classes = character_classes(self.spaces_only)
+        classes = character_classes(self.spaces_only, self.whole_words)
         count = kernels.tokens.split(data, classes, self.punctuation, starts, ends)
         cuts = np.concatenate([[0], np.flatnonzero(data == 0), [len(data)]])[: len(texts) + 1]
         return Spans(data, starts[:count], ends[:count], np.searchsorted(starts[:count], cuts))
 
-    def _join(self, words: list[str]) -> list[str]:
+    def join(self, words: list[str]) -> list[str]:
         if not self.phrases:
             return words
         joined, i = [], 0
@@ -99,14 +104,25 @@ class Tokenizer:
     @classmethod
     def restore(cls, state: State) -> Self:
         words = list(Strings.restore(state["phrases"]))
-        flags = [state["lowercase"], state["punctuation"], state["spaces_only"]]
+        state = {"whole_words": False, "folds_dotted_i": False} | state  # as older files have it
+        flags = [state[field.name] for field in fields(cls) if field.name != "phrases"]
         require(all(isinstance(flag, bool) for flag in flags), "a tokenizer setting is not a flag")
         phrases = frozenset(zip(words[::2], words[1::2], strict=True))
         return cls(**{**state, "phrases": phrases})
 
 
+def is_segmented(text: str) -> bool:
+    """Whether it is in a script without spaces, and yet has them between its words."""
+    if text.isascii():
+        return False
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    unspaced = character_classes(False, False).take(codes, mode="clip") == kernels.tokens.UNSPACED
+    letters, spaced = unspaced.sum(), (unspaced[1:] & (codes[:-1] == ord(" "))).sum()
+    return bool(letters > max(20, len(codes) / 5) and spaced > letters / 6)
+
+
 @cache
-def character_classes(spaces_only: bool) -> np.ndarray:
+def character_classes(spaces_only: bool, whole_words: bool) -> np.ndarray:
     """The class of every code point. The last entry stands for all that are higher."""
     import regex
 
@@ -123,6 +139,8 @@ def character_classes(spaces_only: bool) -> np.ndarray:
         kinds.APOSTROPHE: r"['’]",
         kinds.POINT: r"[.,]",
     }
+    if whole_words:
+        del patterns[kinds.UNSPACED]
     patterns = {} if spaces_only else patterns
     patterns[kinds.SPACE] = r"[\p{Z}\p{Cc}\p{Cs}\u200b\u200e\u200f\ufeff]"
     codes = np.arange(_LAST_CODE_POINT, dtype="<u4")

@@ -2,27 +2,35 @@
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from firth.core.errors import FirthError, quote
-from firth.data import files, headers
-from firth.data.tables import Dialect, parse_table, read_table
+from firth.data import files
+from firth.data.decoding import Text, split_lines
+from firth.data.layout import Layout
+from firth.data.names import is_number
+from firth.data.table import Table
+from firth.data.tables import parse_table, read_table
 from firth.metrics.scores import pearson, spearman, wilson_interval
+from firth.vectors.quantized import Matrix
 from firth.vectors.search import nearest, unit
-
-if TYPE_CHECKING:
-    from firth.vectors.vectors import Vectors
 
 ANALOGY_WORDS = 30_000  # the customary limit: questions and answers come from the commonest words
 _EXPECTED = "Give four words a line for analogies, or two words or sentences and then a score."
 
 
+class WordTable(NamedTuple):
+    keys: Sequence[str]
+    matrix: Matrix
+    look_up: Callable[[list[str]], np.ndarray]  # zeros for a word with no vector
+
+
 def evaluate(
-    path: files.PathLike, encode: Callable[[list[str]], np.ndarray], vectors: "Vectors | None"
+    path: files.PathLike, encode: Callable[[list[str]], np.ndarray], vectors: WordTable | None
 ) -> dict[str, Any]:
     """Score a file of any of the three kinds. Without word vectors, all pairs are encoded."""
     name, lines = files.name_of(path), _lines(path)
@@ -32,11 +40,11 @@ def evaluate(
     left, right, gold = _pairs(table)
     if vectors is not None and sum(" " in text for text in left + right) < len(left):
         task = "word pairs"
-        sides = [vectors._lookup([vectors._cased(w) for w in side])[0] for side in (left, right)]
+        embedded = [vectors.look_up(left), vectors.look_up(right)]
     else:
-        task, sides = "sentence pairs", [encode(left), encode(right)]
-    covered = sides[0].any(axis=1) & sides[1].any(axis=1)
-    cosines = np.einsum("ij,ij->i", *map(unit, sides))[covered]
+        task, embedded = "sentence pairs", [encode(left), encode(right)]
+    covered = embedded[0].any(axis=1) & embedded[1].any(axis=1)
+    cosines = np.einsum("ij,ij->i", *map(unit, embedded))[covered]
     return {
         "task": task,
         "spearman": spearman(cosines, gold[covered]),
@@ -61,26 +69,25 @@ def has_scores(path: files.PathLike) -> bool:
 def _lines(path: files.PathLike) -> list[str] | None:
     """None for a workbook. Comments become blank lines, so that row numbers stay true."""
     with files.only_file(path) as file:
-        lines = None if file.container else files.split_lines(file.text().whole())
+        lines = None if file.container else split_lines(Text(file).whole())
     return lines and ["" if re.match(r"#(\s|$)", line) else line for line in lines]
 
 
-def _table(path: files.PathLike, lines: list[str] | None) -> Any:
-    dialect = Dialect(header=False, spaces=True)
+def _table(path: files.PathLike, lines: list[str] | None) -> Table:
+    layout = Layout(header=False, symbolic=None)
     if lines is None:
-        return read_table(path, dialect)
-    return parse_table("\n".join(lines), files.name_of(path), dialect)
+        return read_table(path, layout)
+    return parse_table("\n".join(lines), files.name_of(path), layout)
 
 
 def _coverage(covered: int, total: int) -> dict[str, Any]:
     return {"coverage": covered / total, "covered": covered, "total": total}
 
 
-def _pair_columns(table: Any) -> tuple[list[int], int]:
+def _pair_columns(table: Table) -> tuple[list[int], int]:
     """The first two columns of words, and the first column of numbers after them."""
     numeric = [
-        2 * sum(map(headers.is_number, table.column(i))) >= len(table.rows)
-        for i in range(table.width)
+        2 * sum(map(is_number, table.column(i))) >= len(table.rows) for i in range(table.width)
     ]
     texts = [i for i in range(table.width) if not numeric[i]][:2]
     scores = [i for i in range(table.width) if numeric[i]]
@@ -89,13 +96,13 @@ def _pair_columns(table: Any) -> tuple[list[int], int]:
     return texts, next((i for i in scores if i > texts[1]), scores[-1])
 
 
-def _pairs(table: Any) -> tuple[list[str], list[str], np.ndarray]:
+def _pairs(table: Table) -> tuple[list[str], list[str], np.ndarray]:
     texts, score = _pair_columns(table)
     rows = list(zip(table.numbers, table.rows, strict=True))
-    if not headers.is_number(rows[0][1][score]):
+    if not is_number(rows[0][1][score]):
         del rows[0]  # the header
     for number, row in rows:
-        if not headers.is_number(row[score]):
+        if not is_number(row[score]):
             raise FirthError(
                 f"{table.name}, row {number:,}: the score {quote(row[score])} is not a number. "
                 "Mend or remove that row."
@@ -110,7 +117,7 @@ def _are_analogies(lines: list[str]) -> bool:
     return bool(rows) and (rows[0][0].startswith(":") or fours > 0.9 * len(rows))
 
 
-def _analogies(vectors: "Vectors", lines: list[str], name: str) -> dict[str, Any]:
+def _analogies(vectors: WordTable, lines: list[str], name: str) -> dict[str, Any]:
     """3CosAdd, ignoring case, with the question's own words barred as answers."""
     words = [key.lower() for key in vectors.keys[:ANALOGY_WORDS]]
     rows = {word: row for row, word in reversed(list(enumerate(words)))}
@@ -130,11 +137,11 @@ def _analogies(vectors: "Vectors", lines: list[str], name: str) -> dict[str, Any
     right = np.zeros(len(questions), bool)
     if questions:
         asked = np.array(questions)
-        a, b, c = (unit(vectors._matrix[asked[:, i]]) for i in range(3))
-        found = nearest(vectors._matrix, b - a + c, 8, ANALOGY_WORDS)[0]
-        found = np.array([rows[word] for word in words])[found]
-        allowed = (found[:, :, None] != asked[:, None, :3]).all(axis=2)
-        right = found[np.arange(len(found)), allowed.argmax(axis=1)] == asked[:, 3]
+        a, b, c = (unit(vectors.matrix[asked[:, i]]) for i in range(3))
+        answers = nearest(vectors.matrix, b - a + c, 8, ANALOGY_WORDS)[0]
+        answers = np.array([rows[word] for word in words])[answers]
+        allowed = (answers[:, :, None] != asked[:, None, :3]).all(axis=2)
+        right = answers[np.arange(len(answers)), allowed.argmax(axis=1)] == asked[:, 3]
     return {
         "task": "analogies",
         "accuracy": float(right.mean()) if questions else None,

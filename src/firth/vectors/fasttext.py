@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from firth.core import limits
+from firth.core import limits, mapped
 from firth.core.errors import FirthError, counted, listing, warn
 from firth.core.modelfile import State, checked, checked_indices, require
 from firth.core.strings import Strings, from_bytes
-from firth.text.tokenizer import Tokenizer
+from firth.data.files import Bytes
 from firth.vectors.subwords import LONGEST, Subwords
-from firth.vectors.vectors import Vectors
+from firth.vectors.vectors import FOREIGN_KEYS, Vectors
 
 _MAGIC, _NEWEST = struct.pack("<i", 793712314), 12
 _SETTINGS = struct.Struct("<12id")
@@ -62,18 +62,18 @@ class FastTextFile:
     def vectors(self) -> Vectors:
         matrix, buckets = np.split(self.inputs, [len(self.words)])
         subwords = None
-        if self.longest and self.buckets and self.pruned is None:
-            subwords = Subwords(
-                buckets, np.arange(self.buckets, dtype=np.int32), self.shortest, self.longest
-            )
+        if self.longest and len(buckets):
+            limits.require_memory(4 * self.buckets, "Numbering the n-grams", "Use the .vec file.")
+            rows = np.arange(self.buckets, dtype=np.int32)
+            if self.pruned is not None:
+                rows[:] = -1
+                rows[self.pruned[:, 0]] = self.pruned[:, 1]
+            subwords = Subwords(buckets, rows, self.shortest, self.longest, self.pruned is not None)
             matrix = subwords.compose(self.words, own=matrix)
-        return Vectors._of(self.words, matrix, self.counts[: len(matrix)], _TOKENIZER, subwords)
+        return Vectors._of(self.words, matrix, self.counts[: len(matrix)], FOREIGN_KEYS, subwords)
 
 
-_TOKENIZER = Tokenizer(lowercase=False)
-
-
-def is_fasttext(data: Any) -> bool:
+def is_fasttext(data: Bytes) -> bool:
     if data[:4] == _MAGIC:
         return True
     if len(data) < _SETTINGS.size:
@@ -93,7 +93,7 @@ def warn_of_bad_keys(name: str, keys: list[bytes]) -> None:
         )
 
 
-def read(data: Any, name: str) -> FastTextFile:
+def read(data: Bytes, name: str) -> FastTextFile:
     version = int.from_bytes(data[4:8], "little") if data[:4] == _MAGIC else 0
     if version > _NEWEST:
         raise FirthError(
@@ -110,7 +110,7 @@ def read(data: Any, name: str) -> FastTextFile:
 
 
 class _Reader:
-    def __init__(self, data: Any, name: str, at: int) -> None:
+    def __init__(self, data: Bytes, name: str, at: int) -> None:
         self.data, self.name, self.at = data, name, at
 
     def file(self, version: int) -> FastTextFile:
@@ -129,11 +129,13 @@ class _Reader:
             self.at = end + 1
             counts.append(self.values("<qb")[0])
         warn_of_bad_keys(self.name, names)
-        pruned = self.array("<i4", kept, 2) if kept >= 0 else None
+        pruned = self.array("<i4", kept, 2).copy() if kept >= 0 else None
 
         quantized = modern and self.values("?")[0]
         inputs = self.matrix(quantized)
         outputs = self.matrix(modern and self.values("?")[0] and quantized)
+        if supervised or len(self.data) < mapped.LEAST_BYTES:  # only `Vectors` watches its file
+            inputs, outputs = (np.require(matrix, requirements="O") for matrix in (inputs, outputs))
         finite = all(np.isfinite(matrix.sum()) for matrix in (inputs, outputs))
         require(finite and 0 <= min(counts) <= max(counts) < 2**48, "a number is impossible")
         words, labels = Strings.of_bytes(names[:word_count]), Strings.of_bytes(names[word_count:])
@@ -143,9 +145,9 @@ class _Reader:
         )  # fmt: skip
 
     def values(self, layout: str) -> tuple[Any, ...]:
-        found = struct.unpack_from(layout, self.data, self.at)
+        values = struct.unpack_from(layout, self.data, self.at)
         self.at += struct.calcsize(layout)
-        return found
+        return values
 
     def array(self, dtype: str, rows: int, columns: int) -> np.ndarray:
         require(rows >= 0 and columns >= 0, "a size is negative")

@@ -1,7 +1,6 @@
 """A matrix in eight bits a value, which gives float32 rows when indexed."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ class Quantized:
     scales: np.ndarray  # one for each row, so that short vectors keep their precision
 
     @classmethod
-    def of(cls, matrix: Any) -> "Quantized":
+    def of(cls, matrix: "Matrix") -> "Quantized":
         codes, scales = np.empty(matrix.shape, np.int8), np.empty(len(matrix), np.float32)
         for start in range(0, len(matrix), _CHUNK):
             part = slice(start, start + _CHUNK)
@@ -31,15 +30,18 @@ class Quantized:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Any) -> np.ndarray:
+    def __getitem__(self, rows: int | slice | np.ndarray) -> np.ndarray:
         return self.codes[rows] * self.scales[rows][..., None]
 
 
-def matrix_state(matrix: Any) -> Any:
+Matrix = np.ndarray | Quantized
+
+
+def matrix_state(matrix: Matrix) -> State | np.ndarray:
     return vars(matrix) if isinstance(matrix, Quantized) else matrix
 
 
-def restore_matrix(state: State | np.ndarray, rows: int | None, dim: int | None) -> Any:
+def restore_matrix(state: State | np.ndarray, rows: int | None, dim: int | None) -> Matrix:
     if not isinstance(state, dict):
         return checked(state, np.float32, rows, dim)
     codes = checked(state["codes"], np.int8, rows, dim)

@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,9 @@ from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings, from_bytes
 from firth.data import files
+from firth.data.files import Bytes
 from firth.vectors import fasttext
-from firth.vectors.vectors import Vectors
+from firth.vectors.vectors import FOREIGN_KEYS, Vectors
 
 _PICKLE = re.compile(
     rb"\x80[\x02-\x05]|[}\]]q[\x00\x01]|\([dl]p\d+\n|c(copy_reg|gensim|numpy)[\w.]*\n"
@@ -96,7 +96,7 @@ def _trailing_numbers(line: bytes) -> int:
     return count
 
 
-def _is_binary(data: Any, start: int, dim: int) -> bool:
+def _is_binary(data: Bytes, start: int, dim: int) -> bool:
     sample = data[start : start + 4096 + 40 * dim]
     if _trailing_numbers(sample.lstrip(b"\r\n").partition(b"\n")[0]) >= dim:
         return False
@@ -106,7 +106,7 @@ def _is_binary(data: Any, start: int, dim: int) -> bool:
 
 
 def _read_binary(
-    data: Any, name: str, at: int, count: int, dim: int
+    data: Bytes, name: str, at: int, count: int, dim: int
 ) -> tuple[list[bytes], np.ndarray]:
     size = 4 * dim
     keys: list[bytes] = []
@@ -125,7 +125,9 @@ def _read_binary(
     return keys, np.frombuffer(values, "<f4", len(keys) * dim).reshape(-1, dim)
 
 
-def _read_text(data: Any, name: str, start: int, dim: int | None) -> tuple[list[bytes], np.ndarray]:
+def _read_text(
+    data: Bytes, name: str, start: int, dim: int | None
+) -> tuple[list[bytes], np.ndarray]:
     if dim is None:
         top = data[start : start + _LINE_BYTES]
         top = top[: top.find(b"\n", 1 << 18) + 1 or None]
@@ -164,9 +166,9 @@ def _read_text(data: Any, name: str, start: int, dim: int | None) -> tuple[list[
     return keys, matrix
 
 
-def _lines(data: Any, name: str, start: int, dim: int) -> np.ndarray:
+def _lines(data: Bytes, name: str, start: int, dim: int) -> np.ndarray:
     """Where the lines that are not blank start and end. Each is long enough to be a vector."""
-    raw, found = np.frombuffer(data, np.uint8), [np.zeros((2, 0), np.int64)]
+    raw, parts = np.frombuffer(data, np.uint8), [np.zeros((2, 0), np.int64)]
     while (first := _FILLED.search(data, start)) is not None:
         start = max(start, data.rfind(b"\n", start, first.start()) + 1)
         ends = start + np.flatnonzero(raw[start : start + _LINE_BYTES] == 10)
@@ -182,12 +184,12 @@ def _lines(data: Any, name: str, start: int, dim: int) -> np.ndarray:
         for begin, end in spans.T[short & (spans[1] > spans[0])].tolist():
             if _FILLED.search(data, begin, end):
                 _parse_odd_line(data, name, begin, end, dim)  # which is an error
-        found.append(spans[:, ~short])
+        parts.append(spans[:, ~short])
         start = int(ends[-1]) + 1
-    return np.concatenate(found, axis=1)
+    return np.concatenate(parts, axis=1)
 
 
-def _line_number(data: Any, at: int) -> int:
+def _line_number(data: Bytes, at: int) -> int:
     steps = range(0, at, _LINE_BYTES)
     return 1 + sum(data[step : min(step + _LINE_BYTES, at)].count(b"\n") for step in steps)
 
@@ -197,7 +199,9 @@ def _check_memory(rows: int, dim: int, name: str) -> None:
     limits.require_memory(rows * (4 * dim + _KEY_BYTES), purpose, "Give only its first rows.")
 
 
-def _parse_odd_line(data: Any, name: str, start: int, end: int, dim: int) -> tuple[bytes, Any]:
+def _parse_odd_line(
+    data: Bytes, name: str, start: int, end: int, dim: int
+) -> tuple[bytes, list[float]]:
     """The last `dim` fields are the values, so a key may hold spaces."""
     line = data[start:end].rstrip(b" \t\r")
     fields = _SEPARATOR.split(line.lstrip(b" \t"))
@@ -205,7 +209,8 @@ def _parse_odd_line(data: Any, name: str, start: int, end: int, dim: int) -> tup
     extra_value = count > dim and re.fullmatch(rb"-?\d*\.\d{3,}(e.*)?", fields[-dim - 1])
     if count >= dim and not extra_value:
         key = line.rsplit(None, dim)[0] if len(fields) > dim else b""
-        return key.lstrip(b" \t") or b" ", [float(field) for field in fields[-dim:]]
+        blank = b"\t" if line[:2] in (b"\t ", b"\t\t") else b" "
+        return key.lstrip(b" \t") or blank, [float(field) for field in fields[-dim:]]
     number = _line_number(data, start)
     if len(fields) > dim and not extra_value:
         fault = f"{quote(from_bytes(fields[-count - 1]))} is not a number"
@@ -233,4 +238,4 @@ def _finished(name: str, keys: list[bytes], matrix: np.ndarray) -> Vectors:
         )
         keys, matrix = list(firsts), matrix[list(firsts.values())]
     fasttext.warn_of_bad_keys(name, keys)
-    return Vectors._of(Strings.of_bytes(keys), matrix)
+    return Vectors._of(Strings.of_bytes(keys), matrix, None, FOREIGN_KEYS)

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from firth import kernels
 from firth.core.modelfile import State, checked, require
 from firth.core.strings import Strings, offsets_of
-from firth.vectors.quantized import matrix_state, restore_matrix
+from firth.vectors.quantized import Matrix, matrix_state, restore_matrix
 
 END_OF_LINE = "</s>"
 LONGEST = 100
@@ -29,7 +29,7 @@ def ngram_hashes(
     return starts, hashes[: starts[-1]]
 
 
-def row_sums(matrix: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def row_sums(matrix: Matrix, starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The sum of `matrix[rows[starts[i] : starts[i + 1]]]` for each i."""
     sums = np.zeros((len(starts) - 1, matrix.shape[1]), np.float32)
     for first in range(0, len(sums), 256):  # in pieces that stay in the cache
@@ -47,10 +47,11 @@ def row_sums(matrix: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> np.nda
 
 @dataclass(frozen=True)
 class Subwords:
-    matrix: Any  # an array, or a `Quantized` one
+    matrix: Matrix
     rows: np.ndarray  # each bucket's row, or -1 if it has none, which counts as zeros
     shortest: int
     longest: int
+    pruned: bool = False  # then an n-gram with no row does not count at all, as in fastText
 
     def compose(self, words: Sequence[str], own: np.ndarray | None = None) -> np.ndarray:
         """For each word, the mean of its n-grams' rows and, if given, its own vector."""
@@ -58,8 +59,10 @@ class Subwords:
         for at in range(0, len(words), _CHUNK_WORDS):
             part = slice(at, at + _CHUNK_WORDS)
             starts, hashes = ngram_hashes(words[part], self.shortest, self.longest)
-            rows, sizes = self.rows[hashes % len(self.rows)], np.diff(starts)
-            sums = row_sums(self.matrix, offsets_of(rows >= 0)[starts], rows[rows >= 0])
+            rows = self.rows[hashes % len(self.rows)]
+            kept = offsets_of(rows >= 0)[starts]
+            sums = row_sums(self.matrix, kept, rows[rows >= 0])
+            sizes = np.diff(kept if self.pruned else starts)
             if own is not None:
                 sums, sizes = sums + own[part], sizes + 1
             means[part] = sums / np.maximum(sizes, 1)[:, None]
@@ -77,4 +80,4 @@ class Subwords:
         shortest, longest = int(state["shortest"]), int(state["longest"])
         sound = len(rows) and rows.max() < len(matrix) and shortest >= 0 and longest <= LONGEST
         require(sound, "the subword settings are impossible")
-        return cls(matrix, rows, shortest, longest)
+        return cls(matrix, rows, shortest, longest, bool(state.get("pruned")))

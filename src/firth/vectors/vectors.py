@@ -5,28 +5,34 @@ import difflib
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from firth.core.errors import FirthError, UnknownKeyError, checked_k, listing, quote
+from firth.core.errors import FirthError, UnknownKeyError, checked_k, flag, listing, quote, warn
+from firth.core.mapped import check_unchanged
 from firth.core.model import FixedEncoder
 from firth.core.modelfile import State, checked
 from firth.core.strings import Strings, offsets_of
 from firth.data.texts import as_texts
+from firth.text.matching import matched
 from firth.text.tokenizer import Tokenizer
-from firth.vectors.quantized import Quantized, matrix_state, restore_matrix
+from firth.vectors.evaluate import WordTable, evaluate
+from firth.vectors.quantized import Matrix, Quantized, matrix_state, restore_matrix
 from firth.vectors.search import nearest, unit
 from firth.vectors.subwords import Subwords, row_sums
+from firth.vectors.write import write_vectors
 
 Query = str | Sequence[str] | np.ndarray
 Neighbours = list[tuple[str, float]]
 
 # A word as common as this counts half in a weighted mean.
 _HALF_WEIGHT_FREQUENCY = 1e-3
+# Keys that were made elsewhere may be any words at all, so text is matched against them.
+FOREIGN_KEYS = Tokenizer(lowercase=False, whole_words=True)
 
 
 class Alignment(NamedTuple):
@@ -40,7 +46,7 @@ class Vectors(FixedEncoder):
     kind = "vectors"
 
     _keys: Strings
-    _matrix: Any  # an array, or a `Quantized` one
+    _rows: Matrix
     _counts: np.ndarray | None
     _tokenizer: Tokenizer
     _subwords: Subwords | None
@@ -55,20 +61,20 @@ class Vectors(FixedEncoder):
             raise FirthError(f"Each key must come once; repeated: {listing(repeated)}.")
         if not (finite := np.isfinite(matrix).all(axis=1)).all():
             raise FirthError(f"The vector of {quote(keys[finite.argmin()])} holds NaN or infinity.")
-        vars(self).update(vars(self._of(Strings.of(keys), matrix)))
+        vars(self).update(vars(self._of(Strings.of(keys), matrix, None, FOREIGN_KEYS)))
 
     @classmethod
     def _of(
         cls,
         keys: Strings,
-        matrix: Any,
+        matrix: Matrix,
         counts: np.ndarray | None = None,
         tokenizer: Tokenizer | None = None,
         subwords: Subwords | None = None,
     ) -> Self:
         """From parts already known to be sound, without reading them."""
         vectors = cls.__new__(cls)
-        vectors._keys, vectors._matrix, vectors._counts = keys, matrix, counts
+        vectors._keys, vectors._rows, vectors._counts = keys, matrix, counts
         vectors._tokenizer, vectors._subwords = tokenizer or Tokenizer(lowercase=False), subwords
         return vectors
 
@@ -83,7 +89,13 @@ class Vectors(FixedEncoder):
 
     @property
     def dim(self) -> int:
-        return self._matrix.shape[1]
+        return self._rows.shape[1]
+
+    @property
+    def _matrix(self) -> Matrix:
+        for matrix in (self._rows, self._subwords and self._subwords.matrix):
+            check_unchanged(matrix.codes if isinstance(matrix, Quantized) else matrix)
+        return self._rows
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -101,10 +113,10 @@ class Vectors(FixedEncoder):
     def __getitem__(self, keys: str | Iterable[str]) -> np.ndarray:
         """A key's vector, or a matrix for several keys."""
         wanted = [keys] if isinstance(keys, str) else as_texts(keys)
-        found, known = self._lookup(wanted)
+        vectors, known = self._lookup(wanted)
         if not known.all():
             raise UnknownKeyError(self._unknown(wanted[known.argmin()]))
-        return found[0] if isinstance(keys, str) else found
+        return vectors[0] if isinstance(keys, str) else vectors
 
     def similar(self, query: Query, k: int = 10, *, minus: Query = ()) -> Neighbours:
         """The k keys nearest to a key, a vector, or a sum of keys less others; with cosines."""
@@ -127,13 +139,13 @@ class Vectors(FixedEncoder):
         texts = as_texts(texts)
         encoded = np.zeros((len(texts), self.dim), np.float32)
         for start in range(0, len(texts), 4096):
-            tokens = self._tokenizer.tokenize(texts[start : start + 4096])
+            tokens = self._words_of(texts[start : start + 4096])
             types: dict[str, int] = {}
             ids = np.array([types.setdefault(t, len(types)) for text in tokens for t in text], int)
             words = [self._cased(word) for word in types]
-            found, known = self._lookup(words)
+            vectors, known = self._lookup(words)
             weights = (known * (self._rarities(words) if weighted else 1)).astype(np.float32)
-            table = np.column_stack([found * weights[:, None], weights])
+            table = np.column_stack([vectors * weights[:, None], weights])
             sums = row_sums(table, offsets_of([len(text) for text in tokens]), ids)
             encoded[start : start + 4096] = sums[:, :-1] / np.maximum(sums[:, -1:], 1e-30)
         return encoded
@@ -146,7 +158,8 @@ class Vectors(FixedEncoder):
         """
         if self.dim != target.dim:
             raise FirthError(
-                f"Cannot align {self.dim} dimensions with {target.dim}. Train both with one --dim."
+                f"Cannot align {self.dim} dimensions with {target.dim}. Train both with one "
+                f"{flag('dim')}."
             )
         theirs = target._keys.positions
         ranks = {key: max(i, theirs[key]) for i, key in enumerate(self._keys) if key in theirs}
@@ -166,15 +179,16 @@ class Vectors(FixedEncoder):
 
     def evaluate(self, path: str | os.PathLike[str]) -> dict[str, Any]:
         """Score a file of analogies, word pairs or sentence pairs, with coverage."""
-        from firth.vectors.evaluate import evaluate
-
-        return evaluate(path, lambda texts: self.encode(texts, weighted=True), self)
+        table = WordTable(
+            self._keys, self._matrix, lambda words: self._lookup([*map(self._cased, words)])[0]
+        )
+        return evaluate(path, lambda texts: self.encode(texts, weighted=True), table)
 
     def write(self, path: str | os.PathLike[str], format: str = "word2vec") -> None:
         """Write for other tools, as word2vec, word2vec-binary or glove."""
-        from firth.vectors.write import write_vectors
-
-        write_vectors(self, path, format)
+        write_vectors(self._keys, self._matrix, path, format)
+        if self._subwords:
+            warn(f"The {format} format has no subwords, so it gives no vectors for unseen words.")
 
     def describe(self) -> dict[str, Any]:
         facts = {"count": len(self), "dim": self.dim, "first_keys": self._keys[:10]}
@@ -185,12 +199,17 @@ class Vectors(FixedEncoder):
             facts["phrases"] = len(self._tokenizer.phrases)
         return facts
 
-    def _mapped(self, change: Any) -> Self:
+    def _mapped(self, change: Callable[[Matrix], Matrix]) -> Self:
         changed = copy.copy(self)
-        changed._matrix = change(self._matrix)
+        changed._rows = change(self._matrix)
         if self._subwords:
             changed._subwords = replace(self._subwords, matrix=change(self._subwords.matrix))
         return changed
+
+    def _words_of(self, texts: Sequence[str]) -> list[list[str]]:
+        if not self._tokenizer.whole_words:
+            return self._tokenizer.tokenize(texts)
+        return matched(texts, self._tokenizer, lambda word: self._cased(word) in self)
 
     def _row(self, key: str) -> int | None:
         """The row of a key as typed, or else as the tokenizer would have spelled it."""
@@ -205,18 +224,22 @@ class Vectors(FixedEncoder):
     def _cased(self, word: str) -> str:
         """A word of running text, in lower case if only that is known."""
         rows = self._keys.positions
-        return word.lower() if word not in rows and word.lower() in rows else word
+        if word in rows:
+            return word
+        if self._tokenizer.folds_dotted_i and word.replace("İ", "i").lower() in rows:
+            return word.replace("İ", "i").lower()
+        return word.lower() if word.lower() in rows else word
 
     def _lookup(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Each word's vector, or zeros, and whether it has one."""
         rows = np.array([-1 if (row := self._row(word)) is None else row for word in words], int)
         known = rows >= 0
-        found = self._matrix[rows] * known[:, None]
+        vectors = self._matrix[rows] * known[:, None]
         if self._subwords and not known.all():
             unseen = [self._tokenizer.normalize(words[i]) for i in np.flatnonzero(~known).tolist()]
-            found[~known] = self._subwords.compose(unseen)
-            known |= found.any(axis=1)
-        return found, known
+            vectors[~known] = self._subwords.compose(unseen)
+            known |= vectors.any(axis=1)
+        return vectors, known
 
     @cached_property
     def _frequencies(self) -> np.ndarray:

@@ -7,38 +7,35 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from firth.core import progress
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.core.output import replacing
 from firth.core.strings import to_bytes
 from firth.data.files import PathLike
-
-if TYPE_CHECKING:
-    from firth.vectors.vectors import Vectors
+from firth.vectors.quantized import Matrix
 
 FORMATS = ("word2vec", "word2vec-binary", "glove")
 _PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _CHUNK = 2048
 
 
-def write_vectors(vectors: "Vectors", path: PathLike, format: str) -> None:
+def write_vectors(names: Sequence[str], matrix: Matrix, path: PathLike, format: str) -> None:
     if format not in FORMATS:
         raise FirthError(f"There is no format {quote(format)}. Choose from {listing(FORMATS)}.")
-    keys = _safe_keys(vectors.keys, format)
-    if vectors._subwords:
-        warn(f"The {format} format has no subwords, so the file gives no vectors for unseen words.")
-    numbers = b" %.9g" * vectors.dim + b"\n"  # nine digits give back the same float32
+    keys = _safe_keys(names, format)
+    dim = matrix.shape[1]
+    numbers = b" %.9g" * dim + b"\n"  # nine digits give back the same float32
     with (
         replacing(path) as draft,
         _PACKERS.get(Path(path).suffix.lower(), open)(draft, "wb") as file,
         progress.task("writing", len(keys), "vectors") as advance,
     ):
         if format != "glove":
-            file.write(b"%d %d\n" % (len(keys), vectors.dim))
+            file.write(b"%d %d\n" % (len(keys), dim))
         for start in range(0, len(keys), _CHUNK):
-            rows = vectors._matrix[start : start + _CHUNK]
+            rows = matrix[start : start + _CHUNK]
             if format == "word2vec-binary":
                 values = [b" " + row.astype("<f4").tobytes() + b"\n" for row in rows]
             else:
@@ -48,9 +45,9 @@ def write_vectors(vectors: "Vectors", path: PathLike, format: str) -> None:
 
 
 def _safe_keys(keys: Sequence[str], format: str) -> list[bytes]:
-    """Other readers split at white space and insist on UTF-8."""
+    """Other readers split at white space and insist on UTF-8. gensim takes a tab alone."""
     valid = (to_bytes(key).decode("utf-8", "backslashreplace") for key in keys)
-    safe = [re.sub(r"[ \t\r\n]", "_", key) or "_" for key in valid]
+    safe = [key if key == "\t" else re.sub(r"[ \t\r\n]", "_", key) or "_" for key in valid]
     if changed := [new for old, new in zip(keys, safe, strict=True) if old != new]:
         if clashes := [key for key, count in Counter(safe).items() if count > 1]:
             raise FirthError(

@@ -1,4 +1,4 @@
-"""CSV and its kin, a block at a time. The csv module parses; this decides how it should."""
+"""Cutting lines into cells, a block at a time. The csv module parses; this decides how."""
 
 import csv
 import io
@@ -10,13 +10,11 @@ from typing import Any
 
 from firth.core import limits
 from firth.core.errors import FirthError, quote, warn
-from firth.data import headers
-from firth.data.decoding import Block, count_lines
-from firth.data.files import split_lines
-from firth.data.grid import Dialect, Rows
+from firth.data.decoding import LONE_RETURNS, Block, split_lines
+from firth.data.formats.headers import Rows
 
-FORMATS = {"\t": "TSV", ";": "CSV (semicolons)", ",": "CSV", "|": "CSV (bars)"}
 SAMPLE_ROWS = 500
+_MASK = "\ud800"  # stands for a lone CR, at which csv would end the row; no decoder gives it
 
 
 class _BadQuoteError(Exception):
@@ -33,22 +31,7 @@ def regularity(rows: Iterable[list[str]]) -> float:
 
 def sample_rows(sample: str, separator: str) -> list[list[str]]:
     """The first rows, read leniently."""
-    return list(islice(_reader(sample[: 1 << 20], separator), SAMPLE_ROWS))
-
-
-def find_separator(sample: str, dialect: Dialect) -> str | None:
-    """The one that gives rows of one width, or a header with a name that is known."""
-    lines = split_lines(sample[: 1 << 20])[:SAMPLE_ROWS]
-    scores = {}
-    for separator in FORMATS:
-        quoted = sample_rows(sample, separator)
-        plain = regularity(line.split(separator) for line in lines)
-        top = quoted[: headers.MOST_TITLE_ROWS]
-        named = any(len(row) > 1 and headers.is_header(row, dialect.names) for row in top)
-        scores[separator] = max(regularity(quoted), plain) + 0.6 * named
-    best = max(scores, key=scores.__getitem__)
-    lone_name = headers.names_in(lines[:1], dialect.names)
-    return best if scores[best] >= 0.6 and not lone_name else None
+    return list(islice(_reader(_masked(sample[: 1 << 20]), separator), SAMPLE_ROWS))
 
 
 def rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[Rows]:
@@ -56,13 +39,13 @@ def rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[Rows]:
     blocks, padded, literal = iter(blocks), None, False
     for line, text in blocks:
         padded = _is_padded(text, separator) if padded is None else padded
-        found: Rows | None = None
+        parsed: Rows | None = None
         while not literal and '"' in text:
             try:
-                found = _quoted(text, line, separator, padded)
+                parsed = _quoted(text, line, separator, padded)
             except _BadQuoteError as fault:
                 regular = _is_regular(text, separator)
-                open_lines = line + count_lines(text) - fault.line
+                open_lines = line + text.count("\n") - fault.line
                 doubtful = regular and separator != ","
                 if fault.unclosed and not (doubtful and open_lines > 20):
                     if not doubtful:  # so these rows are quoted, and need not be read again
@@ -76,9 +59,9 @@ def rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[Rows]:
                 _allow_literal_quotes(fault, Block(line, text), separator, regular, name)
                 literal = True
             else:
-                literal = _swallows_rows(found, Block(line, text), separator, name)
+                literal = _swallows_rows(parsed, Block(line, text), separator, name)
                 break
-        yield _split(text, line, separator, padded) if literal or found is None else found
+        yield _split(text, line, separator, padded) if literal or parsed is None else parsed
 
 
 def _following(blocks: Iterator[Block], length: int) -> str:
@@ -91,27 +74,27 @@ def _following(blocks: Iterator[Block], length: int) -> str:
 
 
 def _from_line(text: str, skipped: int) -> str:
-    return re.split(r"\r\n?|\n", text, maxsplit=skipped)[-1] if skipped else text
+    return text.split("\n", skipped)[-1]
 
 
 def _is_regular(text: str, separator: str) -> bool:
     """Whether every line has the same number of cells, if quotes mean nothing."""
-    lines = re.finditer(r"[^\r\n]+", text)
+    lines = re.finditer(r"[^\n]+", text)
     counts = (line[0].count(separator) for line in lines if not line[0].isspace())
     first = next(counts, 0)
     return first > 0 and all(count == first for count in counts)
 
 
-def _swallows_rows(found: Rows, block: Block, separator: str, name: str) -> bool:
+def _swallows_rows(parsed: Rows, block: Block, separator: str, name: str) -> bool:
     """Whether two stray quotes made one cell of the rows between them.
 
     A cell hardly ever has a tab on each of its lines, but it may well have a comma.
     """
-    if len(found) > count_lines(block.text.rstrip("\r\n")):
+    if len(parsed) > block.text.rstrip("\r\n").count("\n"):
         return False
     regular = _is_regular(block.text, separator)
     if regular and separator != "\t":
-        line = next(n for n, cells in found if count_lines("".join(cells)))
+        line = next(n for n, cells in parsed if "\n" in "".join(cells))
         warn(f"{name}, line {line:,}: a quoted cell holds what look like rows. Check its quotes.")
     return regular and separator == "\t"
 
@@ -163,26 +146,33 @@ def _split(text: str, line: int, separator: str, padded: bool) -> Rows:
 
 def _reader(text: str, separator: str, **options: Any) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, **options)
+    return csv.reader(io.StringIO(text, newline="\n"), delimiter=separator, **options)
+
+
+def _masked(text: str) -> str:
+    if text.count("\r") == text.count("\r\n"):
+        return text
+    return LONE_RETURNS.sub(lambda returns: _MASK * len(returns[0]), text)
 
 
 def _quoted(text: str, first: int, separator: str, padded: bool) -> Rows:
-    faults = []
+    faults, text = [], _masked(text)
+    masked = _MASK in text
     # Spark and MySQL write a quote inside a cell as \" and not as "".
-    for escape in [None] + ["\\"] * (separator != "\t" and '\\"' in text):
+    for escape in (None, "\\") if separator != "\t" and '\\"' in text else (None,):
         source = re.sub(r'\\([\\"])|\\', _keep_backslash, text) if escape else text
         reader = _reader(source, separator, strict=True, skipinitialspace=padded, escapechar=escape)
-        found, line = [], first
+        parsed, line = [], first
         try:
             for cells in reader:
-                found.append((line, cells))
+                parsed.append((line, [c.replace(_MASK, "\r") for c in cells] if masked else cells))
                 line = first + reader.line_num
         except csv.Error as error:
-            faults.append(_BadQuoteError(line, found, "end of data" in str(error)))
+            faults.append(_BadQuoteError(line, parsed, "end of data" in str(error)))
         else:
-            return found
+            return parsed
     raise max(faults, key=lambda fault: fault.line)
 
 
-def _keep_backslash(found: re.Match[str]) -> str:
-    return found[0] if found[1] else "\\\\"
+def _keep_backslash(match: re.Match[str]) -> str:
+    return match[0] if match[1] else "\\\\"

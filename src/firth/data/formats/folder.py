@@ -4,17 +4,15 @@ import os
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from firth.core.errors import FirthError, counted, warn
-from firth.data.decoding import BLOCK_BYTES, NotTextError
-from firth.data.files import File
-from firth.data.grid import Table
-
-FOLDER = "folder"
+from firth.core.errors import FirthError, counted, flag, warn
+from firth.data.decoding import BLOCK_BYTES, Text
+from firth.data.files import File, NotTextError, few
+from firth.data.table import FOLDER, Table
 
 
-def tables(found: list[File], name: str, encoding: str | None, *, packed: bool) -> Iterator[Table]:
+def parse(members: list[File], name: str, encoding: str | None, *, packed: bool) -> Iterator[Table]:
     # An archive usually holds the folder itself, and that is no class.
-    parents = [PurePosixPath(file.inside).parent for file in found]
+    parents = [PurePosixPath(file.inside).parent for file in members]
     nested = [parent for parent in parents if parent.parts]  # notes may lie beside that folder
     top = PurePosixPath(os.path.commonpath(nested) if packed and nested else "")
     rows: list[list[str | None]] = []
@@ -26,16 +24,17 @@ def tables(found: list[File], name: str, encoding: str | None, *, packed: bool) 
         header = ["text", "label", "path", "id"]
         return Table(name, FOLDER, header, rows, numbers, ", ".join(sorted(encodings)))
 
-    for file in found:
+    for file in members:
         try:
             with file.open() as opened:
-                text = opened.text(encoding, quiet=True)
+                text = Text(opened, encoding, quiet=True)
                 document = text.whole()
         except NotTextError:
             binary.append(file.name)
             continue
         encodings.add(text.encoding or "utf-8")
-        guessed += [f"{file.name} as {text.encoding}"] * text.guessed
+        if text.guessed:
+            guessed.append(f"{file.name} as {text.encoding}")
         path = PurePosixPath(file.inside)
         parts = path.relative_to(top).parts if path.is_relative_to(top) else (file.inside,)
         rows.append([document, parts[0] if len(parts) > 1 else None, file.name, "/".join(parts)])
@@ -48,14 +47,9 @@ def tables(found: list[File], name: str, encoding: str | None, *, packed: bool) 
     if guessed:
         warn(
             f"{counted(len(guessed), 'file')} not in UTF-8; read {few(guessed)}. If "
-            "that is wrong, give --encoding."
+            f"that is wrong, give {flag('encoding')}."
         )
     if not count:
         raise FirthError(f"{name} holds no text files. Give a folder with a document per file.")
     if rows:
         yield table()
-
-
-def few(paths: list[str]) -> str:
-    """Unlike `listing`, this cuts no path short."""
-    return ", ".join(paths[:3]) + f" and {len(paths) - 3:,} more" * (len(paths) > 3)

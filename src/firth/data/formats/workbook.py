@@ -1,19 +1,22 @@
-"""Tables that are not text: workbooks and Parquet."""
+"""Workbooks: xlsx, xls and ods."""
 
-import datetime
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING
 
 from firth.core import limits
-from firth.core.errors import FirthError, listing, quote, require_extra, warn
-from firth.data import headers
+from firth.core.errors import FirthError, flag, listing, quote, warn
 from firth.data.decoding import BLOCK_BYTES
 from firth.data.files import Opened
-from firth.data.grid import Dialect, Table, arranged, empty
+from firth.data.formats import headers
+from firth.data.formats.source import Source, library_errors
+from firth.data.layout import Layout
+from firth.data.table import Cell, Table
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
 
 _RUN_ROWS = 8192
 _BYTES_PER_CELL = 32  # in calamine, which lays a sheet out in full, empty cells and all
@@ -21,53 +24,27 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d{1,9})"[^>]*(?<!/
 _ODS_PART = re.compile(rb"<table:(?:covered-)?table(|-row|-cell)([\s/][^>]*|)>")
 
 
-def workbook(file: Opened, dialect: Dialect) -> Iterator[Table]:
+def matches(source: Source) -> bool:
+    return source.file.container == "workbook"
+
+
+def parse(source: Source) -> Iterator[Table]:
     from python_calamine import CalamineWorkbook
 
+    file, layout = source.file, source.layout
     if zipfile.is_zipfile(file.stream):
         _check_size(file)
     file.stream.seek(0)
-    with _as("a workbook", file.name):
+    with library_errors("a workbook", file.name):
         book = CalamineWorkbook.from_filelike(file.stream)
-        sheet = book.get_sheet_by_name(_choose_sheet(book, file.name, dialect))
+        sheet = book.get_sheet_by_name(_choose_sheet(book, file.name, layout))
         rows = sheet.to_python(skip_empty_area=True)
     numbered = enumerate(rows, 1 + (sheet.start or (0, 0))[0])
 
-    def run() -> list[tuple[int, list[str]]]:
+    def run() -> headers.Rows:
         return [(n, list(map(_typed, row))) for n, row in islice(numbered, _RUN_ROWS)]
 
-    return arranged(file.name, "workbook", iter(run, []), dialect)
-
-
-def parquet(file: Opened) -> Iterator[Table]:
-    require_extra("parquet", f"Reading {file.name}, a Parquet file,")
-    import pyarrow.parquet
-
-    count = 0
-    with _as("Parquet", file.name):
-        # Without a buffer size, each row group would be read whole.
-        source = pyarrow.parquet.ParquetFile(file.stream, buffer_size=BLOCK_BYTES, pre_buffer=False)
-        header = source.schema_arrow.names
-        limits.check_columns(len(header), file.name)
-        for batch in source.iter_batches(1024, use_threads=False):
-            cells = [list(map(_plain, column.to_pylist())) for column in batch.columns]
-            if rows := list(map(list, zip(*cells, strict=True))):
-                numbers = list(range(count + 1, count + len(rows) + 1))
-                count += len(rows)
-                yield Table(file.name, "Parquet", header, rows, numbers)
-    if not count:
-        raise empty(file.name)
-
-
-@contextmanager
-def _as(kind: str, name: str) -> Iterator[None]:
-    try:
-        yield
-    except (FirthError, MemoryError, KeyboardInterrupt, GeneratorExit):
-        raise
-    except BaseException as error:  # a panic in calamine is not even an Exception
-        reason = quote(error, 120)
-        raise FirthError(f"Cannot read {name} as {kind} ({reason}). Save it as CSV.") from None
+    return headers.arranged(file.name, "workbook", iter(run, []), layout)
 
 
 def _check_size(file: Opened) -> None:
@@ -128,46 +105,36 @@ def _ods_extent(archive: zipfile.ZipFile) -> int:
     return most
 
 
-def _choose_sheet(book: Any, name: str, dialect: Dialect) -> str:
+def _choose_sheet(book: "CalamineWorkbook", name: str, layout: Layout) -> str:
+    from python_calamine import SheetVisibleEnum
+
     names = book.sheet_names
-    if wanted := dialect.sheet:
+    if wanted := layout.sheet:
         by_number = {str(number): sheet for number, sheet in enumerate(names, 1)}
         if wanted not in names and wanted not in by_number:
             raise FirthError(
-                f"{name} has no sheet {quote(wanted)}. Give --sheet one of {listing(names, 20)}."
+                f"{name} has no sheet {quote(wanted)}. Give {flag('sheet')} one of "
+                f"{listing(names, 20)}."
             )
         return wanted if wanted in names else by_number[wanted]
-    if len(names) == 1:
+    shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    if len(names := shown or names) == 1:
         return names[0]
 
     def merit(title: str) -> tuple[bool, int]:
         sheet = book.get_sheet_by_name(title)
         top = sheet.to_python(nrows=headers.MOST_TITLE_ROWS)
-        named = any(headers.is_header(list(map(str, row)), dialect.names) for row in top)
+        named = any(headers.is_header(list(map(str, row)), layout.names) for row in top)
         return named and sheet.height > 1, sheet.height
 
     merits = {title: merit(title) for title in names}
     best = max(merits, key=merits.__getitem__)
     if others := [title for title, (_, height) in merits.items() if height and title != best]:
-        warn(f"{name}: read the sheet {quote(best)}, not {listing(others)}. --sheet chooses.")
+        advice = f"{flag('sheet')} chooses."
+        warn(f"{name}: read the sheet {quote(best)}, not {listing(others)}. {advice}")
     return best
 
 
-def _typed(cell: Any) -> str:
+def _typed(cell: Cell) -> str:
     # A workbook stores every number as a float, though the user typed 7.
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-
-def _plain(cell: Any) -> Any:
-    """A Parquet value as one that JSON could hold."""
-    if cell is None or isinstance(cell, str | int):
-        return cell
-    if isinstance(cell, float):
-        return None if cell != cell else cell
-    if isinstance(cell, list | tuple):
-        return list(map(_plain, cell))
-    if isinstance(cell, dict):
-        return {key: _plain(item) for key, item in cell.items()}
-    if isinstance(cell, bytes):
-        return cell.decode("utf-8", "backslashreplace")
-    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)

@@ -1,0 +1,1 @@
+"""The formats. Each has a test, `matches(source)`, and a parser, `parse(source)`."""

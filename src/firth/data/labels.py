@@ -1,0 +1,169 @@
+"""Labels as files spell them: one in a cell, or several in any of the usual ways."""
+
+import re
+import sys
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from decimal import Decimal
+from itertools import chain
+
+from firth.core.errors import FirthError, flag, listing, quote, warn
+from firth.data.cells import parsed
+from firth.data.names import is_number
+from firth.data.table import Cell, as_string
+
+Label = str | int | float | bool
+RowLabels = Label | list[Label] | None
+
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,25})(\.\d{0,30}([eE][-+]\d\d)?|,00?)?", re.ASCII)
+_SEPARATORS = "|;,#+/& "
+_INDICATORS = dict.fromkeys(["1", "1.0", "1,0", "true", "yes"], True)
+_INDICATORS |= dict.fromkeys(["0", "0.0", "0,0", "false", "no"], False)
+
+
+def symbol(cell: Cell) -> str:
+    """Composed and decomposed accents look the same, so they are. Repeats share one string."""
+    return sys.intern(unicodedata.normalize("NFC", as_string(cell).strip()))
+
+
+def number_or_name(label: Label) -> Decimal | str:
+    """What makes two labels one class: `1` is `1.0`, but `007` is a name."""
+    name = unicodedata.normalize("NFC", str(label))
+    return Decimal(name.replace(",", ".")) if _NUMBER.fullmatch(name) else name
+
+
+def classes_of(labels: Collection[Label]) -> list[list[Label]]:
+    """The spellings of each class, shortest first. Among names, 1 and 1.0 are names too."""
+    numeric = all(map(is_number, labels))
+    classes = defaultdict(list)
+    for label in sorted(labels, key=lambda label: (len(str(label)), repr(label))):
+        classes[number_or_name(label) if numeric else label].append(label)
+    return list(classes.values())
+
+
+def indicator(cell: Cell) -> bool | None:
+    """What a 0 or a 1 says, however it is spelled; None for anything else."""
+    return _INDICATORS.get(str(cell).strip().lower())
+
+
+def positions(rows: Sequence[Sequence[Label]]) -> list[list[int]] | None:
+    """If the rows are lists of 0 and 1 with a place for each label, where their ones are."""
+    if not rows or not all(item in (0, 1, "0", "1") for row in rows for item in row):
+        return None
+    ones = [[i for i, item in enumerate(row) if item in (1, "1")] for row in rows]
+    lengths = set(map(len, rows))
+    if len(lengths) > 1 and max(lengths) > 2:
+        raise FirthError(
+            f"The labels are lists of 0 and 1, from {min(lengths)} to {max(lengths)} long. Give "
+            "each list a place for every label; or for a tag on each word, train a tagger."
+        )
+    # [0, 1] in every row is more likely the labels 0 and 1.
+    by_place = (
+        len(lengths) == 1
+        and max(lengths) > 1
+        and (max(lengths) > 2 or {*map(tuple, ones)} != {(1,)})
+    )
+    return ones if by_place else None
+
+
+def label_in(cell: Cell) -> RowLabels:
+    """Raises a `FirthError` without a place, which the caller knows."""
+    if isinstance(cell, str):
+        return symbol(cell) or None
+    if isinstance(cell, dict):
+        chosen = cell.get("choices")  # Label Studio's
+        if chosen is None and all(isinstance(score, int | float) for score in cell.values()):
+            chosen = [name for name, score in cell.items() if score >= 0.5]  # spaCy's
+        if isinstance(chosen, list):
+            return label_in(chosen[0] if len(chosen) == 1 else chosen)
+    elif not isinstance(cell, list):
+        return None if cell != cell else cell
+    elif not any(isinstance(item, list | dict) for item in cell):
+        return [label for label in map(label_in, cell) if not isinstance(label, list | None)]
+    raise FirthError(
+        f"the label {quote(cell)} is not a string, a number or a list of them. Check "
+        f"{flag('label')}; or for spans of words, train a tagger."
+    )
+
+
+def tidied(
+    labels: list[RowLabels], separator: str | None, name: str
+) -> tuple[list[RowLabels], str | None]:
+    """With several to a row as lists, and one spelling for each class; and what joined them."""
+    strings = {label for label in labels if isinstance(label, str)}
+    try:
+        lists = {} if separator == "" else _lists_in(strings)
+    except FirthError as error:
+        raise FirthError(f"{name}: {error}") from None
+    if separator is None and not lists:
+        separator = _separator(strings, name)
+    if separator and not lists:
+        lists = {s: [part.strip() for part in s.split(separator) if part.strip()] for s in strings}
+    if lists:
+        labels = [lists.get(label, label) if isinstance(label, str) else label for label in labels]
+    several = bool(separator) or any(isinstance(label, list) for label in labels)
+    rows = [row if isinstance(row, list) else [row] for row in labels if row is not None]
+    given: Sequence[Sequence[Label]] = (several and positions(rows)) or rows
+    same = _respellings({(type(label), label) for label in chain.from_iterable(given)}, name)
+    if not (several or same):
+        return labels, None
+    respelled = ([same.get((type(label), label), label) for label in row] for row in given)
+    cells = (row if several else row[0] for row in respelled)
+    return [None if label is None else next(cells) for label in labels], separator
+
+
+def _lists_in(strings: set[str]) -> dict[str, RowLabels]:
+    values = {string: parsed(string) for string in strings}
+    if all(re.fullmatch(r"[01]([ ,;]+[01]){2,}", string) for string in strings):
+        values = {string: re.findall("[01]", string) for string in strings}
+    elif all(s[0] + s[-1] in ("[]", "{}") for s in strings) and any("," in s for s in strings):
+        # Spark and PostgreSQL put no quotes around the items.
+        values = {s: s[1:-1].split(",") if v == s else v for s, v in values.items()}
+    return {string: label_in(value) for string, value in values.items() if value != string}
+
+
+def _separator(labels: set[str], name: str) -> str | None:
+    """A bar joins labels if the parts recur. Any other mark, if they also stand alone."""
+    for mark in _SEPARATORS:
+        parts = {label: [part.strip() for part in label.split(mark)] for label in labels}
+        joined = sorted(label for label, split in parts.items() if len(split) > 1)
+        if mark != "|":  # C# is one label, and 1,5 is one number
+            joined = [s for s in joined if all(parts[s]) and not re.fullmatch(r"\d+,[05]", s)]
+        every = [part for label in labels for part in parts[label]]
+        if not joined or len(set(every)) == len(every):
+            continue
+        alone = [label for label in joined if labels.issuperset(parts[label])]
+        if mark == "|" or len(alone) >= max(2, len(joined) / 2):
+            warn(
+                f"{name}: took labels such as {quote((alone or joined)[0])} as several, joined by "
+                f"{mark!r}. If each is one label, give {flag('label_separator', '')}."
+            )
+            return mark
+        firsts, others = {parts[s][0] for s in joined}, {p for s in joined for p in parts[s][1:]}
+        if mark != " " and (alone or (mark in ";,#" and (firsts | labels) & others)):
+            warn(
+                f"{name}: took {quote((alone or joined)[0])} as one label. If it is several, give "
+                f"{flag('label_separator', mark)}."
+            )
+    return None
+
+
+def _respellings(labels: set[tuple[type, Label]], name: str) -> dict[tuple[type, Label], str]:
+    """For labels of several types, as 1 in JSON beside "1" in CSV; and for 1 beside 1.0."""
+    if len({kind for kind, _ in labels}) == 1 and next(iter(labels))[0] is not str:
+        return {}
+    classes = [list(map(str, same)) for same in classes_of({as_string(x) for _, x in labels})]
+    if merged := [" = ".join(same) for same in classes if len(same) > 1]:
+        warn(f"{name}: took each number as one class, however it is spelled: {listing(merged)}.")
+    similar = defaultdict(list)
+    for label in sorted(same[0] for same in classes):
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        similar[number_or_name(plain)].append(label)
+    if alike := [" / ".join(same) for same in similar.values() if len(same) > 1]:
+        warn(
+            f"{name}: labels that differ only in case, width, a full stop or zeros after it are "
+            f"kept apart: {listing(alike)}."
+        )
+    shortest = {spelling: same[0] for same in classes for spelling in same}
+    return {key: new for key in labels if (new := shortest[as_string(key[1])]) != key[1]}
