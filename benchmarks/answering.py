@@ -70,7 +70,7 @@ def distraction():
     ]:
         lines[name] = [100 * scored(*babi(1, "1k"), cls, n, **options)["accuracy"] for n in counts]
         row(name, *(f"{accuracy:.1f}" for accuracy in lines[name]))
-    plot(counts, lines, HERE.parent / "docs" / "distraction.svg")
+    plot(counts, lines, HERE.parent / "docs" / "benchmarks" / "distraction.svg")
 
 
 def plot(counts, lines, path):

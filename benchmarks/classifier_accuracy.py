@@ -4,7 +4,7 @@ import statistics
 
 from harness import DATA, WORK, chosen, firth, header, row, split_path
 
-# For each set, the best of fastText, three scikit-learn recipes and NBSVM. See docs/benchmarks.md.
+# For each set, the best of fastText, three scikit-learn recipes and NBSVM.
 BEST_PEER = {
     "20newsgroups": 86.6, "ag_news": 89.8, "banking77": 91.4, "germeval2018": 74.6, "mr": 79.6,
     "sst2": 83.4, "subj": 92.7, "trec": 90.2, "waimai_zh": 90.1, "yelp": 78.7,
