@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -66,6 +67,12 @@ def node_of(*_):
     return ray.get_runtime_context().get_node_id()
 
 
+def gpus_of(*_):
+    import ray
+
+    return len(ray.get_gpu_ids())
+
+
 def failing(_, job):
     firth.core.errors.warn(f"careful with {job}")
     raise firth.FirthError(f"cannot do {job}")
@@ -74,6 +81,25 @@ def failing(_, job):
 def test_shards_are_spread_over_the_nodes(cluster):
     with cluster.team(node_of) as team:
         assert len(set(team(None, [0, 1]))) == 2
+
+
+def test_a_job_with_a_network_reserves_a_gpu(cluster):
+    shared = [firth.CNNClassifier(), firth.CNNClassifier(device="cpu"), firth.LinearClassifier()]
+    assert [next(cluster.map(gpus_of, model, [0])) for model in shared] == [1, 0, 0]
+
+
+def test_the_command_trains_as_many_shards_as_it_is_told(joined, run, monkeypatch):
+    from firth.cluster import ray
+
+    @contextmanager
+    def already_joined(_, shards, threads):
+        monkeypatch.setattr(joined, "shards", shards)
+        yield joined
+
+    monkeypatch.setattr(ray, "RayCluster", already_joined)
+    Path("t.txt").write_text("\n".join(corpus()))
+    flags = ["--epochs", 1, "--cluster", "auto", "--shards", 3]
+    assert "3 shards" in run("train", "skipgram", "t.txt", "-o", "m", *flags).stderr
 
 
 def test_a_workers_warning_and_error_reach_the_user(cluster):
@@ -185,3 +211,12 @@ def test_an_address_with_no_cluster_is_one_message(run, classifier):
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         assert "refused" in run("predict", "m", "--cluster", address, status=2).stderr
     assert "not an address" in run("predict", "m", "--cluster", "somewhere", status=2).stderr
+
+
+def test_rays_advice_on_tokens_is_kept_whole(run, classifier, monkeypatch):
+    def refuse(*_, **__):
+        raise RuntimeError("Authentication failed. Set RAY_AUTH_TOKEN to the cluster's token.")
+
+    classifier.save("m")
+    monkeypatch.setattr("ray.init", refuse)
+    assert "RAY_AUTH_TOKEN" in run("predict", "m", "--cluster", "auto", status=2).stderr

@@ -66,7 +66,9 @@ LIST_CELLS = {
     "postgres": lambda labels: f"{{{','.join(labels)}}}",
     "label studio": lambda labels: json.dumps({"choices": labels}) if labels[1:] else labels[0],
     "spacy": lambda labels: str({name: float(name in labels) for name in NAMES}),
-    **{f"joined by {mark!r}": mark.join for mark in ("#", ";", ", ", " / ", "+", " ")},
+    **{f"joined by {mark!r}": mark.join for mark in ("#", ";", ", ", " / ", "+", " ", "::")},
+    "ended": lambda labels: "".join(f"{label};" for label in labels),
+    "stack exchange": lambda labels: "".join(f"<{label}>" for label in labels),
 }
 INDICATOR_CELLS = [str, lambda row: str(np.array(row, float)), lambda row: " ".join(map(str, row))]
 
@@ -105,7 +107,7 @@ def test_a_doubtful_separator_is_pointed_out(tmp_path):
         assert rows_of(tmp_path / "t.csv")[2] == ("three", "a;b")
 
 
-@pytest.mark.parametrize("spelling", [("0", "1"), ("FALSE", "TRUE"), ("0.0", "1.0"), ("", "1")])
+@pytest.mark.parametrize("spelling", [("0", "1"), ("FALSE", "TRUE"), ("0.0", "1.0"), ("", "x")])
 def test_a_column_for_each_label(spelling, run, ask):
     rows = [
         [x, *(spelling[on] for on in indicators(y))] for x, y in zip(TEXTS, SEVERAL, strict=True)
@@ -122,6 +124,12 @@ def test_a_column_for_each_label(spelling, run, ask):
     assert {row["label"]: row["rows"] for row in figures["classes"]} == {
         name: sum(name in labels for labels in SEVERAL) for name in NAMES
     }
+
+
+def test_a_column_of_0_and_1_with_a_label_s_name_is_pointed_out(tmp_path):
+    (tmp_path / "t.csv").write_text("text,spam,topic\na b,0,1\nc d,1,0\n")
+    with pytest.warns(firth.FirthWarning, match="only column 'topic'.*label='spam,topic'"):
+        assert rows_of(tmp_path / "t.csv") == [("a b", "1"), ("c d", "0")]
 
 
 def test_lists_of_0_and_1_in_python_are_a_matrix():
@@ -148,7 +156,12 @@ def by_intent(rows):
 def studio_task(text, *annotations):
     results = [[{"from_name": "kind", "value": {"choices": [y]}}] for y in annotations]
     done = [{"result": result, "was_cancelled": False} for result in results]
-    return {"id": 1, "annotations": done, "data": {"url": "x", "note": text}, "project": 3}
+    return {
+        "id": 1,
+        "annotations": done,
+        "data": {"url": "x", "note": text, "label": "old"},
+        "project": 3,
+    }
 
 
 def rasa(rows):
@@ -200,12 +213,24 @@ EXPORTS = {
             }
         }
     ),
+    "luis": lambda rows: json.dumps(
+        {"intents": [{"name": "a"}], "utterances": [{"text": x, "intent": y} for x, y in rows]}
+    ),
     "rasa": rasa,
+    "yaml": lambda rows: yaml.safe_dump(
+        {"intents": [{"name": y, "examples": xs} for y, xs in by_intent(rows).items()]}
+    ),
     "arff": arff,
 }
 
 
-@pytest.mark.parametrize("export", [*EXPORTS.values(), lambda rows: json.dumps(by_intent(rows))])
+BY_NAME = [
+    lambda rows: json.dumps(by_intent(rows)),
+    lambda rows: json.dumps({y: {"patterns": xs} for y, xs in by_intent(rows).items()}),
+]
+
+
+@pytest.mark.parametrize("export", [*EXPORTS.values(), *BY_NAME])
 def test_an_export_reads_the_same_however_it_was_saved(export, tmp_path):
     rows = list(zip(TEXTS, SINGLE, strict=True))
     for path in resaved(export(rows), tmp_path / "export"):
@@ -265,7 +290,10 @@ def test_what_annotators_skipped_or_rejected_has_no_label(tmp_path):
         ("text,a,b\nx,0,-1\n", {"label": "a,b"}, "row 2: column 'b' has '-1'"),
         ('{"text": "Jo", "label": [[0, 2, "PER"]]}', {}, "row 1.*train a tagger"),
         ("@relation r\n@attribute a string\n@data\n{0 x}\n", {}, "line 4.*ARFF"),
-        ("nlu:\n- intent: a\n  examples: [\n", {}, "Rasa's YAML"),
+        ("text,a,b\n" + "x y,0,1\nx z,1,0\n" * 20 + "x,?,1\n", {}, r"row 42: column 'a' has '\?'"),
+        ('text,label\nx,"[0, 0, 1]"\ny,"[0, -1, 0]"\n', {}, "each label, and one has -1"),
+        ('text,label\nx,"[0.2, 0.8]"\ny,"[1, 0]"\n', {}, "each label, and one has 0.2"),
+        ("nlu:\n- intent: a\n  examples: [\n", {}, "as YAML"),
         ('{"train": [["a b", "x"]], "test": [["c d", "y"]]}', {}, "splits.*its own file"),
     ],
 )
@@ -287,6 +315,12 @@ def test_lines_that_each_hold_a_comma_are_no_table(first, tmp_path):
     lines = [first, *(f"Hello{first[first.index(' ') - 1]} item {i}" for i in range(12))]
     (tmp_path / "t.txt").write_text("\n".join(lines))
     assert as_texts(tmp_path / "t.txt") == lines
+
+
+def test_a_header_that_may_be_a_text_is_pointed_out(tmp_path):
+    (tmp_path / "t.txt").write_text("name,message\nJo,hello\n")
+    with pytest.warns(firth.FirthWarning, match="as a table.*separator='none'"):
+        assert as_texts(tmp_path / "t.txt") == ["hello"]
 
 
 def test_no_header_keeps_the_first_row(run, ask):

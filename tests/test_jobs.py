@@ -2,8 +2,10 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import grimp
 import pytest
 from servers import threaded
 
@@ -93,3 +95,22 @@ def test_the_front_ends_name_no_job_and_no_model():
         assert not names & set(strings_in(path)), path
     page = "".join(path.read_text() for path in SOURCE.glob("report/templates/serve.*"))
     assert [name for name in names if re.search(rf"\b{name}\b", page)] == []
+
+
+def test_the_library_spells_no_flag_itself():
+    """`flag` spells it for the caller. A whole command, in backquotes, is the same for both."""
+    front_ends = (SOURCE / "cli", SOURCE / "serve", SOURCE / "demo.py", SOURCE / "core/errors.py")
+    spelled = [
+        (path.relative_to(SOURCE).as_posix(), string)
+        for path in SOURCE.rglob("*.py")
+        if not any(map(path.is_relative_to, front_ends))
+        for string in strings_in(path)
+        if re.search(r"(?<![\w-])--[a-z]", re.sub(r"`[^`]*`", "", string))
+    ]
+    assert spelled == []
+
+
+def test_no_modules_import_each_other_even_for_types():
+    graph = grimp.build_graph("firth", cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    TopologicalSorter(imports).prepare()  # which raises an error that names any circle

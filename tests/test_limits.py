@@ -18,7 +18,7 @@ import safetensors.numpy
 from toys import corpus, labelled, write_table
 
 import firth
-from firth.core import limits
+from firth.core import limits, parallel
 from firth.data import decoding, tables
 from firth.data.examples import Layout, read_examples
 
@@ -161,3 +161,22 @@ def test_threads_that_share_a_fresh_model_get_the_answers_of_one(name):
     with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(model.predict_proba, batches))
     np.testing.assert_array_equal(together, list(map(firth.load(path).predict_proba, batches)))
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000\n"}, 2),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_threads_keep_to_a_container_s_quota(files, cores, tmp_path, monkeypatch):
+    (tmp_path / "cpu").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    monkeypatch.setattr(limits, "_CGROUP", tmp_path)
+    monkeypatch.setattr(parallel, "_quota", limits.cpu_quota)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    assert parallel.thread_count(None) == cores

@@ -11,7 +11,7 @@ from toys import corpus, labelled
 
 import firth
 from firth import catalog
-from firth.core import modelfile
+from firth.core import mapped, modelfile
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -164,3 +164,21 @@ def test_a_saved_file_has_the_usual_permissions(classifier, tmp_path):
     classifier.save(tmp_path / "m")
     (tmp_path / "other").touch()
     assert (tmp_path / "m").stat().st_mode == (tmp_path / "other").stat().st_mode
+
+
+def test_a_loaded_model_keeps_its_answers_when_its_file_is_written_over(classifier, tmp_path):
+    classifier.save(path := tmp_path / "m")
+    loaded, texts = firth.load(path), ["cat dog", "plum pear"]
+    path.write_bytes(bytes(path.stat().st_size))
+    np.testing.assert_array_equal(loaded.predict_proba(texts), classifier.predict_proba(texts))
+
+
+def test_mapped_vectors_notice_that_their_file_was_written_over(tmp_path, monkeypatch):
+    monkeypatch.setattr(mapped, "LEAST_BYTES", 0)
+    firth.Vectors(["a", "b"], np.eye(2)).save(path := tmp_path / "m")
+    loaded = firth.load(path)
+    assert loaded["b"].tolist() == [0, 1]
+    path.write_bytes(b"")
+    for use in (lambda: loaded["b"], lambda: loaded.encode(["a"]), lambda: loaded.similar("a")):
+        with pytest.raises(firth.FirthError, match="written over"):
+            use()

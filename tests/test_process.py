@@ -57,6 +57,29 @@ def test_works_where_no_cache_can_be_written(tmp_path):
     assert python("-c", code, env=environment).stdout == "['a', 'b']\n"
 
 
+def test_a_damaged_index_of_kernels_is_repaired(tmp_path):
+    (tmp_path / "toy.py").write_text(
+        "from firth.kernels.jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
+    )
+    code = """import importlib, pathlib, toy
+toy.twice(1)
+(index,) = pathlib.Path().rglob("*.nbi")
+index.write_bytes(index.read_bytes()[:20])
+for _ in range(2):
+    print(importlib.reload(toy).twice(2), len(toy.twice.stats.cache_hits))"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert python("-c", code, cwd=tmp_path, env=environment).stdout == "4 0\n4 1\n"
+
+
+def test_a_pipe_gets_utf8_whatever_the_locale(tmp_path):
+    (tmp_path / "t.csv").write_text("text,label\none two,北京\n", encoding="utf-8")
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(
+        [*FIRTH, "inspect", tmp_path / "t.csv"], env=environment, capture_output=True, check=True
+    )
+    assert "北京".encode() in done.stdout
+
+
 @pytest.fixture
 def training(tmp_path):
     (tmp_path / "corpus.txt").write_text("\n".join(corpus(20_000)))

@@ -109,6 +109,12 @@ WORD_FORMATS = {
         )
         for mark in "/_|"
     },
+    "word|POS|TAG": lambda sentences: "".join(
+        " ".join(map("{}|NN|{}".format, *pair)) + "\n" for pair in sentences
+    ),
+    "text and tags": lambda sentences: json_lines(
+        {"text": " ".join(words), "labels": tags} for words, tags in sentences
+    ),
 }
 SPAN_FORMATS = {
     "doccano": spans_as(lambda text, spans: {"id": 1, "data": text, "label": spans}),
@@ -124,6 +130,13 @@ SPAN_FORMATS = {
             "tokens": [{"text": "x", "start": 0, "end": 1}],
             "spans": [{"start": a, "end": b, "label": k} for a, b, k in spans],
             "answer": "accept",
+        }
+    ),
+    "spacy doc": spans_as(
+        lambda text, spans: {
+            "text": text,
+            "tokens": [{"start": 0, "end": 1, "tag": "NN"}],
+            "ents": [{"Start": a, "End": str(b), "Label": k} for a, b, k in spans],
         }
     ),
     "spacy lines": spans_as(lambda text, spans: [text, {"entities": spans}]),
@@ -183,6 +196,29 @@ def test_a_format_reads_as_it_was_written(format, drawn, tmp_path):
     assert read(tmp_path / "data") == SENTENCES + drawn
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (("utt", "tok", "slot"), lambda n, word, tag: (n, word, tag)),
+        (("sentence_id", "text", "label"), lambda n, word, tag: (n, word, tag)),
+        (("token", "bio", "id"), lambda n, word, tag: (word, tag, n)),
+    ],
+)
+def test_sentence_numbers_are_never_the_words(header, row, tmp_path):
+    rows = (row(n, *pair) for n, s in enumerate(SENTENCES) for pair in zip(*s, strict=True))
+    (tmp_path / "t.csv").write_text(delimited([header, *rows]), encoding="utf-8")
+    assert read(tmp_path / "t.csv") == SENTENCES
+
+
+def test_offsets_of_another_kind_are_pointed_out(tmp_path):
+    (path := tmp_path / "t").write_text('{"text": "Ask Anna now", "label": [[4, 7, "PER"]]}')
+    with pytest.warns(firth.FirthWarning, match="1 of 1 span.* inside a word.*'Ann'"):
+        read(path)
+    path.write_text('{"tokens": ["Ask", "Anna"], "entities": [[1, 2, "PER"]]}')
+    with pytest.raises(firth.FirthError, match="may count words"):
+        read(path)
+
+
 def test_words_are_cut_so_that_no_span_is_lost(tmp_path):
     records = [
         {
@@ -238,6 +274,7 @@ def test_a_tagger_reads_parquet_and_workbooks_and_names_its_numbers(tmp_path):
         ("IOB2", "B_X I_X B_X O B_Y B_X I_X I_X"),
         ("IOB2", "X-B X-I X-B O Y-B X-B X-I X-I"),
         ("IOB2", "b-x i-x b-x o b-y b-x i-x i-x"),
+        ("IOB2", "B:X I:X B:X O B:Y B:X I:X I:X"),
         ("IOE1", "I-X E-X I-X O I-Y I-X I-X I-X"),
         ("IOE", "I-X E-X E-X O E-Y I-X I-X E-X"),
     ],

@@ -115,6 +115,13 @@ m.save_model("m.bin"); m.quantize(cutoff=400, qnorm=True); m.save_model("m.ftz")
     assert_predicts_as_fasttext(tmp_path / "m.ftz", tmp_path)
 
 
+def test_a_pruned_file_s_word_vectors_have_their_ngrams(shared):
+    path, words = shared / "data" / "formats" / "lid.176.ftz", ["the", "und", "unseenword"]
+    peer = fasttext.load_model(str(path))
+    expected = list(map(peer.get_word_vector, words))
+    np.testing.assert_allclose(firth.read_vectors(path)[words], expected, atol=1e-5)
+
+
 def test_a_cut_fasttext_file_is_refused(shared, tmp_path):
     whole = (shared / "data" / "formats" / "lid.176.ftz").read_bytes()
     for size in (10, 70, 5000, 400_000, len(whole) - 1):

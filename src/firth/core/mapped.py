@@ -6,12 +6,14 @@ A map is no snapshot. Whatever writes over its file changes the arrays, or ends 
 import mmap
 import os
 import weakref
+from pathlib import Path
 
 import numpy as np
 
 from firth.core.errors import FirthError
 
 LEAST_BYTES = 128 << 20  # a smaller file is read into memory
+private: set[Path] = set()  # files that nothing will write to, and so can always be mapped
 
 
 class Mapped(mmap.mmap):

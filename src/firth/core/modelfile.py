@@ -113,11 +113,9 @@ def _content(path: Path, thorough: bool) -> memoryview:
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         large = size >= mapped.LEAST_BYTES
-        if (
-            large
-            and kind_in(path) == "vectors"
-            and (not thorough or 2 * size > limits.free_memory())
-        ):
+        watched = large and kind_in(path) == "vectors"
+        worth_mapping = watched and (not thorough or 2 * size > limits.free_memory())
+        if worth_mapping or path in mapped.private:
             # Copy-on-write: kernels get the writable arrays they were compiled for.
             return memoryview(mapped.Mapped.of(file.fileno(), str(path), mmap.ACCESS_COPY))
         if large:

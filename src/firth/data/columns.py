@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from firth.core.errors import FirthError, flag, listing, quote, warn
 from firth.data.labels import indicator
@@ -41,8 +43,10 @@ def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
         columns = Columns(None, *_symbolic_columns(table, layout, free, label, labels), extras)
     else:
         text = _text_column(table, layout, free)
-        if label is None and not indicators and labels is not False:
-            rest = [i for i in free if i != text]
+        rest = [i for i in free if i != text]
+        if label is not None and labels and not (layout.label or layout.remembered):
+            _warn_of_indicators(table, label, rest)
+        elif label is None and not indicators and labels is not False:
             rest = [i for i in rest if i != extras.get("id")] or rest
             chosen = _label_columns(table, rest, required=bool(labels))
             label, indicators = (chosen[0], []) if len(chosen) == 1 else (None, chosen)
@@ -179,9 +183,10 @@ def _text_column(table: Table, layout: Layout, free: list[int]) -> int:
 
 def _label_columns(table: Table, free: list[int], *, required: bool) -> list[int]:
     """The only one whose values repeat; or if those are all of 0 and 1, one for each label."""
-    values = {i: {str(cell) for cell in table.column(i)} for i in free}
+    values = {i: Counter(map(str, table.column(i))) for i in free}
     repeating = [i for i in free if 2 <= len(values[i]) <= max(2, 0.6 * len(table.rows))]
-    binary = [i for i in free if None not in map(indicator, values[i] - {"", "None"})]
+    # A few other values are then named as faults, with their rows.
+    binary = [i for i in free if _is_binary(values[i], strays=len(table.rows) // 20 * required)]
     candidates = free if len(free) == 1 and required else repeating
     if len(candidates) > 1 and set(candidates) <= set(binary):
         names = listing(map(table.column_name, binary))
@@ -204,6 +209,25 @@ def _label_columns(table: Table, free: list[int], *, required: bool) -> list[int
         f"Cannot tell which column of {table.name} holds the labels. Give {flag('label')} one of "
         f"{listing(map(table.column_name, candidates or free), 20)}{several}."
     )
+
+
+def _is_binary(values: Counter[str], strays: int = 0) -> bool:
+    others = (n for v, n in values.items() if v not in ("", "None") and indicator(v) is None)
+    return all(total <= strays for total in accumulate(others))
+
+
+def _warn_of_indicators(table: Table, label: int, rest: list[int]) -> None:
+    """One of the columns of 0 and 1 may just happen to be called `topic`."""
+    if canonical(table.column_name(label)) in ("label", "labels", "class", "target"):
+        return
+    values = {i: Counter(str(row[i]) for row in table.rows[:1000]) for i in sorted([label, *rest])}
+    binary = [i for i, counts in values.items() if len(counts) > 1 and _is_binary(counts)]
+    if label in binary and len(binary) > 1:
+        every = flag("label", ",".join(map(table.column_name, binary)))
+        warn(
+            f"{table.name}: took only column {quote(table.column_name(label))} as the label. For "
+            f"every column of 0 and 1, give {every}."
+        )
 
 
 def _is_symbolic(table: Table, layout: Layout, free: list[int]) -> bool:

@@ -18,9 +18,7 @@ from firth.data.tables import read_table
 @dataclass
 class Examples:
     texts: list[Any] = field(default_factory=list)  # strings, or tuples of symbols
-    labels: list[RowLabels] = field(
-        default_factory=list
-    )  # None where missing; lists if multi-label
+    labels: list[RowLabels] = field(default_factory=list)  # None where missing
     places: list[tuple[str, int]] = field(default_factory=list)  # file and row
     extras: dict[str, list[Any]] = field(default_factory=dict)  # id, path, group and weight
     columns: dict[str, str] = field(default_factory=dict)  # role to column, as found

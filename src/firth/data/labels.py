@@ -4,8 +4,10 @@ import re
 import sys
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
+from functools import lru_cache
 from itertools import chain
 
 from firth.core.errors import FirthError, flag, listing, quote, warn
@@ -16,10 +18,10 @@ from firth.data.table import Cell, as_string
 Label = str | int | float | bool
 RowLabels = Label | list[Label] | None
 
-_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,25})(\.\d{0,30}([eE][-+]\d\d)?|,00?)?", re.ASCII)
-_SEPARATORS = "|;,#+/& "
-_INDICATORS = dict.fromkeys(["1", "1.0", "1,0", "true", "yes"], True)
-_INDICATORS |= dict.fromkeys(["0", "0.0", "0,0", "false", "no"], False)
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,25})((\.\d{0,30})?([eE][-+]\d\d)?|,00?)", re.ASCII)
+_SEPARATORS = (*"|\n;,#+/&、，；", "::", " ")
+_INDICATORS: dict[Decimal | str | int, bool] = dict.fromkeys([1, "true", "yes", "y", "x"], True)
+_INDICATORS |= dict.fromkeys([0, "false", "no", "n"], False)
 
 
 def symbol(cell: Cell) -> str:
@@ -44,27 +46,41 @@ def classes_of(labels: Collection[Label]) -> list[list[Label]]:
 
 def indicator(cell: Cell) -> bool | None:
     """What a 0 or a 1 says, however it is spelled; None for anything else."""
-    return _INDICATORS.get(str(cell).strip().lower())
+    return _indicator(str(cell))
+
+
+@lru_cache(maxsize=64)
+def _indicator(cell: str) -> bool | None:
+    return _INDICATORS.get(number_or_name(cell.strip().lower()))
 
 
 def positions(rows: Sequence[Sequence[Label]]) -> list[list[int]] | None:
     """If the rows are lists of 0 and 1 with a place for each label, where their ones are."""
-    if not rows or not all(item in (0, 1, "0", "1") for row in rows for item in row):
+    others = [item for row in rows for item in row if item not in (0, 1, "0", "1")]
+    lengths = set(map(len, rows))
+    if others and len(lengths) == 1 and max(lengths) > 1 and _are_scores(rows, others):
+        raise FirthError(
+            f"The labels are lists with a place for each label, and one has {quote(others[0])}. "
+            "Give 0 or 1 there."
+        )
+    if others or not rows:
         return None
     ones = [[i for i, item in enumerate(row) if item in (1, "1")] for row in rows]
-    lengths = set(map(len, rows))
     if len(lengths) > 1 and max(lengths) > 2:
         raise FirthError(
             f"The labels are lists of 0 and 1, from {min(lengths)} to {max(lengths)} long. Give "
             "each list a place for every label; or for a tag on each word, train a tagger."
         )
     # [0, 1] in every row is more likely the labels 0 and 1.
-    by_place = (
-        len(lengths) == 1
-        and max(lengths) > 1
-        and (max(lengths) > 2 or {*map(tuple, ones)} != {(1,)})
-    )
-    return ones if by_place else None
+    pairs = lengths == {2} and {*map(tuple, ones)} != {(1,)}
+    return ones if pairs or max(lengths) > 2 else None
+
+
+def _are_scores(rows: Sequence[Sequence[Label]], others: list[Label]) -> bool:
+    """A list of labels has no fractions, and names none twice."""
+    if any(isinstance(item, float) and 0 < item < 1 for item in others):
+        return True
+    return 2 * sum(len(set(row)) < len(row) for row in rows) > len(rows)
 
 
 def label_in(cell: Cell) -> RowLabels:
@@ -92,10 +108,8 @@ def tidied(
 ) -> tuple[list[RowLabels], str | None]:
     """With several to a row as lists, and one spelling for each class; and what joined them."""
     strings = {label for label in labels if isinstance(label, str)}
-    try:
+    with _in_file(name):
         lists = {} if separator == "" else _lists_in(strings)
-    except FirthError as error:
-        raise FirthError(f"{name}: {error}") from None
     if separator is None and not lists:
         separator = _separator(strings, name)
     if separator and not lists:
@@ -104,7 +118,8 @@ def tidied(
         labels = [lists.get(label, label) if isinstance(label, str) else label for label in labels]
     several = bool(separator) or any(isinstance(label, list) for label in labels)
     rows = [row if isinstance(row, list) else [row] for row in labels if row is not None]
-    given: Sequence[Sequence[Label]] = (several and positions(rows)) or rows
+    with _in_file(name):
+        given: Sequence[Sequence[Label]] = (several and positions(rows)) or rows
     same = _respellings({(type(label), label) for label in chain.from_iterable(given)}, name)
     if not (several or same):
         return labels, None
@@ -113,10 +128,20 @@ def tidied(
     return [None if label is None else next(cells) for label in labels], separator
 
 
+@contextmanager
+def _in_file(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FirthError as error:
+        raise FirthError(f"{name}: {error}") from None
+
+
 def _lists_in(strings: set[str]) -> dict[str, RowLabels]:
     values = {string: parsed(string) for string in strings}
     if all(re.fullmatch(r"[01]([ ,;]+[01]){2,}", string) for string in strings):
         values = {string: re.findall("[01]", string) for string in strings}
+    elif all(s[0] + s[-1] == "<>" for s in strings) and any("><" in s for s in strings):
+        values = {string: string[1:-1].split("><") for string in strings}  # Stack Exchange's
     elif all(s[0] + s[-1] in ("[]", "{}") for s in strings) and any("," in s for s in strings):
         # Spark and PostgreSQL put no quotes around the items.
         values = {s: s[1:-1].split(",") if v == s else v for s, v in values.items()}
@@ -126,14 +151,16 @@ def _lists_in(strings: set[str]) -> dict[str, RowLabels]:
 def _separator(labels: set[str], name: str) -> str | None:
     """A bar joins labels if the parts recur. Any other mark, if they also stand alone."""
     for mark in _SEPARATORS:
-        parts = {label: [part.strip() for part in label.split(mark)] for label in labels}
+        ended = all(label.endswith(mark) for label in labels)
+        parts = {s: [p.strip() for p in s.removesuffix(mark * ended).split(mark)] for s in labels}
+        singles = {split[0] for split in parts.values() if len(split) == 1}
         joined = sorted(label for label, split in parts.items() if len(split) > 1)
         if mark != "|":  # C# is one label, and 1,5 is one number
             joined = [s for s in joined if all(parts[s]) and not re.fullmatch(r"\d+,[05]", s)]
         every = [part for label in labels for part in parts[label]]
         if not joined or len(set(every)) == len(every):
             continue
-        alone = [label for label in joined if labels.issuperset(parts[label])]
+        alone = [label for label in joined if singles.issuperset(parts[label])]
         if mark == "|" or len(alone) >= max(2, len(joined) / 2):
             warn(
                 f"{name}: took labels such as {quote((alone or joined)[0])} as several, joined by "
@@ -141,7 +168,7 @@ def _separator(labels: set[str], name: str) -> str | None:
             )
             return mark
         firsts, others = {parts[s][0] for s in joined}, {p for s in joined for p in parts[s][1:]}
-        if mark != " " and (alone or (mark in ";,#" and (firsts | labels) & others)):
+        if mark != " " and (alone or (mark in ";,#" and (firsts | singles) & others)):
             warn(
                 f"{name}: took {quote((alone or joined)[0])} as one label. If it is several, give "
                 f"{flag('label_separator', mark)}."

@@ -108,9 +108,8 @@ def without_boilerplate(documents: Iterable[Document]) -> list[Document]:
     kept, names = [], []
     for document in documents:
         if (text := document.text) and re.search("(?i)project gutenberg|small print", text):
-            text = _GUTENBERG_END.split(_GUTENBERG_START.split(text[:_HEAD])[-1] + text[_HEAD:], 1)[
-                0
-            ]
+            text = _GUTENBERG_START.split(text[:_HEAD])[-1] + text[_HEAD:]
+            text = _GUTENBERG_END.split(text, 1)[0]
         kept.append(replace(document, text=text))
         if len(text) < len(document.text):
             names.append(document.name)

@@ -1,5 +1,6 @@
 """Spans given by character offsets, as doccano, Label Studio, Prodigy and spaCy write them."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,11 +8,11 @@ from firth.core.errors import FirthError, counted, quote, warn
 from firth.data.cells import parsed
 from firth.data.columns import find, find_text, named_column, require
 from firth.data.layout import Layout
-from firth.data.names import LABEL_ORDER
+from firth.data.names import LABEL_ORDER, canonical
 from firth.data.table import Cell, Table, as_string
 
-_STARTS, _ENDS = ("start", "start_offset", "start_char", "begin"), ("end", "end_offset", "end_char")
-_KINDS = ("label", "labels", "entity", "type", "tag", "entity_group")
+_STARTS, _ENDS = ("start", "startoffset", "startchar", "begin"), ("end", "endoffset", "endchar")
+_KINDS = ("label", "labels", "entity", "type", "tag", "entitygroup")
 
 
 class CharacterSpan(NamedTuple):
@@ -35,8 +36,9 @@ def has_spans(table: Table, layout: Layout) -> bool:
 
 
 def span_column(table: Table, layout: Layout) -> int | None:
-    named = [require(table, layout.label, "label")] if layout.label else range(table.width)
-    for index in named:
+    # spaCy's and Prodigy's tokens have offsets and tags too.
+    others = [i for i in range(table.width) if table.column_name(i) != "tokens"]
+    for index in [require(table, layout.label, "label")] if layout.label else others:
         first = next(filter(None, map(_items, table.column(index))), None)
         if isinstance(first, list) and _span(first[0]):
             return index
@@ -57,6 +59,11 @@ def annotated(table: Table, column: int, layout: Layout) -> list[Annotated]:
                 f"{table.place(i)} has the spans {quote(items)}. Give each a start, an end and a "
                 'label, as in [0, 4, "PERSON"].'
             )
+        if isinstance(row[text], list):
+            raise FirthError(
+                f"{table.place(i)} has a list of words, and spans that may count words or "
+                "characters. Give a tag for each word, or the text as one string."
+            )
         rows.append(Annotated(as_string(row[text]), list(filter(None, spans)), table.place(i)))
     if missing:
         warn(f"Left out {counted(len(missing), 'row')} not annotated (first: {missing[0]}).")
@@ -68,14 +75,22 @@ def _items(cell: Cell) -> Cell:
     return value.get("entities") if isinstance(value, dict) else value
 
 
+def _offset(cell: Cell) -> Cell:
+    return int(float(cell)) if re.fullmatch(r"[0-9]{1,12}(\.0)?", str(cell)) else cell
+
+
 def _span(item: Cell) -> CharacterSpan | None:
     covered = None
     if isinstance(item, dict):
-        covered = item.get("text")
-        item = [
-            next((item[k] for k in keys if k in item), None) for keys in (_STARTS, _ENDS, _KINDS)
-        ]
+        own = {canonical(key).replace(" ", ""): value for key, value in item.items()}
+        covered = own.get("text")
+        item = [next((own[k] for k in keys if k in own), None) for keys in (_STARTS, _ENDS, _KINDS)]
+    if isinstance(item, list):
+        item = [*map(_offset, item[:2]), *item[2:]]
     match item:
+        case [str(kind), int(start), int(end)]:
+            return CharacterSpan(start, end, kind.strip(), None)
         case [int(start), int(end), str() | int() as kind, *_] | [int(start), int(end), [kind, *_]]:
-            return CharacterSpan(start, end, str(kind), covered if type(covered) is str else None)
+            covered = covered if type(covered) is str else None
+            return CharacterSpan(start, end, str(kind).strip(), covered)
     return None

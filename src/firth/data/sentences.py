@@ -2,9 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
 from firth.data.cells import parsed
@@ -67,7 +68,8 @@ def has_tags(table: Table, layout: Layout) -> bool:
     if table.verbatim:
         return table.width > 1
     if _is_word_rows(table, layout):
-        return word_rows.is_header(table.header) if table.header else True
+        spans = any(marks_spans(map(as_string, table.column(i))) for i in range(table.width))
+        return spans or (word_rows.is_header(table.header) if table.header else True)
     tag = named_column(table, TAG_ORDER)
     listed = has_words(table, layout) and tag is not None and _holds_lists(table, tag)
     return listed and find(table, "text") is None
@@ -129,31 +131,47 @@ def _lists(table: Table) -> Table:
     """Lists may be spelled out in cells; or words and tags be two texts of as many words."""
     if table.verbatim:
         return table
-    if not any(_holds_lists(table, i) for i in range(table.width)):
-        table.rows = [[as_string(cell).split() for cell in row] for row in table.rows]
     table.rows = [list(map(parsed, row)) for row in table.rows]
+    lists = [i for i in range(table.width) if _holds_lists(table, i)]
+    if len(lists) < 2 and named_column(table, WORD_ORDER) not in lists:
+        table.rows = [[_split(c) if isinstance(c, str) else c for c in row] for row in table.rows]
     return table
+
+
+def _split(cell: str) -> list[str]:
+    tags = re.fullmatch(r"(O|[A-Z]-[^\s,]+)(, ?(O|[A-Z]-[^\s,]+))+", cell)
+    return cell.replace(",", " ").split() if tags else cell.split()
 
 
 def _is_word_rows(table: Table, layout: Layout) -> bool:
     if table.verbatim:
         return False
     word = find(table, layout.text) if layout.text else named_column(table, WORD_ORDER)
-    if word is None:
-        return not table.header and table.width > 2 and word_rows.are_sentence_ids(table.column(0))
-    cells = list(map(as_string, table.column(word)[:_SAMPLE]))
-    single = 10 * sum(" " in cell.strip() for cell in cells) < len(cells)
-    return single and not _holds_lists(table, word) and table.width > 1
+    if word is not None:
+        return table.width > 1 and _holds_words(table, word, 100)
+    # A column called `sentence` may be the sentences themselves.
+    ids = [i for i in _sentence_ids(table) if word_rows.are_sentence_ids(table.column(i))]
+    others = [i for i in range(table.width) if i not in ids]
+    return bool(ids) and len(others) > 1 and all(_holds_words(table, i, 15) for i in others)
+
+
+def _holds_words(table: Table, index: int, longest: int) -> bool:
+    cells = [as_string(row[index]).strip() for row in table.rows[:_SAMPLE]]
+    single = 10 * sum(" " in cell or len(cell) > longest for cell in cells) < len(cells)
+    return single and not _holds_lists(table, index)
+
+
+def _sentence_ids(table: Table) -> list[int]:
+    """The columns that are named so; or else the first that looks it."""
+    names = map(canonical, table.header or ())
+    named = [i for i, name in enumerate(names) if SENTENCE_ID.fullmatch(name)]
+    alike = (i for i in range(table.width) if word_rows.are_sentence_ids(table.column(i)))
+    return named if named or table.width < 3 else list(islice(alike, 1))
 
 
 def _by_sentence(first: Table, later: Iterable[Table], layout: Layout) -> Iterator[Table]:
     """A sentence ends where its id changes, and an id may be given once; or at an empty row."""
-    names = list(map(canonical, first.header or ()))
-    ids = [i for i, name in enumerate(names) if SENTENCE_ID.fullmatch(name)]
-    if layout.group:
-        ids = [require(first, layout.group, "group")]
-    elif not ids and first.width > 2 and word_rows.are_sentence_ids(first.column(0)):
-        ids = [0]
+    ids = [require(first, layout.group, "group")] if layout.group else _sentence_ids(first)
     rows: list[list[Cell]] = []
     numbers: list[int] = []
     current, last = dict.fromkeys(ids, ""), -1
@@ -196,6 +214,7 @@ def _roles(table: Table, layout: Layout, known: Collection[str] | None) -> tuple
     if tag in (None, word):
         aligned = {i: cells for i, cells in columns.items() if i != word and len(cells) == size}
         tag = _tag_column(table, aligned, spans)
+        tag = None if tag == word else tag
     if known is None or tag is None or layout.label or table.format == conllu.FORMAT:
         return word, tag
     # A column is written over only if it is named, or holds the model's tags or none.

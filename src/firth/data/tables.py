@@ -110,9 +110,8 @@ def first_run(path: PathLike, layout: Layout, formats: Formats) -> Table | None:
 
 def are_documents(members: list[File]) -> bool:
     members = files.without_notes(members)
-    return len(members) > 1 and 2 * sum(files.is_named_table(f.name) for f in members) < len(
-        members
-    )
+    named = sum(files.is_named_table(file.name) for file in members)
+    return len(members) > max(1, 2 * named)
 
 
 def parts_of(members: list[File], name: str) -> list[File]:

@@ -14,6 +14,8 @@ from firth.data.decoding import BLOCK_BYTES
 from firth.data.examples import Examples, examples, texts_of
 from firth.data.formats import lines
 from firth.data.formats.source import Source
+from firth.data.layout import Layout
+from firth.data.names import names_in
 from firth.data.table import Table
 
 
@@ -112,8 +114,22 @@ def read_rows(source: Dataset, *, held: bool = False) -> Iterator[tuple[Table, C
     for path in source.paths:
         columns = None
         for run in tables.read_runs(path, layout, tables.formats_of_texts(layout), held=held):
+            if not columns and run.format.startswith("CSV"):
+                _warn_if_doubtful(run, layout)
             columns = columns or find_columns(run, layout, labels=False)
             yield run, columns
+
+
+def _warn_if_doubtful(run: Table, layout: Layout) -> None:
+    """A first line such as `Hi,message` passes for a header."""
+    stated = layout.states_table or layout.separator or files.is_named_table(run.name)
+    if run.header and not stated and len(names_in(run.header, [*layout.names, "id"])) < 2:
+        _warn_of_table(run)
+
+
+def _warn_of_table(run: Table) -> None:
+    advice = f"If each line is a text, give {flag('separator', 'none')}."
+    warn(f"{run.name}: read it as a table ({run.format}). {advice}")
 
 
 def read_inputs(source: Dataset) -> Iterator[Examples]:
@@ -152,14 +168,11 @@ def _words_of(source: Source, gap: str) -> Iterator[str]:
     if format is lines:  # which need not be held, however long
         yield from _whole_words(source.text, name, gap)
         return
-    columns, expected = (
-        None,
-        source.file.container or layout.states_table or files.is_named_table(name),
-    )
+    columns = None
+    expected = source.file.container or layout.states_table or files.is_named_table(name)
     for run in format.parse(source):
         if not (columns or expected):
-            advice = f"If not, give {flag('separator', 'none')}."
-            warn(f"{name}: read it as a table ({run.format}). {advice}")
+            _warn_of_table(run)
         columns = columns or find_columns(run, layout, labels=False)
         yield from _whole_words([gap.join(texts_of(run, columns))], name, gap)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-_PREFIXED = re.compile(r"(?P<mark>[BIMESLUW])(?:[-_](?P<kind>.+))?", re.IGNORECASE | re.ASCII)
+_PREFIXED = re.compile(r"(?P<mark>[BIMESLUW])(?:[-_.:](?P<kind>.+))?", re.IGNORECASE | re.ASCII)
 _SUFFIXED = re.compile(r"(?P<kind>.+)[-_](?P<mark>[BIMESLUW])", re.IGNORECASE | re.ASCII)
 _ROLES = {"M": "I", "L": "E", "U": "S", "W": "S"}
 

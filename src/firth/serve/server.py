@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 import uvicorn
 
 from firth import catalog
+from firth.core import mapped
 from firth.core.errors import FirthError, quote, warn
 from firth.core.model import Facts
 from firth.core.parallel import thread_count
@@ -73,6 +74,7 @@ def serve(
 
 def worker() -> Guard:
     settings = json.loads(os.environ[_SETTINGS])
+    mapped.private.add(Path(settings["path"]))  # so that the workers share its arrays
     model = catalog.load(settings["path"], **settings["machine"])
     limits = Limits(**settings["limits"])
     return application(model, limits, _token(), among_others=True)

@@ -17,7 +17,7 @@ _Words = list[tuple[int, int]]  # where each starts and ends
 def aligned(texts: list[Annotated], format: str) -> list[Sentence]:
     """Words are cut as raw text will be, and also at each edge of a span, so that none is lost."""
     is_split, columns = _are_split(texts), {"format": format}
-    sentences, lost = [], defaultdict(list)
+    sentences, lost, cutting, count = [], defaultdict(list), [], 0
     for text, spans, place in texts:
         words = (
             [m.span() for m in re.finditer(r"\S+", text)] if is_split else Tokenizer().locate(text)
@@ -28,6 +28,8 @@ def aligned(texts: list[Annotated], format: str) -> list[Sentence]:
                 lost[fault].append(f"{place}, {quote(list(span[:3]))}")
             else:
                 kept.append(span)
+        count += len(kept)
+        cutting += [f"{place}, {quote(text[a:b])}" for a, b, *_ in kept if _cuts(words, text, a, b)]
         words = _cut(words, sorted({edge for span in kept for edge in (span.start, span.end)}))
         starts, tags = [start for start, _ in words], ["O"] * len(words)
         for span in kept:
@@ -43,6 +45,11 @@ def aligned(texts: list[Annotated], format: str) -> list[Sentence]:
             sentences.append(Sentence(spelled, tags[first:last], place, columns))
     for fault, places in lost.items():
         warn(f"Left out {counted(len(places), 'span')} {fault} (first: {places[0]}).")
+    if len(cutting) > count / 4:
+        warn(
+            f"{len(cutting):,} of {counted(count, 'span')} begin or end inside a word (first: "
+            f"{cutting[0]}). Check that offsets count characters from 0, and end past the span."
+        )
     if not sentences:
         raise FirthError("The annotated texts have no words. Check that it is the right file.")
     return sentences
@@ -69,6 +76,11 @@ def _fault(span: CharacterSpan, text: str, longer: list[CharacterSpan]) -> str |
 
 def _spaceless(text: str) -> str:
     return re.sub(r"\s|\\n", "", text)  # Label Studio spells a line break out
+
+
+def _cuts(words: _Words, text: str, *edges: int) -> bool:
+    before = ((edge, bisect_left(words, (edge, 0))) for edge in edges)
+    return any(at and edge < words[at - 1][1] and text[edge].isalnum() for edge, at in before)
 
 
 def _cut(words: _Words, edges: list[int]) -> _Words:

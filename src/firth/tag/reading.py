@@ -47,9 +47,8 @@ def tagged_in(table: Table, layout: Layout) -> list[Sentence]:
             raise
         sentences = []
     first = [word for sentence in sentences[:100] for word in sentence.words]
-    if not (listed or any(s.tags for s in sentences)) or 2 * sum(" " in w for w in first) > len(
-        first
-    ):
+    tagged = any(len(sentence.tags) > 1 for sentence in sentences)
+    if not (listed or tagged) or 2 * sum(" " in word for word in first) > len(first):
         raise FirthError(
             f"{name} is a table of texts, with no tag for each word and no offsets of spans. Give "
             'a word and its tag on each line, or spans such as [0, 4, "PERSON"]; or to label whole '

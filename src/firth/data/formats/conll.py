@@ -50,32 +50,20 @@ def matches(source: Source, known_tags: Collection[str] = ()) -> bool:
 def parse(source: Source) -> Iterator[Table]:
     lines = _token_lines(source)
     separator, width = _shape(lines, source)
-    numbered, cells = (
-        width > 2 and _is_numbered(lines),
-        partial(_cells, separator=separator, width=width),
-    )
+    numbered = width > 2 and _is_numbered(lines)
+    cells = partial(_cells, separator=separator, width=width)
     names = {canonical(cell) for line in lines[:1] for cell in cells(line)}
     titled = not names.isdisjoint(WORD_ORDER) and not names.isdisjoint(TAG_ORDER)
-    title = (
-        lines[0]
-        if lines and (source.layout.header or (source.layout.header is None and titled))
-        else None
-    )
+    titled = titled if source.layout.header is None else source.layout.header
+    title = lines[0] if lines and titled else None
 
     def token(line: str) -> list[str] | None:
         if line == title or (line[0] == "#" and (numbered or _COMMENT.match(line))):
             return None
         return cells(line)
 
-    header = cells(title) if title else None
-    return tables(
-        source,
-        "CoNLL",
-        header if header and len(header) == width else None,
-        separator,
-        width,
-        token,
-    )
+    header = cells(title) if title and len(cells(title)) == width else None
+    return tables(source, "CoNLL", header, separator, width, token)
 
 
 def tables(

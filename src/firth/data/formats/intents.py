@@ -25,7 +25,16 @@ def matches(records: list[Record]) -> bool:
     return "intent" in records[0] and any(" " in str(item) for items in lists for item in items)
 
 
-def is_mapping(value: Record) -> bool:
+def under_names(value: Record) -> list[Record] | None:
+    """The intents of {name: examples} or {name: {"patterns": examples}}, if it is either."""
+    if _is_mapping(value):
+        return [{"intent": name, "examples": examples} for name, examples in value.items()]
+    named = [item | {"intent": name} for name, item in value.items() if isinstance(item, dict)]
+    whole = len(named) == len(value) > 1 and all(_keys(item, _EXAMPLE_KEYS) for item in named)
+    return named if whole else None
+
+
+def _is_mapping(value: Record) -> bool:
     """Whether it is {intent: examples}, and not a list for each column of a table."""
     lists = list(value.values())
     if len(lists) < 2 or not all(isinstance(items, list) for items in lists):

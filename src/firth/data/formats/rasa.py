@@ -1,4 +1,4 @@
-"""Rasa's training data in YAML. Synonyms, lookup tables and stories hold no examples."""
+"""Intents in YAML, as Rasa has them. Synonyms, lookup tables and stories hold no examples."""
 
 import re
 from collections.abc import Iterator
@@ -9,10 +9,14 @@ from firth.data.formats.source import Source
 from firth.data.table import Cell, Table
 
 _NLU = re.compile(r"^nlu:\s*(#.*\s*)*-", re.MULTILINE)
+_INTENTS = re.compile(
+    r"^intents:\s(?s:.{,500}?)^[ -]+(examples|patterns|utterances):", re.MULTILINE
+)
 
 
 def matches(source: Source) -> bool:
-    return bool(_NLU.search(source.signature)) and "intent:" in source.signature
+    start = source.signature
+    return bool(("intent:" in start and _NLU.search(start)) or _INTENTS.search(start))
 
 
 def parse(source: Source) -> Iterator[Table]:
@@ -20,12 +24,15 @@ def parse(source: Source) -> Iterator[Table]:
 
     try:
         # This loader leaves every value a string, so that an intent can be called `no`.
-        entries = yaml.load("".join(source.parts()), yaml.BaseLoader)["nlu"]
-        run = [(n, _intent(entry)) for n, entry in enumerate(entries, 1) if "intent" in entry]
+        whole = yaml.load("".join(source.parts()), yaml.BaseLoader)
+        if "nlu" in whole:
+            run = [(n, _intent(item)) for n, item in enumerate(whole["nlu"], 1) if "intent" in item]
+        else:
+            run = list(enumerate(records.unwrapped({"intents": whole["intents"]}) or (), 1))
     except (yaml.YAMLError, LookupError, TypeError, AttributeError, RecursionError) as error:
         reason = " ".join(str(error).split())[:200]
-        raise FirthError(f"Cannot read {source.name} as Rasa's YAML ({reason}). Mend it.") from None
-    return records.tables([run], source, "Rasa YAML", "record")
+        raise FirthError(f"Cannot read {source.name} as YAML ({reason}). Mend it.") from None
+    return records.tables([run], source, "YAML", "record")
 
 
 def _intent(entry: Cell) -> Cell:

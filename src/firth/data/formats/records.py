@@ -29,9 +29,9 @@ def tables(
     if tool := next((tool for tool in _TOOLS if tool.matches(sample)), None):
         shaped = tool.reshaped(shaped, name)
     columns: dict[str, None] = {}
-    paths = None
+    paths = [name for name in source.layout.names if "." in name]
+    paths += [] if tool else _usual_paths(sample[0])  # a tool's own labels come first
     for run in filter(None, shaped):
-        paths = _nested_paths(run[0][1], source) if paths is None else paths
         records = [record for _, record in run]
         for path in paths:
             for record in records:
@@ -57,13 +57,15 @@ def unwrapped(value: Cell) -> list[Cell] | None:
         return [dict(zip(map(str, names), row, strict=True)) for row in rows or ()]
     if len(splits := _SPLITS.intersection(value)) > 1 and _all(list, cells):
         raise FirthError(f"The JSON holds the splits {sorted(splits)}. Save each as its own file.")
+    if "intents" in value and _all(dict, value.get("utterances")):  # LUIS lists them apart
+        return value["utterances"]
     for key in ("intents", "annotations", "common_examples"):
         if isinstance(value.get(key), list):
             return list(filter(None, value[key]))
     if len(lists := [item for item in cells if _all(dict, item)]) == 1:
         return lists[0]
-    if intents.is_mapping(value):
-        return [{"intent": name, "examples": examples} for name, examples in value.items()]
+    if named := intents.under_names(value):
+        return named
     if _all(list, cells) and len(set(map(len, cells))) == 1:
         return [dict(zip(value, row, strict=True)) for row in zip(*cells, strict=True)]
     if not _all(dict, cells):
@@ -89,15 +91,17 @@ def _record(value: Cell, number: int, name: str) -> Record:
             return {"text": value}
         case [str(text), dict(annotations)]:  # spaCy's
             return {"text": text} | annotations
+        case [str(text), str() | int() as label]:
+            return {"text": text, "label": label}
     raise FirthError(
         f"{name}, row {number:,}: {quote(value)} is not an object. "
         'Write each row as {"text": ..., "label": ...}.'
     )
 
 
-def _nested_paths(record: Record, source: Source) -> list[str]:
-    """Those that were named, such as `data.text`; and usual names that are only found inside."""
-    paths = [name for name in source.layout.names if "." in name]
+def _usual_paths(record: Record) -> list[str]:
+    """Usual names that are only found inside, such as `data.text`."""
+    paths = []
     outer = set(map(canonical, record))
     for key, inner in record.items():
         if isinstance(inner, dict) and len(names_in(list(record))) < 2:

@@ -1,4 +1,4 @@
-"""A sentence on each line, as `word/TAG`; or with `_` or `|` for the slash."""
+"""A sentence on each line, as `word/TAG`; or `word/POS/TAG`, or with `_`, `|` or `\\` between."""
 
 from collections.abc import Collection, Iterator
 
@@ -15,17 +15,20 @@ def matches(source: Source, known_tags: Collection[str] = ()) -> bool:
 
 def parse(source: Source) -> Iterator[Table]:
     joiner = _joiner(source) or "/"
+    tokens = " ".join(source.sample[:500]).split()
+    middle = min(token.count(joiner) for token in tokens) > 1
+    header = ["words", "pos", "tags"] if middle else ["words", "tags"]
     for run in source.lines():
-        table = Table(source.name, FORMAT, ["words", "tags"], [], [], unit="line")
+        table = Table(source.name, FORMAT, header, [], [], unit="line")
         for number, line in run:
-            parts = [token.rpartition(joiner) for token in line.split()]
-            if bare := next(("".join(part) for part in parts if not all(part)), None):
+            parts = [token.rsplit(joiner, len(header) - 1) for token in line.split()]
+            if bare := next((p for p in parts if len(p) < len(header) or not all(p)), None):
                 raise FirthError(
-                    f"{source.name}, line {number:,}: {quote(bare)} has no tag. Write each word as "
-                    f"word{joiner}TAG."
+                    f"{source.name}, line {number:,}: {quote(joiner.join(bare))} has no tag. "
+                    f"Write each word as word{joiner}TAG."
                 )
             if parts:
-                table.rows.append([[word for word, _, _ in parts], [tag for _, _, tag in parts]])
+                table.rows.append(list(map(list, zip(*parts, strict=True))))
                 table.numbers.append(number)
         if table.rows:
             yield table
@@ -34,7 +37,7 @@ def parse(source: Source) -> Iterator[Table]:
 def _joiner(source: Source, known_tags: Collection[str] = ()) -> str | None:
     lines = [line.split() for line in source.sample[:500] if line.strip() and source.signature]
     tokens = [token for line in lines for token in line]
-    for joiner in "/_|" if len(tokens) > len(lines) else "":
+    for joiner in "/_|\\" if len(tokens) > len(lines) else "":
         tags = [tag for word, _, tag in (t.rpartition(joiner) for t in tokens) if word and tag]
         if known_tags:
             tags = [tag for tag in tags if tag in known_tags]
