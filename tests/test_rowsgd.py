@@ -38,9 +38,15 @@ def loss_of(layer, loss, outputs, hidden, target, noise):
 
 
 def train(loop, layer, words, lows, highs, noise, first, last, rate):
-    plan = kernels.sampling.Plan(*np.array([words, [0] * len(words), lows, highs], np.int32))
+    windows = kernels.sampling.Windows(*np.array([words, [0] * len(words), lows, highs], np.int32))
     with layer.scratch() as scratch:
-        loop(plan, noise, layer.outputs, kernels.rowsgd.Stretch(first, last, rate, 0.0, 0), scratch)
+        loop(
+            windows,
+            noise,
+            layer.outputs,
+            kernels.rowsgd.Stretch(first, last, rate, 0.0, 0),
+            scratch,
+        )
     return scratch.loss
 
 
@@ -93,10 +99,10 @@ def test_a_step_follows_the_numerical_gradient(name, loss):
             assert taken == pytest.approx(slope, rel=0.01, abs=0.03)
 
 
-def reference_skipgram(inputs, outputs, plan, noise, rate):
+def reference_skipgram(inputs, outputs, windows, noise, rate):
     """Blocks of ten neighbours against tiles of six outputs, scored and then moved in pairs."""
-    for at, (target, low, high) in enumerate(zip(*plan, strict=True)):
-        near = [plan[0][i] for i in range(low, high) if i != at]
+    for at, (target, low, high) in enumerate(zip(*windows, strict=True)):
+        near = [windows[0][i] for i in range(low, high) if i != at]
         rows = np.array([target, *noise[at]])
         for block in (near[i : i + 10] for i in range(0, len(near), 10)):
             for tile in (rows[i : i + 6] for i in range(0, len(rows), 6)):
@@ -117,15 +123,15 @@ def test_skipgram_equals_a_numpy_reference(dim, window, negatives):
     inputs, outputs = (padded_copy(rng.normal(0, dim**-0.5, (200, dim))) for _ in range(2))
     expected = inputs.astype(float), outputs.astype(float)
     reach = rng.integers(1, window + 1, 60)
-    plan = (
+    windows = (
         rng.integers(0, 25, 60),
         np.maximum(places - reach, 0),
         np.minimum(places + reach + 1, 60),
     )
     noise = np.array([25 + rng.choice(175, negatives, False) for _ in places], np.int32)
     layer = OutputLayer(outputs, "negative", np.ones(200), negatives)
-    train(partial(kernels.rowsgd.skipgram, inputs, window), layer, *plan, noise, 0, 60, 0.05)
-    reference_skipgram(*expected, plan, noise, 0.05)
+    train(partial(kernels.rowsgd.skipgram, inputs, window), layer, *windows, noise, 0, 60, 0.05)
+    reference_skipgram(*expected, windows, noise, 0.05)
     np.testing.assert_allclose(inputs, expected[0], atol=2e-5)
     np.testing.assert_allclose(outputs, expected[1], atol=2e-5)
 
@@ -210,15 +216,15 @@ def planned_pairs(offsets, cuts, keep, shrink):
     """Pairs within a window of 4, in a corpus where each token is a word of its own."""
     ids, offsets, pairs = np.arange(len(keep), dtype=np.int32), np.array(offsets), []
     for start, end in pairwise(cuts):
-        plan = kernels.sampling.Plan(*np.zeros((4, end - start + 9), np.int32))
+        windows = kernels.sampling.Windows(*np.zeros((4, end - start + 9), np.int32))
         record = int(np.searchsorted(offsets, start, "right")) - 1
-        span = kernels.sampling.plan_windows(
-            ids, offsets, record, start, end, keep, 4, shrink, np.uint64(5), plan
+        span = kernels.sampling.sample_windows(
+            ids, offsets, record, start, end, keep, 4, shrink, np.uint64(5), windows
         )
         pairs += [
-            (plan.words[at], w)
+            (windows.words[at], w)
             for at in range(*span)
-            for w in plan.words[plan.lows[at] : plan.highs[at]]
+            for w in windows.words[windows.lows[at] : windows.highs[at]]
         ]
     return pairs
 

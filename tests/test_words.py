@@ -64,9 +64,9 @@ def test_the_shared_exports(shared):
     folder = shared / "inputs" / "exports"
     for name, count in (("segmented.txt", 10), ("turkish.txt", 5)):
         assert len(firth.SkipGram(dim=4, epochs=1).fit(folder / name).vectors) == count
-    for name in ("cjk_words", "hyphen_keys"):
+    chinese = [["学生", "喜欢", "北京"], ["学生", "喜欢", "北京"], ["今天", "天气"]]
+    for name, lines in (("cjk_words", chinese), ("hyphen_keys", [["e-mail"]])):
         peer = KeyedVectors.load_word2vec_format(folder / f"{name}.vec")
-        lines = (folder / f"{name}_texts.txt").read_text(encoding="utf-8").splitlines()
-        encoded = firth.read_vectors(folder / f"{name}.vec").encode(lines)
-        expected = [peer[line.split()].mean(axis=0) for line in lines]
+        encoded = firth.read_vectors(folder / f"{name}.vec").encode(folder / f"{name}_texts.txt")
+        expected = [peer[words].mean(axis=0) for words in lines]
         np.testing.assert_allclose(encoded, expected, atol=1e-6)

@@ -5,12 +5,12 @@ from collections import Counter
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from firth import catalog
 from firth.classify.audit import plain_form, shown
 from firth.core import modelfile
 from firth.core.errors import FirthError, flag, warn
+from firth.core.options import Facts
 from firth.data import files, offsets, tables
 from firth.data.dataset import Dataset
 from firth.data.decoding import Text
@@ -29,7 +29,7 @@ _ANY_FORMAT = (*tables.SIGNED, babi, word_rows, slashed, conll, delimited, heade
 _FEW_FILES = 4  # an archive of so many may hold vectors of several sizes
 
 
-def inspect(source: Dataset) -> dict[str, Any]:
+def inspect(source: Dataset) -> Facts:
     """The facts of one model, vector file, table or corpus. A model's checksums are all tested."""
     if len(source.paths) != 1:
         raise FirthError(f"Cannot inspect {source} together. Give one at a time.")
@@ -66,12 +66,12 @@ def inspect(source: Dataset) -> dict[str, Any]:
     return _table(tables.read_table(path, either), layout)
 
 
-def _loaded(path: str) -> dict[str, Any]:
+def _loaded(path: str) -> Facts:
     loaded = catalog.load(path, verify=True)
     return {"kind": "vectors" if loaded.kind == "vectors" else "model"} | loaded.describe()
 
 
-def _stories(stories: list[Story]) -> dict[str, Any]:
+def _stories(stories: list[Story]) -> Facts:
     return {
         "kind": "stories",
         "stories": len(
@@ -84,7 +84,7 @@ def _stories(stories: list[Story]) -> dict[str, Any]:
     }
 
 
-def _sentences(sentences: list[Sentence]) -> dict[str, Any]:
+def _sentences(sentences: list[Sentence]) -> Facts:
     tags = Counter(tag for sentence in sentences for tag in sentence.tags)
     columns = dict(sentences[0].columns)
     return {
@@ -98,7 +98,7 @@ def _sentences(sentences: list[Sentence]) -> dict[str, Any]:
     }
 
 
-def _table(table: Table, layout: Layout) -> dict[str, Any]:
+def _table(table: Table, layout: Layout) -> Facts:
     data = from_tables([table], replace(layout, symbolic=None), labels=None)
     if "label" not in data.columns and table.width > 1:
         warn(f"Found no column of labels in {table.name}. If there is one, give {flag('label')}.")
@@ -123,13 +123,13 @@ def _table(table: Table, layout: Layout) -> dict[str, Any]:
     }
 
 
-def _lengths(texts: list[Any]) -> dict[str, int]:
+def _lengths(texts: list[str] | list[tuple[str, ...]]) -> dict[str, int]:
     """In characters."""
     lengths = sorted(len(shown(text)) for text in texts)
     return {"shortest": lengths[0], "median": lengths[len(lengths) // 2], "longest": lengths[-1]}
 
 
-def _corpus(path: str, layout: Layout) -> dict[str, Any]:
+def _corpus(path: str, layout: Layout) -> Facts:
     corpus = read_corpus(Dataset([path], layout), Tokenizer(punctuation=False))
     if not len(corpus.ids):
         raise FirthError(f"{path} has no words. Check that it is the right file.")

@@ -124,9 +124,9 @@ class _Evidence:
             toward = np.zeros(self.count)
             toward[ranked[:2]] = np.array([1, -1]) / spreads[ranked[:2]]
             if share and (own := method.pulls(sample, toward)) is not None:
-                rivals: Any = [method.pulls(self._sample(author), toward) for author in ranked[:2]]
+                leaders: Any = [method.pulls(self._sample(author), toward) for author in ranked[:2]]
                 weights = (
-                    (own - sum(rivals) / 2)
+                    (own - sum(leaders) / 2)
                     * share
                     * calibrator.slopes[calibrator.bin_of(len(text))]
                 )

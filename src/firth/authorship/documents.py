@@ -46,7 +46,7 @@ def as_document(value: object, index: int, name: str = "") -> Document:
 
 
 def with_authors(
-    source: Source, labels: Any, groups: Values | None = None, **how: Any
+    source: Source, labels: Values | None, groups: Values | None = None, **how: Any
 ) -> list[Document]:
     """Without `labels`, the layout of the files must say who wrote each."""
     if labels is None and (files := as_dataset(source)):
@@ -88,7 +88,7 @@ def usable(documents: Sequence[Document]) -> tuple[list[Document], list[Words], 
     texts = list(map(words_of, documents))
     if empty := [d.name for d, text in zip(documents, texts, strict=True) if not len(text)]:
         warn(f"Left out {counted(len(empty), 'document')} with no words (first: {empty[0]}).")
-    numbers: dict[Any, int] = {}
+    numbers: dict[tuple[object, object], int] = {}
     firsts: dict[int, int] = {}
     works, copies, conflicts = {}, [], []
     for i, mark in enumerate(fingerprints([text.text for text in texts]).tolist()):

@@ -19,6 +19,7 @@ from firth.classify.task import NEVER, Task
 from firth.core import progress
 from firth.core.errors import FirthWarning
 from firth.core.modelfile import State, require
+from firth.core.options import Facts
 from firth.core.strings import offsets_of
 
 _PIECE = 50  # words
@@ -37,7 +38,7 @@ UNITS: dict[str, dict[str, int]] = {
 class Network(Method):
     usual_views = ("words",)
     classifier: ClassVar[Any]
-    settings: ClassVar[dict[str, Any]] = {}
+    settings: ClassVar[Facts] = {}
 
     def fit(self, sample: Sample, task: Task, works: np.ndarray) -> np.ndarray:
         texts, authors = (
@@ -91,4 +92,4 @@ class MLP(Network):
 
 class CNN(Network):
     name, classifier = "cnn", CNNClassifier
-    settings: ClassVar[dict[str, Any]] = {"dim": 32, "widths": "1,3", "rate": 0.01, "dropout": 0.3}
+    settings: ClassVar[Facts] = {"dim": 32, "widths": "1,3", "rate": 0.01, "dropout": 0.3}

@@ -73,8 +73,8 @@ class Verification(Verifier):
     def _wins(self, text: np.ndarray, candidate: np.ndarray, others: np.ndarray) -> float:
         """General Impostors: how often, on half the features, the candidate beats those drawn."""
         nearest = np.argsort(-np.einsum("of,f->o", others, text), kind="stable")[:_NEAREST]
-        rivals, halves = np.vstack([candidate, others[nearest]]), self._halves
-        likeness = (rivals * text) @ halves / np.sqrt(rivals**2 @ halves + 1e-12)
+        impostors, halves = np.vstack([candidate, others[nearest]]), self._halves
+        likeness = (impostors * text) @ halves / np.sqrt(impostors**2 @ halves + 1e-12)
         drawn = np.argsort(self._lots[: len(nearest)], axis=0)[:_DRAWN]
         return float((likeness[0] > np.take_along_axis(likeness[1:], drawn, 0).max(axis=0)).mean())
 

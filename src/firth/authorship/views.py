@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from firth.authorship.segments import Segment
 from firth.core import progress
 from firth.core.errors import FirthError, flag, listing, quote
 from firth.core.modelfile import State, require
+from firth.core.options import Facts
 from firth.core.strings import Strings, from_bytes
 from firth.encode.bag import Bag
 from firth.encode.rows import Rows
@@ -20,7 +21,7 @@ from firth.text.keytable import taken
 from firth.text.tokenizer import Tokenizer
 
 # The options of each view's bag.
-VIEWS: dict[str, dict[str, Any]] = {
+VIEWS: dict[str, Facts] = {
     "frequent": {"max_features": 1000},
     "words": {"max_features": 20_000},
     "word-ngrams": {"word_ngrams": 2, "max_features": 30_000},

@@ -21,7 +21,7 @@ from firth import __version__
 from firth.cluster import worker
 from firth.core import errors, progress
 from firth.core.errors import FirthError, counted, flag, quote
-from firth.core.workers import Team
+from firth.core.workers import Job, Result, Shared, Team
 
 _RETRIES = 5  # of work whose worker died
 # Left alone, Ray Data retries without end. Ray is phasing out the argument that says otherwise.
@@ -76,8 +76,8 @@ class RayCluster:
         ray.shutdown()
 
     def map(
-        self, work: Callable[[Any, Any], Any], shared: Any, jobs: Iterable[Any]
-    ) -> Iterator[Any]:
+        self, work: Callable[[Shared, Job], Result], shared: Shared, jobs: Iterable[Job]
+    ) -> Iterator[Result]:
         setting = self._setting._replace(threads=self._setting.threads or 1)
         common = worker.Parcel((work, shared))
         parcel, wants_gpu = ray.put(common.content), common.wants_gpu
@@ -107,7 +107,7 @@ class RayCluster:
         # Members reserve no cores, since there may be more shards than cores and all must run.
         actor: Any = ray.remote(num_cpus=0)(worker.Member)
 
-        def hire(shard: int, copy: Any) -> Any:
+        def hire(shard: int, copy: ray.ObjectRef) -> Any:
             nodes = list(_cores().items())
             node, cores = nodes[shard % len(nodes)]
             threads = self._setting.threads or max(1, cores // -(-self.shards // len(nodes)))
@@ -119,7 +119,7 @@ class RayCluster:
         members = [hire(shard, copy) for shard in range(self.shards)]
         del copy
 
-        def result(shard: int, asked: Any, message: Any, job: bytes) -> Any:
+        def result(shard: int, asked: ray.ObjectRef, message: ray.ObjectRef, job: bytes) -> Any:
             for _ in range(_RETRIES):
                 try:
                     return ray.get(asked)
@@ -130,7 +130,7 @@ class RayCluster:
                     asked = members[shard].do.remote(message, job)
             return ray.get(asked)
 
-        def team(message: Any, jobs: list[Any]) -> list[Any]:
+        def team(message: object, jobs: list[object]) -> list[Any]:
             sent, parcels = ray.put(worker.packed(message)), list(map(worker.packed, jobs))
             asked = [m.do.remote(sent, job) for m, job in zip(members, parcels, strict=True)]
             with _reported():

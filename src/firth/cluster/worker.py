@@ -53,7 +53,7 @@ def opened(outcome: bytes) -> Any:
     return result
 
 
-def _outcome(setting: Setting, work: Callable[[], Any]) -> bytes:
+def _outcome(setting: Setting, work: Callable[[], object]) -> bytes:
     result, error = None, None
     with warnings.catch_warnings(record=True) as caught, naming_flags(setting.on_command_line):
         warnings.simplefilter("always", FirthWarning)
@@ -71,13 +71,13 @@ def _outcome(setting: Setting, work: Callable[[], Any]) -> bytes:
 
 
 @lru_cache(maxsize=1)
-def _fetched(parcel: Any) -> Any:
+def _fetched(parcel: ray.ObjectRef) -> Any:
     """Once for each process, since it may hold a large model."""
     return pickle.loads(ray.get(parcel))
 
 
-def do_jobs(block: pyarrow.Table, parcel: Any, setting: Setting) -> pyarrow.Table:
-    def do(job: bytes) -> Any:
+def do_jobs(block: pyarrow.Table, parcel: ray.ObjectRef, setting: Setting) -> pyarrow.Table:
+    def do(job: bytes) -> object:
         work, shared = _fetched(parcel)
         return work(shared, pickle.loads(job))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from firth.core import modelfile, progress
 from firth.core.errors import FirthError, flag, warn
+from firth.core.options import Facts
 from firth.core.output import check_writable
 
 
@@ -30,7 +31,7 @@ class Checkpoint:
         if path and not resume and Path(path).exists():
             warn(f"Starting afresh; {path} will be replaced. To go on from it, give {_resume()}.")
 
-    def identify(self, model: str, options: dict[str, Any], data: Iterable[np.ndarray]) -> None:
+    def identify(self, model: str, options: Facts, data: Iterable[np.ndarray]) -> None:
         """Say what is being trained, so that a checkpoint of anything else is refused."""
         checksum = 0
         for array in data if self._path else ():
@@ -58,7 +59,7 @@ class Checkpoint:
             # Waiting for the disk every epoch is slow, and the checksums would catch a torn file.
             modelfile.write(self._path, self, durable=False)
 
-    def _check_identity(self, saved: dict[str, Any]) -> None:
+    def _check_identity(self, saved: Facts) -> None:
         for name, now in self._identity.items():
             if (then := saved.get(name)) != now:
                 change = "other text" if name == "corpus" else f"{name} {then}, not {now}"

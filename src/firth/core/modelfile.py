@@ -216,5 +216,5 @@ def _damaged(fault: str) -> str:
     return f"The file is damaged or was altered ({fault}). Copy it again, or train it again."
 
 
-def _checksum(root: Any) -> int:
+def _checksum(root: object) -> int:
     return zlib.crc32(json.dumps(root).encode())

@@ -1,9 +1,8 @@
 """An array that grows by appending, and moves to disk when it gets large."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,7 @@ def no_room() -> Iterator[None]:
 
 
 class Spool:
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: type[np.number]) -> None:
         self._dtype = np.dtype(dtype)
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
         self._length = 0
@@ -36,7 +35,7 @@ class Spool:
     def __del__(self) -> None:
         self._file.close()
 
-    def append(self, values: Any) -> None:
+    def append(self, values: np.ndarray | Sequence[int]) -> None:
         with no_room():
             self._file.write(np.ascontiguousarray(values, self._dtype).view(np.uint8).data)
             self._file.flush()

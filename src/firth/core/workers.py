@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+Shared = TypeVar("Shared")
 Kept = TypeVar("Kept")
 
 # Gives each shard's replica the one message and its own job, and returns their results in order.
@@ -21,7 +22,7 @@ class Cluster(Protocol):
     def shards(self) -> int: ...
 
     def map(
-        self, work: Callable[[Any, Job], Result], shared: Any, jobs: Iterable[Job]
+        self, work: Callable[[Shared, Job], Result], shared: Shared, jobs: Iterable[Job]
     ) -> Iterator[Result]:
         """`work(shared, job)` for each job, once and in order. `shared` is sent only once."""
 
@@ -46,7 +47,7 @@ def using(cluster: Cluster | None) -> Iterator[None]:
 
 
 def results(
-    work: Callable[[Any, Job], Result], shared: Any, items: Iterable[tuple[Kept, Job]]
+    work: Callable[[Shared, Job], Result], shared: Shared, items: Iterable[tuple[Kept, Job]]
 ) -> Iterator[tuple[Kept, Result]]:
     """Do each job, on the cluster or else here. What is paired with it waits for its result."""
     if (cluster := current()) is None:

@@ -16,7 +16,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeAlias, TypeVar, cast
 
 from firth.core import limits
 from firth.core.errors import FirthError, listing, quote, require_extra, warn
@@ -25,6 +25,9 @@ from firth.core.spool import no_room
 
 PathLike = str | os.PathLike[str]
 Bytes = bytes | Mapped
+Stream: TypeAlias = "io.BufferedReader[Any] | io.BufferedRandom"
+Value = TypeVar("Value")
+_Extract = Callable[[], Any]  # a stream of zipfile's or tarfile's
 
 STDIN = "-"
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
@@ -40,14 +43,14 @@ class NotTextError(FirthError):
     """A binary file where text was wanted."""
 
 
-def _open_zstd(stream: Any) -> Any:
+def _open_zstd(stream: Stream) -> io.RawIOBase:
     require_extra("parquet", "Reading a Zstandard file")
     import pyarrow
 
     return pyarrow.CompressedInputStream(stream, "zstd")
 
 
-_PACKERS: dict[bytes, Callable[[Any], Any]] = {
+_PACKERS: dict[bytes, Callable[[Stream], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
@@ -65,8 +68,8 @@ _CONTAINERS = {
 @dataclass(frozen=True)
 class Opened:
     name: str
-    stream: Any  # unpacked; a container's can seek
-    raw: Any  # before any decompression
+    stream: Stream  # unpacked; a container's can seek
+    raw: Stream  # before any decompression
     size: int  # of `raw`; 0 for a pipe
     stored: int  # the same, except inside a zip, which does its own unpacking
     container: str = ""  # zip, tar, workbook or Parquet
@@ -185,7 +188,9 @@ def opened(path: PathLike) -> Iterator[Opened]:
         if path == STDIN:
             if sys.stdin is None:
                 raise FirthError("Standard input is closed. Give a file.")
-            yield _unpacked(name, io.BufferedReader(_Counted(sys.stdin.buffer)), 0, stack)
+            yield _unpacked(
+                name, io.BufferedReader(_Counted(cast(Stream, sys.stdin.buffer))), 0, stack
+            )
         elif not Path(path).exists() and (outer := archive_around(path)):
             inside = Path(path).relative_to(outer).as_posix()
             members = {file.inside: file for file in stack.enter_context(contents(outer))}
@@ -193,7 +198,7 @@ def opened(path: PathLike) -> Iterator[Opened]:
                 raise FileNotFoundError
             yield stack.enter_context(members[inside].open())
         else:
-            raw: Any = stack.enter_context(Path(path).open("rb", buffering=1 << 16))
+            raw = stack.enter_context(io.BufferedReader(io.FileIO(path), 1 << 16))
             size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
             yield _unpacked(name, raw if size else io.BufferedReader(_Counted(raw)), size, stack)
 
@@ -228,7 +233,7 @@ def _reading(name: str) -> Iterator[None]:
 class _Counted(io.RawIOBase):
     """A pipe, which cannot tell how much has been read from it."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: Stream) -> None:
         self._stream, self.count = stream, 0
 
     def readable(self) -> bool:
@@ -244,7 +249,7 @@ class _Counted(io.RawIOBase):
         return len(block)
 
 
-def _unpacked(name: str, raw: Any, size: int, stack: ExitStack, stored: int = 0) -> Opened:
+def _unpacked(name: str, raw: Stream, size: int, stack: ExitStack, stored: int = 0) -> Opened:
     file = Opened(name, raw, raw, size, stored or size)
     for _ in range(_MOST_LAYERS):
         if not (unpack := _matching(_PACKERS, file.stream)):
@@ -253,19 +258,19 @@ def _unpacked(name: str, raw: Any, size: int, stack: ExitStack, stored: int = 0)
         file = replace(file, stream=stream)
     if not (container := _matching(_CONTAINERS, file.stream)):
         return file
-    stream = file.stream if _on_disk(file) else _spooled(file, stack)
+    seekable = file.stream if _on_disk(file) else _spooled(file, stack)
     if container == "zip":
-        with zipfile.ZipFile(stream) as archive:
+        with zipfile.ZipFile(seekable) as archive:
             names = set(archive.namelist())
-        stream.seek(0)
+        seekable.seek(0)
         if "content.xml" in names or any(name.startswith("xl/workbook.") for name in names):
             container = "workbook"
         elif "[Content_Types].xml" in names:
             raise NotTextError(f"{name} is an office document. Save it as plain text.")
-    return replace(file, stream=stream, container=container)
+    return replace(file, stream=seekable, container=container)
 
 
-def _matching(magics: dict[bytes, Any], stream: Any) -> Any:
+def _matching(magics: dict[bytes, Value], stream: Stream) -> Value | None:
     start = stream.peek(512)
     return next((value for magic, value in magics.items() if re.match(magic, start)), None)
 
@@ -274,7 +279,7 @@ def _on_disk(file: Opened) -> bool:
     return file.stream is file.raw and isinstance(file.raw.raw, io.FileIO)
 
 
-def _spooled(file: Opened, stack: ExitStack) -> Any:
+def _spooled(file: Opened, stack: ExitStack) -> Stream:
     copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     while block := file.stream.read(1 << 20):
         file.check_unpacked(copy.tell())
@@ -306,9 +311,7 @@ def _in_folder(folder: Path) -> list[File]:
 
 
 def _in_archive(file: Opened, stack: ExitStack) -> list[File]:
-    listed: list[
-        tuple[str, int, int, Callable[[], Any]]
-    ]  # name, size, size as stored, and how to open it
+    listed: list[tuple[str, int, int, _Extract]]  # name, size, size as stored, and how to open it
     if file.container == "zip":
         zipped = stack.enter_context(zipfile.ZipFile(file.stream))
         entries = [entry for entry in zipped.infolist() if not entry.is_dir()]
@@ -324,7 +327,7 @@ def _in_archive(file: Opened, stack: ExitStack) -> list[File]:
         ]
 
     @contextmanager
-    def open_member(name: str, size: int, stored: int, extract: Any) -> Iterator[Opened]:
+    def open_member(name: str, size: int, stored: int, extract: _Extract) -> Iterator[Opened]:
         with _reading(name), ExitStack() as inner:
             try:
                 raw = io.BufferedReader(inner.enter_context(extract()), 1 << 16)

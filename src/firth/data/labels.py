@@ -80,7 +80,8 @@ def _are_scores(rows: Sequence[Sequence[Label]], others: list[Label]) -> bool:
     """A list of labels has no fractions, and names none twice."""
     if any(isinstance(item, float) and 0 < item < 1 for item in others):
         return True
-    return 2 * sum(len(set(row)) < len(row) for row in rows) > len(rows)
+    repeats = sum(len(set(row)) < len(row) for row in rows)
+    return 2 * repeats > len(rows) and 2 * len(others) < sum(map(len, rows))
 
 
 def label_in(cell: Cell) -> RowLabels:

@@ -19,6 +19,7 @@ from firth.core.strings import to_bytes
 from firth.data import files
 from firth.data.decoding import Text
 from firth.data.files import File, PathLike, few
+from firth.data.labels import Label
 
 _MOST_XML_BYTES = 200 << 20
 _WORD_MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -42,8 +43,8 @@ class Document:
     name: str
     text: str
     sha256: str  # of its file; or of the text in UTF-8, if that is not a file by itself
-    author: Any = None
-    group: Any = None
+    author: Label | None = None
+    group: object = None
     path: str | None = None
     id: str | None = None
     guessed: str | None = None  # its encoding, if that had to be guessed

@@ -1,7 +1,5 @@
 """Parallel text: sentences and their translations."""
 
-from typing import Any
-
 from firth.core.errors import FirthError, counted, flag, quote
 from firth.data import tables
 from firth.data.columns import find_columns
@@ -9,11 +7,12 @@ from firth.data.dataset import Dataset, as_dataset
 from firth.data.decoding import read_text, split_lines
 from firth.data.table import FOLDER, LINES, as_string
 from firth.data.texts import as_texts
+from firth.data.types import Source
 
 _SOURCES, _TARGETS = ("source", "src"), ("target", "tgt", "translation")
 
 
-def parallel_text(sources: Any, targets: Any = None) -> tuple[list[str], list[str]]:
+def parallel_text(sources: Source, targets: Source | None = None) -> tuple[list[str], list[str]]:
     """From two lists, two files with a sentence on each line, or one table with two columns."""
     if targets is None:
         given = as_dataset(sources)
@@ -39,7 +38,7 @@ def parallel_text(sources: Any, targets: Any = None) -> tuple[list[str], list[st
     return left, right
 
 
-def _side(source: Any, role: str) -> tuple[list[str], str]:
+def _side(source: Source, role: str) -> tuple[list[str], str]:
     if (given := as_dataset(source)) is None:
         return as_texts(source), role
     texts = (read_text(path, given.layout.encoding) for path in given.paths)

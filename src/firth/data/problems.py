@@ -1,11 +1,10 @@
 """Verification problems, as PAN lays them out: a folder for each, or lines of `pairs.jsonl`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.data import files, tables
@@ -119,7 +118,7 @@ def _truth_beside(path: PathLike) -> Path:
 
 
 def _truth(path: PathLike, encoding: str | None) -> Iterator[tuple[str, bool]]:
-    rows: Any = _records(path, "same", encoding)
+    rows: Iterable[tuple[str, str, Cell]] = _records(path, "same", encoding)
     if files.suffix(path) == ".txt":
         lines = enumerate(map(str.split, split_lines(read_text(path, encoding))), 1)
         rows = ((f"{path}, line {n:,}", " ".join(row[:-1]), row[-1]) for n, row in lines if row)
@@ -129,7 +128,7 @@ def _truth(path: PathLike, encoding: str | None) -> Iterator[tuple[str, bool]]:
         yield name, ANSWERS[str(answer).lower()]
 
 
-def _answered(problems: list[Problem], keys: list[Any], encoding: str | None) -> list[Problem]:
+def _answered(problems: list[Problem], keys: list[PathLike], encoding: str | None) -> list[Problem]:
     answers = dict(item for key in keys for item in _truth(key, encoding))
     if missing := [problem.id for problem in problems if problem.id not in answers]:
         raise FirthError(f"{keys[0]} has no answer for {listing(missing)}. Add one for each.")

@@ -165,7 +165,8 @@ def _sentence_ids(table: Table) -> list[int]:
     """The columns that are named so; or else the first that looks it."""
     names = map(canonical, table.header or ())
     named = [i for i, name in enumerate(names) if SENTENCE_ID.fullmatch(name)]
-    alike = (i for i in range(table.width) if word_rows.are_sentence_ids(table.column(i)))
+    places = range(table.width if table.header else 1)
+    alike = (i for i in places if word_rows.are_sentence_ids(table.column(i)))
     return named if named or table.width < 3 else list(islice(alike, 1))
 
 

@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,9 @@ from firth.data.dataset import Dataset, as_dataset
 from firth.data.formats import babi, delimited, jsons, lines
 from firth.data.layout import Layout
 from firth.data.names import canonical
-from firth.data.table import LINES, Table
+from firth.data.table import LINES, Cell, Table
 from firth.data.texts import as_rows, is_missing
+from firth.data.types import Source
 
 _FACT_KEYS = ("facts", "story", "context")
 
@@ -32,7 +32,7 @@ class Story:
     answer: str | None = None  # a list is joined by commas
     support: tuple[int, ...] = ()  # indices into `facts`, in the order given
     place: str = ""
-    id: Any = None
+    id: Cell = None
     source: int | None = None  # the same for questions about one story
 
     def __iter__(self) -> Iterator[str]:
@@ -52,14 +52,16 @@ class Story:
         return replace(self, facts=tuple(facts), support=tuple(support))
 
 
-def as_stories(source: Any) -> list[Story]:
+def as_stories(source: Source) -> list[Story]:
     """From files, or from dicts with `facts` and `question`, or from pairs of the two."""
     if given := as_dataset(source):
         whole = (tables.read_table(path, given.layout, tables.STORIES) for path in given.paths)
         return [story for table in whole for story in stories_in(table)]
     if isinstance(source, Mapping):
         raise FirthError("Expected a list of stories, got one. For one, write [it].")
-    items = source.to_dict("records") if hasattr(source, "itertuples") else source
+    items: object = source
+    if hasattr(source, "itertuples") and hasattr(source, "to_dict"):  # a frame of pandas
+        items = source.to_dict("records")
     return [as_story(item, f"Story {i}") for i, item in enumerate(as_rows(items, "stories"))]
 
 
@@ -122,7 +124,7 @@ def story_in(text: str) -> Story:
     return Story(tuple(facts), question)
 
 
-def as_story(item: Any, place: str) -> Story:
+def as_story(item: object, place: str) -> Story:
     if isinstance(item, Story):
         return item
     if isinstance(item, list | tuple) and len(item) == 2:
@@ -152,7 +154,7 @@ def as_story(item: Any, place: str) -> Story:
     return Story(facts, item["question"], answer, indices, place, item.get("id"))
 
 
-def as_answer(value: Any) -> str | None:
+def as_answer(value: object) -> str | None:
     if is_missing(value):
         return None
     parts = value if isinstance(value, list | tuple) else str(value).split(",")

@@ -94,7 +94,7 @@ def read_table(path: PathLike, layout: Layout, formats: Formats = TABLES) -> Tab
 
 
 def parse_table(text: str, name: str, layout: Layout, formats: Formats = TABLES) -> Table:
-    stream = io.BytesIO(data := text.encode(errors="replace"))
+    stream = io.BufferedReader(io.BytesIO(data := text.encode(errors="replace")))
     file = Opened(name, stream, stream, len(data), len(data))
     return joined(runs_of(Source(file, layout), formats), name)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from firth.core import limits, progress
 from firth.core.errors import FirthError, flag, quote, warn
-from firth.data import files, tables
+from firth.data import files, tables, types
 from firth.data.columns import Columns, find_columns
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.decoding import BLOCK_BYTES
@@ -19,7 +19,7 @@ from firth.data.names import names_in
 from firth.data.table import Table
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     """None, NaN, or pandas' NA."""
     return (
         value is None
@@ -28,7 +28,7 @@ def is_missing(value: Any) -> bool:
     )
 
 
-def as_rows(values: Any, what: str) -> list[Any]:
+def as_rows(values: object, what: str) -> list[Any]:
     """A list, array, iterator, or pandas or polars column or frame, as a list of Python values."""
     if isinstance(values, str | bytes | os.PathLike) or not isinstance(values, Iterable):
         raise FirthError(f"Expected a list of {what}, got {quote(values)}. For one, write [it].")
@@ -51,7 +51,7 @@ def named_files(source: object) -> Dataset | None:
     return as_dataset(source)
 
 
-def as_texts(values: Any) -> list[str]:
+def as_texts(values: object) -> list[str]:
     """A column of texts, or those in some files, as a list. A missing value is an empty text."""
     if source := named_files(values):
         return [text for run in read_inputs(source) for text in run.texts]
@@ -64,7 +64,7 @@ def as_texts(values: Any) -> list[str]:
     return [row if type(row) is str else as_text(row, i) for i, row in enumerate(rows)]
 
 
-def as_text(value: Any, index: int) -> str:
+def as_text(value: object, index: int) -> str:
     if isinstance(value, list | tuple) and len(value) == 1:  # a row of a one-column frame
         value = value[0]
     if isinstance(value, str):
@@ -77,7 +77,7 @@ def as_text(value: Any, index: int) -> str:
     )
 
 
-def as_words(row: Any, index: int) -> list[str]:
+def as_words(row: object, index: int) -> list[str]:
     """A sentence that comes split into words."""
     words = row if type(row) is list else as_rows(row, "words")
     try:
@@ -89,7 +89,7 @@ def as_words(row: Any, index: int) -> list[str]:
     return words
 
 
-def documents_of(corpus: Any) -> list[list[str]]:
+def documents_of(corpus: types.Source) -> list[list[str]]:
     """The lines of each document: a text, a table's row, a file, or what blank lines set apart."""
     given = as_dataset(corpus)
     text = "".join(running_text(given, "\n\n")) if given else "\n\n".join(as_texts(corpus))
@@ -100,7 +100,7 @@ def documents_of(corpus: Any) -> list[list[str]]:
     return list(filter(None, documents))
 
 
-def lines_of(corpus: Any) -> list[str]:
+def lines_of(corpus: types.Source) -> list[str]:
     """Of files, or of texts, without the blank ones."""
     return [line for document in documents_of(corpus) for line in document]
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
+from firth import kernels
 from firth.core import progress
 from firth.core.aligned import padded, padded_width
 from firth.core.checkpoint import Checkpoint
@@ -201,9 +202,9 @@ class Doc2Vec(Predictive):
 def _as_one_document(loop: Loop) -> Loop:
     """Passes over a text are records of their own, so that windows end, but share one row."""
 
-    def run(plan: Any, *rest: Any) -> None:
-        plan.records[:] = 0
-        loop(plan, *rest)
+    def run(windows: "kernels.sampling.Windows", *rest: object) -> None:
+        windows.records[:] = 0
+        loop(windows, *rest)
 
     return run
 

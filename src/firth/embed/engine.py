@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from firth.core.strings import offsets_of
 from firth.text.corpus import Corpus
 
 Loss = Literal["negative", "hierarchical", "nce", "softmax"]
-# A kernel with its input rows bound: it takes a plan, noise, outputs, a stretch and scratch.
+# A kernel with its input rows bound: it takes windows, noise, outputs, a stretch and scratch.
 Loop = Callable[..., None]
 
 _JOB_TOKENS = 1 << 15
@@ -32,7 +32,7 @@ def huffman_paths(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     leaves = len(counts)
     order = np.argsort(-counts, kind="stable").tolist()
-    weights: list[Any] = counts.tolist()
+    weights: list[int] = counts.tolist()
     links = np.full(2 * leaves - 1, -1)
     inner = leaves  # the lightest inner node not yet joined; they are made in order of weight
     for node in range(leaves - 1):
@@ -118,7 +118,7 @@ class OutputLayer:
         return np.hstack([stream[lag : lag + steps] for lag in lags[::-1]])
 
     @contextmanager
-    def scratch(self, threads: int = 1) -> Iterator[Any]:
+    def scratch(self, threads: int = 1) -> Iterator["kernels.step.Scratch"]:
         """Working arrays for one job, with its own copy of the busiest output rows.
 
         Most steps visit the top of a Huffman tree or a very common word, and threads that shared
@@ -197,18 +197,18 @@ class WindowTrainer:
         """Train on some tokens. Returns the sum of the losses measured, and their number."""
         room = np.zeros((4, end - start + 2 * self.window + 1), np.int32)
         record = int(np.searchsorted(offsets, start, "right")) - 1
-        first, last = kernels.sampling.plan_windows(
+        first, last = kernels.sampling.sample_windows(
             ids, offsets, record, start, end, self.keep, self.window, self.shrink, seed,
-            kernels.sampling.Plan(*room),
+            kernels.sampling.Windows(*room),
         )  # fmt: skip
         if first >= last:
             return np.zeros(2)
-        plan = kernels.sampling.Plan(*room[:, : room[3].max()])
+        windows = kernels.sampling.Windows(*room[:, : room[3].max()])
         noise = self.layer.noise(last, seed ^ np.uint64((start + 1) * 0x632BE5AB % 2**64))
         decay = float(rates[0] - rates[1]) / (last - first)
         stretch = kernels.rowsgd.Stretch(first, last, float(rates[0]), decay, measure_mask)
         with self.layer.scratch(threads) as scratch:
-            self.make_loop()(plan, noise, self.layer.outputs, stretch, scratch)
+            self.make_loop()(windows, noise, self.layer.outputs, stretch, scratch)
         return scratch.loss
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from firth.kernels.jit import inline, kernel
 from firth.kernels.linear import Sparse
-from firth.kernels.sampling import Plan
+from firth.kernels.sampling import Windows
 from firth.kernels.simd import WIDTH, add_scaled, clear, fma, load, prefetch_row, row_of, store
 from firth.kernels.step import (
     BLOCK,
@@ -24,7 +24,7 @@ from firth.kernels.step import (
 
 
 class Stretch(NamedTuple):
-    """Which tokens of a plan to train on, and how fast."""
+    """Which of the sampled tokens to train on, and how fast."""
 
     first: int
     last: int
@@ -37,16 +37,18 @@ class Stretch(NamedTuple):
 def _learn_token(
     count: int,
     at: int,
-    plan: Plan,
+    windows: Windows,
     noise: np.ndarray,
     outputs: Outputs,
     stretch: Stretch,
     scratch: Scratch,
 ) -> None:
     ahead = min(at + 2, stretch.last - 1)
-    prefetch_step(outputs, plan.words[ahead], noise, ahead, len(scratch.own))
+    prefetch_step(outputs, windows.words[ahead], noise, ahead, len(scratch.own))
     rate = np.float32(stretch.rate - stretch.decay * (at - stretch.first))
-    learn(count, outputs, plan.words[at], noise, at, rate, at & stretch.measure_mask == 0, scratch)
+    learn(
+        count, outputs, windows.words[at], noise, at, rate, at & stretch.measure_mask == 0, scratch
+    )
 
 
 @inline
@@ -54,27 +56,27 @@ def _learn_window(
     inputs: np.ndarray,
     ring: int,
     at: int,
-    plan: Plan,
+    windows: Windows,
     noise: np.ndarray,
     outputs: Outputs,
     stretch: Stretch,
     scratch: Scratch,
 ) -> None:
     """Predict a word from each neighbour, whose row is its word's or else its place in a ring."""
-    size = plan.highs[at] - plan.lows[at] - 1
+    size = windows.highs[at] - windows.lows[at] - 1
     for done in range(0, size, BLOCK):
         count = min(BLOCK, size - done)
         for i in range(count):
-            place = plan.lows[at] + done + i
+            place = windows.lows[at] + done + i
             place += place >= at
-            row = row_of(inputs, place & (ring - 1) if ring else plan.words[place])
+            row = row_of(inputs, place & (ring - 1) if ring else windows.words[place])
             scratch.hidden[i] = scratch.into[i] = row
-        _learn_token(count, at, plan, noise, outputs, stretch, scratch)
+        _learn_token(count, at, windows, noise, outputs, stretch, scratch)
 
 
 @inline
-def _prefetch_word(inputs: np.ndarray, plan: Plan, at: int) -> None:
-    prefetch_row(row_of(inputs, plan.words[min(at, len(plan.words) - 1)]), inputs.shape[1])
+def _prefetch_word(inputs: np.ndarray, windows: Windows, at: int) -> None:
+    prefetch_row(row_of(inputs, windows.words[min(at, len(windows.words) - 1)]), inputs.shape[1])
 
 
 @inline
@@ -121,15 +123,15 @@ def _spread(change: int, inputs: np.ndarray, rows: np.ndarray, start: int, end: 
 def skipgram(
     inputs: np.ndarray,
     window: int,
-    plan: Plan,
+    windows: Windows,
     noise: np.ndarray,
     outputs: Outputs,
     stretch: Stretch,
     scratch: Scratch,
 ) -> None:
     for at in range(stretch.first, stretch.last):
-        _prefetch_word(inputs, plan, at + window + 2)
-        _learn_window(inputs, 0, at, plan, noise, outputs, stretch, scratch)
+        _prefetch_word(inputs, windows, at + window + 2)
+        _learn_window(inputs, 0, at, windows, noise, outputs, stretch, scratch)
 
 
 @kernel
@@ -139,7 +141,7 @@ def subword(
     rows: np.ndarray,
     ring: np.ndarray,
     window: int,
-    plan: Plan,
+    windows: Windows,
     noise: np.ndarray,
     outputs: Outputs,
     stretch: Stretch,
@@ -152,10 +154,10 @@ def subword(
     back to its rows when it leaves. So its twenty or so rows are visited twice, not ten times.
     """
     size, width = len(ring) // 2, ring.shape[1]
-    begin, end = max(0, stretch.first - window), min(stretch.last + window, len(plan.words))
+    begin, end = max(0, stretch.first - window), min(stretch.last + window, len(windows.words))
     for newest in range(begin, end + 2 * window):
         if newest < end:
-            word, coming = plan.words[newest], plan.words[min(newest + 1, end - 1)]
+            word, coming = windows.words[newest], windows.words[min(newest + 1, end - 1)]
             mean, origin = (
                 row_of(ring, newest & (size - 1)),
                 row_of(ring, size + (newest & (size - 1))),
@@ -173,10 +175,10 @@ def subword(
             for column in range(0, width, WIDTH):
                 store(origin, column, load(mean, column))
         if stretch.first <= newest - window < stretch.last:
-            _learn_window(ring, size, newest - window, plan, noise, outputs, stretch, scratch)
+            _learn_window(ring, size, newest - window, windows, noise, outputs, stretch, scratch)
         oldest = newest - 2 * window
         if oldest >= begin:
-            word, slot = plan.words[oldest], oldest & (size - 1)
+            word, slot = windows.words[oldest], oldest & (size - 1)
             add_scaled(row_of(ring, slot), row_of(ring, size + slot), np.float32(-1), width)
             _spread(row_of(ring, slot), inputs, rows, starts[word], starts[word + 1])
 
@@ -187,7 +189,7 @@ def context(
     documents: np.ndarray,
     work: np.ndarray,
     near: np.ndarray,
-    plan: Plan,
+    windows: Windows,
     noise: np.ndarray,
     outputs: Outputs,
     stretch: Stretch,
@@ -206,13 +208,17 @@ def context(
     change = scratch.into[0] = row_of(work, 1)
     for at in range(stretch.first, stretch.last):
         if window:
-            _prefetch_word(inputs, plan, at + window + 2)
-        low, high, document = plan.lows[at], plan.highs[at], row_of(documents, plan.records[at])
+            _prefetch_word(inputs, windows, at + window + 2)
+        low, high, document = (
+            windows.lows[at],
+            windows.highs[at],
+            row_of(documents, windows.records[at]),
+        )
         size = high - low - 1
         if size + own == 0:
             continue
         for i in range(size):
-            near[i] = plan.words[low + i + (low + i >= at)]
+            near[i] = windows.words[low + i + (low + i >= at)]
         share = np.float32(1 if ordered else 1 / (size + own))
         clear(hidden, 2 * work.shape[1])
         if own:
@@ -224,7 +230,7 @@ def context(
         else:
             for i in range(0, size, 4):
                 _add_four(hidden, inputs, near, i, size, share, scratch)
-        _learn_token(1, at, plan, noise, outputs, stretch, scratch)
+        _learn_token(1, at, windows, noise, outputs, stretch, scratch)
         if own:
             add_scaled(document, change + middle, np.float32(1), width)
         if outputs.learning and ordered:

@@ -10,7 +10,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 
 
-class Plan(NamedTuple):
+class Windows(NamedTuple):
     """The tokens that survive subsampling in a stretch of corpus, and each one's window."""
 
     words: np.ndarray
@@ -39,7 +39,7 @@ def _survives(ids: np.ndarray, at: int, keep: np.ndarray, seed: np.uint64) -> bo
 
 
 @kernel
-def plan_windows(
+def sample_windows(
     ids: np.ndarray,
     offsets: np.ndarray,
     record: int,
@@ -49,11 +49,11 @@ def plan_windows(
     window: int,
     shrink: bool,
     seed: np.uint64,
-    plan: Plan,
+    windows: Windows,
 ) -> tuple[int, int]:
-    """Plan the tokens from `start`, which is in `record`, to `end`; return their range in the plan.
+    """Sample the tokens from `start`, which is in `record`, to `end`; return their new range.
 
-    A window's worth of tokens on either side is planned as context only, so cutting a long
+    A window's worth of tokens on either side is sampled as context only, so cutting a long
     record into jobs loses no pair.
     """
     at, first = start, 0
@@ -64,18 +64,21 @@ def plan_windows(
     while at < end:
         record_start, stop = count, min(end, offsets[record + 1])
         while at < stop:
-            plan.words[count] = ids[np.uint64(at)]
+            windows.words[count] = ids[np.uint64(at)]
             count += _survives(ids, at, keep, seed)  # no branch to mispredict
             at += 1
         last = count
         while at < offsets[record + 1] and count < last + window:
-            plan.words[count] = ids[at]
+            windows.words[count] = ids[at]
             count += _survives(ids, at, keep, seed)
             at += 1
         for i in range(record_start, count):
             reach = 1 + below(random_bits(~seed, start + i), window) if shrink else window
-            plan.lows[i], plan.highs[i] = max(i - reach, record_start), min(i + reach + 1, count)
-            plan.records[i] = record
+            windows.lows[i], windows.highs[i] = (
+                max(i - reach, record_start),
+                min(i + reach + 1, count),
+            )
+            windows.records[i] = record
         record += 1
     return first, last
 

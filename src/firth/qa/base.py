@@ -4,7 +4,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -144,10 +144,10 @@ class Answerer(Classifier, NeuralModel):
     def _memories(self, stories: list[Story]) -> Memories:
         return Memories.of(stories, self._lexicon, by_word=False, most=self.max_facts)
 
-    def _accept(self, texts: Source, *, training: bool) -> list[Any]:
+    def _accept(self, texts: Source, *, training: bool) -> list[Story]:
         return as_stories(texts)
 
-    def _unlabelled(self, texts: Source) -> Any:
+    def _unlabelled(self, texts: Source) -> Source:
         return texts  # `_accept` reads files of stories
 
     def _parts(self, rows: int) -> int:
@@ -178,7 +178,7 @@ class Answerer(Classifier, NeuralModel):
         asked = stories.sentences.any(stories.sentences.ids[:, 0] > 0)[stories.questions]
         return Scored(self._scores(stories), asked, np.zeros(len(texts), bool))
 
-    def _caution(self, texts: list[Any]) -> None:
+    def _caution(self, texts: list[Story]) -> None:
         self._report_cut(texts)
         self._point_out(dict.fromkeys(s for story in texts for s in story))
 
@@ -209,7 +209,9 @@ class Answerer(Classifier, NeuralModel):
         self._restore_network(state)
 
 
-def _answered(source: Source, answers: Any, context: int | None) -> tuple[list[Story], list[Any]]:
+def _answered(
+    source: Source, answers: Values | None, context: int | None
+) -> tuple[list[Story], list[str | None]]:
     stories = narrowed(as_stories(source), context)
     if answers is not None:
         return stories, list(map(as_answer, as_rows(answers, "answers")))

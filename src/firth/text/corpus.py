@@ -1,10 +1,10 @@
 """A corpus, encoded once as flat word ids and record offsets. Epochs never tokenize again."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -13,8 +13,12 @@ from firth.core.errors import FirthError, quote, warn
 from firth.core.spool import Spool
 from firth.core.strings import Strings, offsets_of
 from firth.data.texts import as_dataset, as_rows, as_text, running_text
+from firth.data.types import Source
 from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, positions_in, taken
 from firth.text.tokenizer import Spans, Tokenizer, is_segmented
+
+Batch = TypeVar("Batch")
+Record = TypeVar("Record", bound=Sequence[str])  # a text, or its tokens
 
 CHUNK_TOKENS = 1 << 20
 _BATCH_CHARACTERS = 1 << 19
@@ -67,7 +71,7 @@ class Corpus:
         return replace(self, ids=ids.finish(), offsets=offsets.finish())
 
 
-def read_corpus(source: Any, tokenizer: Tokenizer, *, adapt: bool = True) -> Corpus:
+def read_corpus(source: Source, tokenizer: Tokenizer, *, adapt: bool = True) -> Corpus:
     """Encode files, or any iterable of texts or of token lists, in one pass.
 
     Token lists are taken as they are, and so is Chinese or the like that has been split into
@@ -79,7 +83,7 @@ def read_corpus(source: Any, tokenizer: Tokenizer, *, adapt: bool = True) -> Cor
         tokenizer = _adapted(tokenizer, start) if adapt else tokenizer
         return _encode(partial(_split_lines, tokenizer), chain([start], blocks), tokenizer)
     is_column = hasattr(source, "shape") or not isinstance(source, Iterable)
-    items = iter(as_rows(source, "texts") if is_column else source)
+    items = iter(as_rows(source, "texts") if is_column else cast(Iterable[Sequence[str]], source))
     first = next(items, "")
     if not isinstance(first, list | tuple) or (is_column and len(first) == 1):
         texts = (as_text(item, i) for i, item in enumerate(chain([first], items)))
@@ -104,7 +108,7 @@ def _split_lines(tokenizer: Tokenizer, block: str) -> Spans:
     return Spans(data, starts, ends, np.searchsorted(starts, np.append(0, breaks)))
 
 
-def _given_tokens(records: list[Any]) -> Spans:
+def _given_tokens(records: list[Sequence[str]]) -> Spans:
     for record in records:
         if isinstance(record, str) or not all(isinstance(token, str) for token in record):
             raise FirthError(
@@ -116,7 +120,7 @@ def _given_tokens(records: list[Any]) -> Spans:
     return Spans(tokens.data, tokens.offsets[:-1], tokens.offsets[1:], offsets)
 
 
-def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+def _batches(items: Iterable[Record]) -> Iterator[list[Record]]:
     batch, size = [], 0
     with progress.task("reading", None, "texts") as advance:
         for item in items:
@@ -129,13 +133,15 @@ def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
     yield batch
 
 
-def _encode(split: Callable[[Any], Spans], batches: Iterable[Any], tokenizer: Tokenizer) -> Corpus:
+def _encode(
+    split: Callable[[Batch], Spans], batches: Iterable[Batch], tokenizer: Tokenizer
+) -> Corpus:
     if (cluster := workers.current()) is None:
         return _numbered(map(split, batches), tokenizer)
     return _joined(cluster.map(partial(_shard, split), tokenizer, batches), tokenizer)
 
 
-def _shard(split: Callable[[Any], Spans], tokenizer: Tokenizer, batch: Any) -> Corpus:
+def _shard(split: Callable[[Batch], Spans], tokenizer: Tokenizer, batch: Batch) -> Corpus:
     return _numbered([split(batch)], tokenizer)
 
 
@@ -162,16 +168,16 @@ def _numbered(batches: Iterable[Spans], tokenizer: Tokenizer) -> Corpus:
     offsets.append([0])
     for data, starts, ends, breaks in batches:
         known = len(spellings)
-        found, new = spellings.add(hash_spans(data, starts, ends))
+        numbers, new = spellings.add(hash_spans(data, starts, ends))
         if len(spellings) > len(word_of):
             word_of = np.pad(word_of, (0, len(spellings)))
             counts = np.pad(counts, (0, len(spellings)))
         normal = tokenizer.normalize_all(gathered(data, starts[new], ends[new]))
         word_of[known : len(spellings)], new = words.add(hash_strings(normal))
         names.append(taken(normal, new))
-        found = word_of.take(found)
-        np.add.at(counts, found, 1)
+        numbers = word_of.take(numbers)
+        np.add.at(counts, numbers, 1)
         offsets.append(len(ids) + breaks[1:])
-        ids.append(found)
+        ids.append(numbers)
     vocabulary = Strings.joined(names), counts[: len(words)]
     return Corpus(*vocabulary, ids.finish(), offsets.finish(), tokenizer)

@@ -18,14 +18,14 @@ def find_phrases(corpus: Corpus, min_count: int, threshold: float) -> frozenset[
 
     That is 0 for words that meet by chance, and 1 for words that are never apart.
     """
-    found = set()
+    phrases = set()
     log_chances = np.log(corpus.counts / len(corpus.ids))
     for pairs, counts in count_pairs(corpus, [1], ordered=True, budget=_BUDGET):
         together = np.log(counts / len(corpus.ids))
         scores = (together - log_chances[pairs].sum(axis=1)) / -together
         chosen = pairs[(counts >= min_count) & (scores >= threshold)]
-        found |= {(corpus.words[left], corpus.words[right]) for left, right in chosen.tolist()}
-    return frozenset(found)
+        phrases |= {(corpus.words[left], corpus.words[right]) for left, right in chosen.tolist()}
+    return frozenset(phrases)
 
 
 def join_phrases(corpus: Corpus) -> Corpus:
@@ -43,14 +43,14 @@ def join_phrases(corpus: Corpus) -> Corpus:
         swallowed = False  # whether the last chunk's last token took this chunk's first
         for start, end in corpus.chunks():
             tokens = np.append(corpus.ids[start : end + 1], 0).astype(np.uint64)[: end - start + 1]
-            found = table.find(tokens[:-1] << np.uint64(32) | tokens[1:])
+            pairs = table.find(tokens[:-1] << np.uint64(32) | tokens[1:])
             first, last = np.searchsorted(corpus.offsets, [start, end], "right")
-            found[corpus.offsets[first:last] - 1 - start] = -1  # not across the end of a record
-            found[: int(swallowed)] = -1
+            pairs[corpus.offsets[first:last] - 1 - start] = -1  # not across the end of a record
+            pairs[: int(swallowed)] = -1
             # In a run of overlapping pairs, every other one is joined.
-            places = np.arange(len(found))
-            joins = (places - np.maximum.accumulate(np.where(found < 0, places, -1))) % 2 == 1
-            chunk = np.where(joins, joined_ids[found], corpus.ids[start:end])
+            places = np.arange(len(pairs))
+            joins = (places - np.maximum.accumulate(np.where(pairs < 0, places, -1))) % 2 == 1
+            chunk = np.where(joins, joined_ids[pairs], corpus.ids[start:end])
             chunk[np.append(swallowed, joins[:-1])] = -1
             swallowed = bool(joins[-1])
             np.add.at(counts, chunk[chunk >= 0], 1)

@@ -15,4 +15,4 @@ _BREAK = re.compile(
 
 def sentence_starts(text: str) -> list[int]:
     """The character offset of each sentence, from 0."""
-    return [0, *(found.end() for found in _BREAK.finditer(text) if found.end() < len(text))]
+    return [0, *(gap.end() for gap in _BREAK.finditer(text) if gap.end() < len(text))]

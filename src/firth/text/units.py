@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -44,8 +44,8 @@ class Units:
         names = list(dict.fromkeys([*(names[i] for i in kept.tolist()), *also]))
         units = cls(tokenizer, characters, Strings.of(names))
         for _ in range(1, longest):
-            found = units.encode(texts)
-            keys, counts = np.unique(_keys(found, found.ids[:, -1]), return_counts=True)
+            encoded = units.encode(texts)
+            keys, counts = np.unique(_keys(encoded, encoded.ids[:, -1]), return_counts=True)
             # An n-gram seen once would only let the network learn its text by heart.
             counts = np.where((keys > 0) & (counts >= max(min_count, 2)), counts, 0)
             best = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_NGRAMS)]
@@ -76,7 +76,7 @@ class Units:
 
         # Normalizing can change the number of characters, but only within what looks like one.
         glyphs = regex.finditer(r"\X", text)
-        return [found.span() for found in glyphs for _ in self.tokenizer.normalize(found[0])]
+        return [glyph.span() for glyph in glyphs for _ in self.tokenizer.normalize(glyph[0])]
 
     @cached_property
     def telling(self) -> np.ndarray:
@@ -97,7 +97,7 @@ class Units:
 
 def _split(
     texts: Sequence[str], tokenizer: Tokenizer, characters: bool
-) -> tuple[list[str], np.ndarray, Any]:
+) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The distinct units, the index among them of each that occurs, and where each text starts."""
     if not characters:
         corpus = read_corpus(iter(texts), tokenizer)

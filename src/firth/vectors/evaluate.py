@@ -4,11 +4,12 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from firth.core.errors import FirthError, quote
+from firth.core.options import Facts
 from firth.data import files
 from firth.data.decoding import Text, split_lines
 from firth.data.layout import Layout
@@ -31,7 +32,7 @@ class WordTable(NamedTuple):
 
 def evaluate(
     path: files.PathLike, encode: Callable[[list[str]], np.ndarray], vectors: WordTable | None
-) -> dict[str, Any]:
+) -> Facts:
     """Score a file of any of the three kinds. Without word vectors, all pairs are encoded."""
     name, lines = files.name_of(path), _lines(path)
     if vectors is not None and lines is not None and _are_analogies(lines):
@@ -80,7 +81,7 @@ def _table(path: files.PathLike, lines: list[str] | None) -> Table:
     return parse_table("\n".join(lines), files.name_of(path), layout)
 
 
-def _coverage(covered: int, total: int) -> dict[str, Any]:
+def _coverage(covered: int, total: int) -> Facts:
     return {"coverage": covered / total, "covered": covered, "total": total}
 
 
@@ -117,7 +118,7 @@ def _are_analogies(lines: list[str]) -> bool:
     return bool(rows) and (rows[0][0].startswith(":") or fours > 0.9 * len(rows))
 
 
-def _analogies(vectors: WordTable, lines: list[str], name: str) -> dict[str, Any]:
+def _analogies(vectors: WordTable, lines: list[str], name: str) -> Facts:
     """3CosAdd, ignoring case, with the question's own words barred as answers."""
     words = [key.lower() for key in vectors.keys[:ANALOGY_WORDS]]
     rows = {word: row for row, word in reversed(list(enumerate(words)))}

@@ -1,8 +1,8 @@
 """Exact search by cosine, in blocks, so that memory stays small whatever the matrix."""
 
-from typing import Any
-
 import numpy as np
+
+from firth.vectors.quantized import Matrix
 
 _ROWS, _QUERIES = 1 << 15, 256
 
@@ -13,12 +13,12 @@ def unit(matrix: np.ndarray) -> np.ndarray:
 
 
 def nearest(
-    matrix: Any, queries: np.ndarray, k: int, limit: int | None = None
+    matrix: Matrix, queries: np.ndarray, k: int, limit: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each query, the best k of the first `limit` rows and their cosines, best first."""
     queries = unit(queries).astype(np.float32)
     limit = len(matrix) if limit is None else min(limit, len(matrix))
-    found_rows, found_scores = [], []
+    best_rows, best_scores = [], []
     for start in range(0, limit, _ROWS):
         block = matrix[start : min(start + _ROWS, limit)]
         inverse_lengths = 1 / np.maximum(np.sqrt(np.einsum("ij,ij->i", block, block)), 1e-30)
@@ -31,8 +31,8 @@ def nearest(
             cosines *= inverse_lengths
             rows[part] = np.argpartition(cosines, -keep, axis=1)[:, -keep:]
             scores[part] = np.take_along_axis(cosines, rows[part], axis=1)
-        found_rows.append(rows + start)
-        found_scores.append(scores)
-    rows, scores = np.hstack(found_rows), np.hstack(found_scores)
+        best_rows.append(rows + start)
+        best_scores.append(scores)
+    rows, scores = np.hstack(best_rows), np.hstack(best_scores)
     order = np.lexsort((rows, -scores), axis=1)[:, :k]
     return np.take_along_axis(rows, order, axis=1), np.take_along_axis(scores, order, axis=1)

@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from firth.core.errors import FirthError, UnknownKeyError, checked_k, flag, listing, quote, warn
 from firth.core.mapped import check_unchanged
-from firth.core.model import FixedEncoder
+from firth.core.model import Facts, FixedEncoder
 from firth.core.modelfile import State, checked
 from firth.core.strings import Strings, offsets_of
 from firth.data.texts import as_texts
@@ -51,7 +52,7 @@ class Vectors(FixedEncoder):
     _tokenizer: Tokenizer
     _subwords: Subwords | None
 
-    def __init__(self, keys: Iterable[str], matrix: Any) -> None:
+    def __init__(self, keys: Iterable[str], matrix: ArrayLike) -> None:
         keys, matrix = list(keys), np.asarray(matrix, np.float32)
         if matrix.ndim != 2 or len(matrix) != len(keys) or not matrix.size:
             raise FirthError(f"{len(keys):,} keys need a row each; the shape is {matrix.shape}.")
@@ -177,7 +178,7 @@ class Vectors(FixedEncoder):
         """The same vectors in eight bits a value: a quarter of the memory and of the file."""
         return self._mapped(Quantized.of)
 
-    def evaluate(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+    def evaluate(self, path: str | os.PathLike[str]) -> Facts:
         """Score a file of analogies, word pairs or sentence pairs, with coverage."""
         table = WordTable(
             self._keys, self._matrix, lambda words: self._lookup([*map(self._cased, words)])[0]
@@ -190,7 +191,7 @@ class Vectors(FixedEncoder):
         if self._subwords:
             warn(f"The {format} format has no subwords, so it gives no vectors for unseen words.")
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         facts = {"count": len(self), "dim": self.dim, "first_keys": self._keys[:10]}
         facts["bits"] = 8 if isinstance(self._matrix, Quantized) else 32
         if self._subwords:
