@@ -87,7 +87,10 @@ def split_path(name, split):
 
 
 def read_split(name, split):
-    path = split_path(name, split)
+    return read_table(split_path(name, split))
+
+
+def read_table(path):
     csv.field_size_limit(1 << 30)
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
         rows = list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[1:]

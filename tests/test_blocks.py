@@ -119,6 +119,6 @@ def test_windows_with_a_carried_state_equal_one_long_pass(predictor):
     texts, expected = Sequences(ids, np.array([0, 41, 60])), 0
     with torch.no_grad():
         for row in map(torch.from_numpy, (ids[:41].T, ids[41:].T)):
-            expected += predictor.table.surprise(predictor(row[:, :-1], None)[0][0], row[0, 1:])
+            expected += predictor.table.total_loss(predictor(row[:, :-1], None)[0][0], row[0, 1:])
         parts = language.windows(predictor, texts, np.arange(2), 7)
-        assert sum(predictor.table.surprise(*part) for part in parts) == pytest.approx(expected)
+        assert sum(predictor.table.total_loss(*part) for part in parts) == pytest.approx(expected)

@@ -86,7 +86,7 @@ def test_code_that_comes_with_an_encoder_is_never_run(run, folder):
 
 
 def test_little_data_brings_a_suggestion_and_no_download(run, monkeypatch):
-    monkeypatch.setattr("firth.encode.hub._download", lambda *_: pytest.fail("downloaded"))
+    monkeypatch.setattr("firth.encode.hub.download", lambda *_: pytest.fail("downloaded"))
     write_table(Path("data.csv"), *labelled())
     assert f"--encoder {MINILM}" in run("train", "classifier", "data.csv", "-o", "m").stderr
     said = run("train", "linear", "data.csv", "--encoder", "models/x.firth", "-o", "m", status=2)

@@ -5,6 +5,7 @@ from .api import plot_vectors as plot_vectors
 from .api import predict as predict
 from .api import predict_to_file as predict_to_file
 from .api import similar as similar
+from .api import suggest as suggest
 from .authorship.attribution import Attribution as Attribution
 from .authorship.attribution_job import Attributed as Attributed
 from .authorship.attribution_job import attribute as attribute
@@ -29,7 +30,10 @@ from .classify.networks import AttentionClassifier as AttentionClassifier
 from .classify.networks import CNNClassifier as CNNClassifier
 from .classify.networks import HANClassifier as HANClassifier
 from .classify.networks import RNNClassifier as RNNClassifier
+from .classify.suggest import Suggestion as Suggestion
 from .classify.svm import SVM as SVM
+from .classify.transformer import TransformerClassifier as TransformerClassifier
+from .classify.zeroshot import ZeroShotClassifier as ZeroShotClassifier
 from .cluster import use_cluster as use_cluster
 from .conversion import convert as convert
 from .core.errors import FirthError as FirthError
@@ -49,6 +53,7 @@ from .encode.cove import CoVe as CoVe
 from .encode.elmo import ELMo as ELMo
 from .encode.job import Translation as Translation
 from .encode.pretrained import Pretrained as Pretrained
+from .encode.static import StaticEncoder as StaticEncoder
 from .encode.thought import SkipThought as SkipThought
 from .generate.job import Continuation as Continuation
 from .generate.language import LanguageModel as LanguageModel

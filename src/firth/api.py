@@ -12,6 +12,7 @@ from firth.data.files import PathLike
 from firth.data.texts import as_texts, named_files
 from firth.job.blocks import clipped
 from firth.job.search import Match, Space
+from firth.job.verbs import Predict
 
 if TYPE_CHECKING:
     from firth.authorship.attribution import Attribution
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from firth.authorship.verifier import Verifier
     from firth.classify.base import Classifier
     from firth.classify.job import Prediction
+    from firth.classify.suggest import Suggestion
     from firth.qa.base import Answerer
     from firth.qa.job import Answered
     from firth.tag.tagger import Tagged, Tagger
@@ -46,11 +48,15 @@ def predict(model: Component, inputs: object, **options: Any) -> list[Any]:
     """
     if "output" in options:
         raise FirthError("To write the results to a file, call predict_to_file.")
-    verb = catalog.verb_of(model, "predict")(**options)
-    if (data := named_files(inputs)) is None:
-        return verb.answer(model, verb.accept(model, inputs))
-    verb.check(data.paths)
-    return [result for batch in verb.batches(model, data) for result in batch.results]
+    return _results(catalog.verb_of(model, "predict")(**options), model, inputs)
+
+
+def suggest(
+    model: "Classifier", texts: object, k: int = 20, *, output: PathLike | None = None
+) -> "list[Suggestion]":
+    """The k texts to label next. With `output`, their files' rows are written, to be filled in."""
+    verb = catalog.verb_of(model, "suggest")(top_k=k, output=output)
+    return _results(verb, model, texts if output is None else _files(texts))
 
 
 def predict_to_file(model: Component, inputs: Files, output: PathLike, **options: Any) -> int:
@@ -102,6 +108,16 @@ def inspect_file(source: PathLike | Dataset) -> Facts:
     from firth.inspection import inspect
 
     return inspect(_files(source))
+
+
+def _results(verb: Predict, model: Component, inputs: Any) -> list[Any]:
+    if (data := named_files(inputs)) is None:
+        return verb.answer(model, verb.accept(model, inputs))
+    verb.check(data.paths)
+    batches = list(verb.batches(model, data))
+    if verb.output:
+        verb.write(batches, verb.output)
+    return [result for batch in batches for result in batch.results]
 
 
 def _files(source: object) -> Dataset:

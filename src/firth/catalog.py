@@ -57,10 +57,12 @@ DOCUMENTS = JobEntry("document vectors", ".embed.job:DOCUMENTS")
 ENCODER = JobEntry("encoder", ".encode.job:BAG")
 LANGUAGE = JobEntry("language model", ".generate.job:JOB")
 PRETRAINED = JobEntry("pretrained encoder", ".encode.job:PRETRAINED")
+STATIC = JobEntry("encoder", ".encode.job:STATIC")
 TAGGING = JobEntry("tagging", ".tag.job:JOB")
 TRANSLATION = JobEntry("translation", ".encode.job:TRANSLATION")
 VERIFICATION = JobEntry("verification", ".authorship.verification_job:JOB")
 WORDS = JobEntry("word vectors", ".embed.job:WORDS")
+ZERO_SHOT = JobEntry("classifier", ".classify.zeroshot_job:JOB")
 
 # Commands that belong to one job: what each does, and where it is.
 SHORTCUTS = {
@@ -95,6 +97,9 @@ MODELS = {
     "glove": Entry(".embed.glove:GloVe", WORDS, "Fits the logarithms of co-occurrence counts."),
     "doc2vec": Entry(".embed.doc2vec:Doc2Vec", DOCUMENTS, "A vector for each document."),
     "bag": Entry(".encode.bag:Bag", ENCODER, "Word and character n-grams as a sparse matrix."),
+    "static": Entry(
+        ".encode.static:StaticEncoder", STATIC, "A pretrained encoder as a fast table.", "onnx"
+    ),
     "elmo": _neural(".encode.elmo:ELMo", "Words in context, from two language models.", CONTEXT),
     "skip-thought": _neural(
         ".encode.thought:SkipThought", "Sentences, by the sentences around them.", CONTEXT
@@ -105,6 +110,15 @@ MODELS = {
         CLASSIFIER,
         "Tries the others and blends the best.",
         cluster="trials",
+    ),
+    "transformer": Entry(
+        ".classify.transformer:TransformerClassifier",
+        CLASSIFIER,
+        "Fine-tunes a pretrained encoder; the most accurate.",
+        "pretrained",
+    ),
+    "zero-shot": Entry(
+        ".classify.zeroshot:ZeroShotClassifier", ZERO_SHOT, "Needs only the labels' names.", "onnx"
     ),
     "linear": Entry(
         ".classify.linear:LinearClassifier", CLASSIFIER, "Linear SVM or logistic regression."
@@ -180,7 +194,7 @@ def load(
     threads: int | None = None,
     device: str | None = None,
 ) -> "Component":
-    """Open a firth model, a fastText classifier, or vectors in any format `read_vectors` knows.
+    """Open a firth model, a fastText classifier, model2vec's folder, or any file of vectors.
 
     With `expect`, as in `load(path, Classifier)`, anything else is an error, and a type checker
     knows the result. `verify=True` tests the checksums of the largest arrays too.
@@ -188,7 +202,9 @@ def load(
     from firth.core import modelfile
     from firth.data import files
 
-    if modelfile.is_model_file(files.head(path)):
+    if Path(path).is_dir() and (static := _static(os.fspath(path))):
+        loaded = static
+    elif modelfile.is_model_file(files.head(path)):
         loaded = modelfile.read(path, _build, thorough=verify)
     else:
         loaded = _foreign(path)
@@ -205,8 +221,7 @@ def load_named(name: str, threads: int | None = None, device: str | None = None)
         if names_encoder(name):
             from firth.encode.pretrained import Pretrained
 
-            name, _, revision = (name, "", "") if Path(name).exists() else name.partition("@")
-            return Pretrained(name, revision=revision or None)._on(threads, device)
+            return (_static(name) or Pretrained(name))._on(threads, device)
     return load(name, verify=True, threads=threads, device=device)
 
 
@@ -275,6 +290,12 @@ def opened(owner: type, options: "Facts", *, bundle: bool = False) -> "Facts":
         return encoder._bundled() if bundle else encoder
 
     return {name: value_of(name, given) for name, given in options.items()}
+
+
+def _static(name: str) -> "Component | None":
+    from firth.encode.model2vec import read_static
+
+    return read_static(name)
 
 
 def _foreign(path: PathLike) -> "Component":

@@ -1,4 +1,4 @@
-"""`convert`: vectors between formats, or examples to stories."""
+"""`convert`: vectors between formats, examples to stories, or a transformer to ONNX."""
 
 import os
 from typing import Any, Literal
@@ -25,9 +25,12 @@ _STORY_OPTIONS = "fact", "question", "answer", "named", "lexicon", "window"
 
 
 class Convert(Verb):
-    """Write the vectors of any model or vector file in another format; or examples as stories."""
+    """Write the vectors of any model or vector file in another format; or examples as stories.
 
-    to: Literal["word2vec", "word2vec-binary", "glove", "firth", "babi"] | None = option(
+    For onnx, OUT is a folder for a transformer's graph, tokenizer and labels.
+    """
+
+    to: Literal["word2vec", "word2vec-binary", "glove", "firth", "babi", "onnx"] | None = option(
         None, "The format; by default from OUT: .firth, .bin, .vec or .txt."
     )
     bits: int = option(32, "8 takes a quarter of the space; firth format only.", metavar="32|8")
@@ -54,7 +57,8 @@ class Convert(Verb):
     usage, reads = "IN OUT", table_with("text", "label")
 
     def run(self, source: Dataset, output: PathLike) -> Facts:
-        check_output(output, [*source.paths, *filter(None, [self.lexicon])])
+        if self.to != "onnx":
+            check_output(output, [*source.paths, *filter(None, [self.lexicon])])
         stories = {name: getattr(self, name) for name in _STORY_OPTIONS}
         if self.to == "babi":
             from firth.qa.converting import write_stories
@@ -66,15 +70,27 @@ class Convert(Verb):
             raise FirthError(
                 f"{flag(unused[0])} is for {flag('to', 'babi')}. Give that too, or leave it out."
             )
+        if self.to == "onnx":
+            return self._write_onnx(source.paths[0], output)
         return self._write_vectors(source.paths[0], output)
 
     def summary(self, facts: Facts) -> str:
+        if "files" in facts:
+            return f"{', '.join(facts['files'])}."
         if "rows" in facts:
             return f"{counted(facts['rows'], 'row')}."
         line = f"{facts['count']:,} x {facts['dim']}, as {facts['format']}."
         if "neighbours_kept" in facts:
             line += f" {facts['neighbours_kept']:.1%} of sampled nearest neighbours are unchanged."
         return line
+
+    def _write_onnx(self, source: PathLike, output: PathLike) -> Facts:
+        model = catalog.load(source, verify=True)
+        if not hasattr(model, "export_onnx"):
+            raise model._unsuited("a transformer or zero-shot classifier", source)
+        if self.bits != 32:
+            raise FirthError(f"The graph has the model's own weights. Leave out {flag('bits')}.")
+        return {"output": str(output), "format": "onnx", "files": model.export_onnx(output)}
 
     def _write_vectors(self, source: PathLike, output: PathLike) -> Facts:
         to = self.to or _FORMAT_OF_SUFFIX.get(files.suffix(output))

@@ -135,6 +135,13 @@ class Calibration:
         chosen = probabilities >= self.thresholds
         return chosen | (best & ~chosen.any(axis=1, keepdims=True) & self.at_least_one)
 
+    def doubts(self, probabilities: np.ndarray) -> np.ndarray:
+        """From 0 to 1: how near the two likeliest classes are, or any label to its threshold."""
+        if self.thresholds is not None:
+            return 1 - np.abs(probabilities - self.thresholds).min(axis=1)
+        second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
+        return 1 - (first - second)
+
     @classmethod
     def restore(cls, state: State, classes: int, multilabel: bool) -> Self:
         biases, priors = (

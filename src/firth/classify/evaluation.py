@@ -133,16 +133,12 @@ class Outcome:
         doubt = (np.abs(self.probabilities - self.truth) * wrong).sum(axis=1)
         doubt /= np.maximum(wrong.sum(axis=1), 1)
         confidences = self.confidence
-
-        def named(row: np.ndarray) -> object:
-            return self.labels.listed(row) if self.labels.multilabel else self.labels.listed(row)[0]
-
         return [
             {
                 "index": indices[i],
                 "text": shown(texts[i]),
-                "label": named(self.truth[i]),
-                "predicted": named(self.chosen[i]),
+                "label": self.labels.named(self.truth[i]),
+                "predicted": self.labels.named(self.chosen[i]),
                 "probability": float(confidences[i]),
             }
             for i in np.argsort(-doubt, kind="stable")[:_MOST_SUSPECTS]

@@ -9,6 +9,7 @@ from firth.classify import summary
 from firth.classify.base import Classifier
 from firth.classify.evaluation import answers, confidence
 from firth.classify.explanation import Explanation
+from firth.classify.suggest import Suggest
 from firth.core.errors import FirthError, counted, quote, warn
 from firth.core.model import Facts, Model
 from firth.core.options import option
@@ -265,5 +266,6 @@ JOB = Job(
     EvaluateClassifier,
     ExplainLabel,
     similar=SimilarWords,
+    suggest=Suggest,
     view=Path(__file__).with_name("view.js"),
 )

@@ -117,6 +117,10 @@ class Labels:
         """The labels that one row of a boolean matrix has."""
         return [self.values[i] for i in np.flatnonzero(chosen)]
 
+    def named(self, chosen: np.ndarray) -> Any:
+        """Its one label; or if rows can have several, a list."""
+        return self.listed(chosen) if self.multilabel else self.listed(chosen)[0]
+
     def state(self) -> State:
         return {"values": self.values, "form": self.form}
 

@@ -24,13 +24,14 @@ COMMANDS = {
     "predict": ("verbs", "Label texts; or with other models, tag, answer or translate them."),
     "evaluate": ("verbs", "Score a model or vectors."),
     "explain": ("verbs", "Show the words behind a decision, or each class's top features."),
+    "suggest": ("verbs", "Pick the texts to label next."),
     **{name: ("verbs", summary) for name, (summary, _) in SHORTCUTS.items()},
     "encode": ("vectors", "Turn texts into vectors."),
     "similar": ("vectors", "Find the nearest words or texts, or solve an analogy."),
     "serve": ("serve", "Answer over HTTP, with a page to try the model on."),
     "plot": ("vectors", "Draw a map of a vector space."),
     "align": ("vectors", "Rotate one vector space onto another, and list the words that moved."),
-    "convert": ("vectors", "Convert vectors between formats, or examples to stories."),
+    "convert": ("vectors", "Convert vectors, examples to stories, or a transformer to ONNX."),
     "inspect": ("inspect", "Show what a model, vector or data file holds, as it was read."),
 }
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE

@@ -1,7 +1,7 @@
-"""`predict`, `evaluate` and `explain`, and the shortcuts: each once, for any job."""
+"""`predict`, `evaluate`, `explain`, `suggest` and the shortcuts: each once, for any job."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import click
@@ -23,7 +23,7 @@ _OTHER_JOBS = "Each kind of model has flags of its own: give FILE along with --h
 
 def verb_command(name: str, arguments: Sequence[str]) -> click.Command:
     """With the flags of the job whose model is among the arguments."""
-    run = {"predict": _predict, "evaluate": _evaluate, "explain": _explain}[name]
+    run: Callable = {"evaluate": _evaluate, "explain": _explain}.get(name, partial(_predict, name))
     return command(name, run, getattr(catalog.job_among(arguments, name), name), epilog=_OTHER_JOBS)
 
 
@@ -35,9 +35,9 @@ def shortcut_command(name: str) -> click.Command:
     return command(name, partial(_shortcut, verb), verb, options=own.values(), help=verb.__doc__)
 
 
-def _predict(call: Call, file: str, inputs: tuple[str, ...]) -> None:
+def _predict(name: str, call: Call, file: str, inputs: tuple[str, ...]) -> None:
     model, inputs = call.load(file), inputs or (STDIN,)
-    verb: Predict = call.take(catalog.verb_of(model, "predict", file))
+    verb: Predict = call.take(catalog.verb_of(model, name, file))
     verb.check([file, *inputs])
     if verb.invitation and STDIN in inputs and sys.stdin and sys.stdin.isatty():
         progress.note(f"{verb.invitation} Ctrl-D ends.")

@@ -86,6 +86,7 @@ def checked_k(k: int) -> int:
 _EXTRAS = {
     "documents": "pypdf",
     "neural": "torch",
+    "onnx": "onnxruntime",
     "parquet": "pyarrow",
     "pretrained": "sentence_transformers",
     "serve": "fastapi",

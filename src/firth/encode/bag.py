@@ -10,7 +10,7 @@ import numpy as np
 
 from firth import kernels
 from firth.core import limits, progress
-from firth.core.errors import FirthError, counted
+from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Encoder, Model
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
@@ -90,7 +90,7 @@ class Bag(Model, Encoder):
     def features(self) -> list[str]:
         """Each column's n-gram: words as they are, then character n-grams in [brackets]."""
         if self._as_trained().buckets:
-            raise FirthError("Hashed features have no names. Train without --buckets.")
+            raise FirthError(f"Hashed features have no names. Train without {flag('buckets')}.")
         names = [name.replace("\x02", "<s>").replace("\x03", "</s>") for name in self._names]
         return names[: self._word_count] + [f"[{name}]" for name in names[self._word_count :]]
 
@@ -100,10 +100,13 @@ class Bag(Model, Encoder):
     def _check_options(self) -> None:
         super()._check_options()
         if not (self.word_ngrams or self.char_ngrams):
-            raise FirthError("--word-ngrams and --char-ngrams are both 0. Raise one of them.")
+            raise FirthError(
+                f"{flag('word_ngrams')} and {flag('char_ngrams')} are both 0. Raise one of them."
+            )
         if self.buckets and (self.max_features or self.min_count > 1):
             raise FirthError(
-                "Hashing keeps no vocabulary, so --min-count and --max-features do not apply."
+                f"Hashing keeps no vocabulary, so {flag('min_count')} and "
+                f"{flag('max_features')} do not apply."
             )
 
     @property
@@ -207,7 +210,7 @@ class Bag(Model, Encoder):
             # The table of n-grams is gone before any copy of the rows is made.
             table = 0 if self.buckets else _BYTES_PER_NGRAM * distinct
             needed += 8 * entries + max(table, 8 * entries * copies)
-        remedy = "Give fewer rows, or lower --char-ngrams or --word-ngrams."
+        remedy = f"Give fewer rows, or lower {flag('char_ngrams')} or {flag('word_ngrams')}."
         limits.require_memory(needed, f"Training on {counted(len(texts), 'text')}", remedy)
 
     def _fit_rows(self, texts: Sequence[str], copies: float = 0) -> Rows:
@@ -223,9 +226,9 @@ class Bag(Model, Encoder):
             counts = self._learn_vocabulary(texts)
         if not len(counts.columns):
             raise FirthError(
-                f"No feature occurs in {self.min_count} of the texts. Lower --min-count."
+                f"No feature occurs in {self.min_count} of the texts. Lower {flag('min_count')}."
                 if self.min_count > 1
-                else "The texts have no words. Check that the right column was read (--text)."
+                else f"The texts have no words. Check that {flag('text')} names the right column."
             )
         self._idf = np.ones(counts.width, np.float32)
         if self.weighting == "tfidf":

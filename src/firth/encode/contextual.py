@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from firth.core.errors import FirthError, checked_k, quote
+from firth.core.errors import FirthError, checked_k, flag, quote
 from firth.core.model import Encoder, WordEncoder
 from firth.data.texts import as_rows, as_texts, as_words
 from firth.text.splitting import Offsets
@@ -46,7 +46,7 @@ class ContextEncoder(WordEncoder):
 
     def _examples(self) -> Sequence[str]:
         """The texts to search when none are given."""
-        raise FirthError("This encoder keeps no texts to search. Give some with --among.")
+        raise FirthError(f"This encoder keeps no texts to search. Give some with {flag('among')}.")
 
     def _similar_kept(self, text: str, k: int) -> Matches:
         return nearest_texts(self, text, self._examples(), k)
@@ -54,12 +54,16 @@ class ContextEncoder(WordEncoder):
     def _similar_uses(self, text: str, word: str, k: int, among: Any) -> Matches:
         _, asked = self._uses([text], word)
         if not len(asked):
-            raise FirthError(f"{quote(text)} does not have the word {quote(word)}. Check --word.")
-        owners, found = self._uses(list(dict.fromkeys(as_texts(among))), word)
+            raise FirthError(
+                f"{quote(text)} does not have the word {quote(word)}. Check {flag('word')}."
+            )
+        owners, vectors = self._uses(list(dict.fromkeys(as_texts(among))), word)
         if not owners:
-            raise FirthError(f"No text to search has {quote(word)}. Give some with --among.")
+            raise FirthError(
+                f"No text to search has {quote(word)}. Give some with {flag('among')}."
+            )
         best: dict[str, float] = {}
-        for owner, cosine in ranked(owners, found, asked[:1], len(owners)):
+        for owner, cosine in ranked(owners, vectors, asked[:1], len(owners)):
             best.setdefault(owner, cosine)
         return list(best.items())[:k]
 
@@ -79,7 +83,7 @@ class ContextEncoder(WordEncoder):
 def nearest_texts(encoder: Encoder, text: str, among: Iterable[str], k: int) -> Matches:
     texts = [other for other in dict.fromkeys(as_texts(among)) if other.strip()]
     if not texts:
-        raise FirthError("There are no texts to search. Check --among.")
+        raise FirthError(f"There are no texts to search. Check {flag('among')}.")
     matrix = encoder.encode([text, *texts])
     if not isinstance(matrix, np.ndarray):
         raise FirthError("A bag has no dense vectors to search. Give vectors or another encoder.")

@@ -32,7 +32,7 @@ class CoVe(EmbeddedModel, TrainedEncoder):
     kind = "cove"
 
     dim: int | None = option(
-        None, "Length of each embedding; that of --vectors, if given.", least=1, most=4096
+        None, "Length of each embedding; that of the vectors, if given.", least=1, most=4096
     )
     layers: int = option(2, "LSTM layers of the encoder.", least=1, most=8)
     dropout: float = option(0.2, "Share of features dropped in training.", least=0, most=0.9)
@@ -59,12 +59,12 @@ class CoVe(EmbeddedModel, TrainedEncoder):
         `checkpoint` is a file that holds the state after each epoch.
         """
         self._begin_fit()
-        saved, sides = Checkpoint(checkpoint, resume), parallel_text(sources, targets)
-        model, style = self._settled(sides[0])
+        saved, languages = Checkpoint(checkpoint, resume), parallel_text(sources, targets)
+        model, style = self._settled(languages[0])
         model.dim = model.dim if self.vectors is None else self.vectors.dim
-        styles = style, Style.of(sides[1], self.tokens, self.lowercase)
+        styles = style, Style.of(languages[1], self.tokens, self.lowercase)
         split = _usable(
-            *([s.words(line) for line in side] for s, side in zip(styles, sides, strict=True))
+            *([s.words(line) for line in lines] for s, lines in zip(styles, languages, strict=True))
         )
         read, written = map(Words.of, split)
         model._units = model._vocabulary(read, style, self._given_words(style.tokenizer))
@@ -82,26 +82,28 @@ class CoVe(EmbeddedModel, TrainedEncoder):
             [s[at : at + LONGEST] for s in model._split(text) for at in range(0, len(s), LONGEST)]
             for text in as_texts(texts)
         ]
-        found, tokenized = (
+        translations, tokenized = (
             model._translate([*chain(*split)], beam),
             self._targets.tokenizer.spaces_only,
         )
-        return [joined([*chain(*islice(found, len(parts)))], tokenized) for parts in split]
+        return [joined([*chain(*islice(translations, len(parts)))], tokenized) for parts in split]
 
     def bleu(self, sources: Any, targets: Any = None, *, beam: int = 4) -> dict[str, Any]:
         """sacreBLEU's scores for its translations of parallel text, given as for `fit`."""
         from sacrebleu.metrics import BLEU, CHRF
 
         sources, references = parallel_text(sources, targets)
-        found, tokenizer = self.predict(sources, beam=beam), self._targets.tokenizer
+        translations, tokenizer = self.predict(sources, beam=beam), self._targets.tokenizer
         # References that are tokenized already are not split again.
         tokenize = "none" if Style.of(references).tokenized else "13a"
         if sum(len(text.split()) for text in references) < sum(map(len, references)) / 15:
             tokenize = "char"  # a script without spaces
         metric = BLEU(lowercase=tokenizer.lowercase, force=True, tokenize=tokenize)
         return {
-            "bleu": metric.corpus_score(found, [references]).score,
-            "chrf": CHRF(lowercase=tokenizer.lowercase).corpus_score(found, [references]).score,
+            "bleu": metric.corpus_score(translations, [references]).score,
+            "chrf": CHRF(lowercase=tokenizer.lowercase)
+            .corpus_score(translations, [references])
+            .score,
             "signature": str(metric.get_signature()),
             "sentences": len(sources),
         }
@@ -113,7 +115,7 @@ class CoVe(EmbeddedModel, TrainedEncoder):
 
     def _translate(self, sentences: list[list[str]], beam: int) -> Iterator[list[str]]:
         data, names = self._inputs(Words.of(sentences)), self._targets.names
-        found: list[list[str]] = [[] for _ in sentences]
+        translations: list[list[str]] = [[] for _ in sentences]
         batches = sorted_batches(data.lengths, np.arange(len(data)), _HYPOTHESES_AT_ONCE // beam)
         with (
             self._scoring() as network,
@@ -122,9 +124,9 @@ class CoVe(EmbeddedModel, TrainedEncoder):
             for rows in batches:
                 batch = nn.runtime.placed(data.padded(rows), nn.runtime.device_of(network))
                 for row, ids in zip(rows.tolist(), network.translate(batch, beam), strict=True):
-                    found[row] = [names[i - 1] if i > 0 else sentences[row][-i] for i in ids]
+                    translations[row] = [names[i - 1] if i > 0 else sentences[row][-i] for i in ids]
                 advance(len(rows))
-        return iter(found)
+        return iter(translations)
 
     def _start(self, network: Any, inputs: Any) -> list[np.ndarray]:
         return [inputs.sources.ids, *super()._start(network, inputs.sources)]
@@ -145,8 +147,8 @@ class CoVe(EmbeddedModel, TrainedEncoder):
 
 def _usable(sources: list[list[str]], targets: list[list[str]]) -> list[list[list[str]]]:
     pairs = list(zip(sources, targets, strict=True))
-    kept = [pair for pair in pairs if all(0 < len(side) <= LONGEST for side in pair)]
-    fault = f"a side that is empty or has over {LONGEST} words"
+    kept = [pair for pair in pairs if all(0 < len(lines) <= LONGEST for lines in pair)]
+    fault = f"a lines that is empty or has over {LONGEST} words"
     if not kept:
         raise FirthError(f"Every pair has {fault}. Give a sentence on each line.")
     if len(kept) < len(pairs):

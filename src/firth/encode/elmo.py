@@ -9,7 +9,7 @@ import numpy as np
 
 from firth import nn
 from firth.core.checkpoint import Checkpoint
-from firth.core.errors import FirthError, quote, warn
+from firth.core.errors import FirthError, flag, quote, warn
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.data.texts import lines_of
@@ -77,7 +77,7 @@ class ELMo(TrainedEncoder):
         sentences = [sentence for line in lines_of(corpus) for sentence in style.sentences(line)]
         data = model._inputs(Words.of(sentences).in_pieces(LONGEST))
         with model._scoring() as network:
-            losses = nn.writing.surprises(network, data, np.arange(len(data.lengths)))
+            losses = nn.decoding.mean_losses(network, data, np.arange(len(data.lengths)))
         ids = data.sentences.ids[:, 0]
         if unknown := int(np.count_nonzero(ids == 0)):
             warn(
@@ -108,10 +108,13 @@ class ELMo(TrainedEncoder):
             r"[1-9]\d{0,3}(,[1-9]\d{0,3}){0,15}", self.filters
         ):
             raise FirthError(
-                f"--filters must be numbers, as in 16,32,48; got {quote(self.filters)}."
+                f"{flag('filters')} must be numbers, as in 16,32,48; got {quote(self.filters)}."
             )
         if self.dim and self.hidden and self.hidden < self.dim:
-            raise FirthError(f"--hidden is {self.hidden}, and must be at least --dim, {self.dim}.")
+            raise FirthError(
+                f"{flag('hidden')} is {self.hidden}, and must be at least {flag('dim')}, "
+                f"{self.dim}."
+            )
 
     def _inputs(self, words: Words) -> Spelled:
         return words.spelled(self._units, self._letters)

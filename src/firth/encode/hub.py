@@ -1,19 +1,21 @@
 """The files of a pretrained encoder: on a model hub, in a folder, or inside a firth file."""
 
 import hashlib
+import json
+import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from firth.core import progress
-from firth.core.errors import FirthError, quote
+from firth.core import limits, progress
+from firth.core.errors import FirthError, flag, listing, quote
 from firth.core.modelfile import State, checked, require
 
 # Settings, vocabularies and weights: never code, nor copies made for other runtimes.
@@ -39,26 +41,35 @@ class Source:
     name: str  # on the hub, or a folder's full path
     revision: str  # a commit, or the checksum of a folder's files
     local: bool
+    checksums: dict[str, str] | None = None  # of each file from a hub; the first release kept none
     files: dict[str, np.ndarray] | None = None  # if bundled
 
     @classmethod
-    def find(cls, name: str, revision: str | None) -> Self:
+    def find(cls, name: str, revision: str | None = None) -> Self:
+        """`name` is a folder, owner/name or owner/name@revision."""
         if Path(name).is_dir():
             if revision:
                 raise FirthError(f"{name} is a folder, which has no revisions. Give none.")
             return cls(str(Path(name).resolve()), _checksum(Path(name)), True)
-        return cls(name, _download(name, revision).name, False)
+        if Path(name).exists() or name.startswith((".", "/", "~")):
+            raise FirthError(
+                f"{name} is not a folder. Give an encoder's folder, or owner/name on the hub."
+            )
+        name, _, suffix = name.partition("@")
+        folder = download(name, revision or suffix)
+        checksums = {file: _digest(folder / file).hex() for file in _files_in(folder)}
+        return cls(name, folder.name, False, checksums)
 
     def bundled(self) -> Self:
         with self.folder() as folder:
             files = {name: np.fromfile(folder / name, np.uint8) for name in _files_in(folder)}
-        return type(self)(self.name, self.revision, self.local, files)
+        return replace(self, files=files)
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
         """Holding exactly the files that were pinned."""
         if self.files is None:
-            yield self._as_pinned() if self.local else _download(self.name, self.revision)
+            yield self._local_folder() if self.local else self._cached_folder()
             return
         with TemporaryDirectory(prefix="firth-", ignore_cleanup_errors=True) as spare:
             for name, data in self.files.items():
@@ -66,24 +77,74 @@ class Source:
                 data.tofile(Path(spare, name))
             yield Path(spare)
 
-    def _as_pinned(self) -> Path:
+    def _local_folder(self) -> Path:
         folder = Path(self.name)
         if not folder.is_dir() or _checksum(folder) != self.revision:
             raise FirthError(
                 f"The encoder in {folder} has {'changed' if folder.is_dir() else 'gone'} since "
-                "this model was trained. Put it back, or train again with --bundle."
+                f"this model was trained. Put it back, or train again with {flag('bundle', True)}."
+            )
+        return folder
+
+    def _cached_folder(self) -> Path:
+        folder, pinned = download(self.name, self.revision), self.checksums or {}
+        changed = [
+            name
+            for name, checksum in pinned.items()
+            if not (folder / name).is_file() or _digest(folder / name).hex() != checksum
+        ]
+        if changed:
+            raise FirthError(
+                f"The cached copy of {self.name} differs in {listing(changed)} from the one that "
+                f"this model was trained with. Delete {folder.parent.parent} to download it again."
             )
         return folder
 
     def state(self) -> State:
-        return vars(self) | {"files": self.files and list(self.files.items())}
+        state = vars(self) | {"files": self.files and list(self.files.items())}
+        return {key: value for key, value in state.items() if key != "checksums" or value}
 
     @classmethod
     def restore(cls, state: State) -> Self:
         files = state["files"] and {n: checked(data, np.uint8, None) for n, data in state["files"]}
-        require(all(map(_is_wanted, files or ())), "it bundles a file that no encoder has")
+        checksums = state.get("checksums") and dict(state["checksums"])
+        names = [*(files or ()), *(checksums or ())]
+        require(all(map(_is_wanted, names)), "it bundles a file that no encoder has")
         require(re.fullmatch(r"[0-9a-f]{40,64}", state["revision"]), "it pins no revision")
-        return cls(str(state["name"]), state["revision"], bool(state["local"]), files)
+        return cls(str(state["name"]), state["revision"], bool(state["local"]), checksums, files)
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Without the libraries' own remarks and bars."""
+    from huggingface_hub import utils
+
+    before, quiet = logging.root.manager.disable, utils.are_progress_bars_disabled()
+    logging.disable(logging.WARNING)
+    utils.disable_progress_bars()
+    try:
+        yield
+    finally:
+        logging.disable(before)
+        if not quiet:
+            utils.enable_progress_bars()
+
+
+@contextmanager
+def opening(name: str) -> Iterator[None]:
+    """Turns whatever is wrong with someone else's files into one error."""
+    try:
+        yield
+    except (FirthError, MemoryError):
+        raise
+    except Exception as error:
+        if "trust_remote_code" in str(error):
+            raise FirthError(
+                f"{name} needs code of its own, which firth never runs. Choose another."
+            ) from None
+        raise FirthError(
+            f"Cannot open {name} as an encoder: {quote(str(error), 200)}. Choose another."
+        ) from None
 
 
 def _is_wanted(name: str) -> bool:
@@ -93,43 +154,111 @@ def _is_wanted(name: str) -> bool:
     return wanted and not unwanted and bool(_INSIDE.fullmatch(name))
 
 
+def _needed(names: Iterable[str]) -> list[str]:
+    """Of a repository's files, those that make the encoder, with one copy of its weights."""
+    wanted = [PurePosixPath(name) for name in sorted(filter(_is_wanted, names))]
+    safe = {path.parent for path in wanted if path.suffix == ".safetensors"}
+    return [str(path) for path in wanted if not (path.suffix == ".bin" and path.parent in safe)]
+
+
 def _files_in(folder: Path) -> list[str]:
-    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    found = sorted(filter(_is_wanted, names))
-    safe = {Path(name).parent for name in found if name.endswith(".safetensors")}
-    return [name for name in found if not (name.endswith(".bin") and Path(name).parent in safe)]
+    return _needed(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _checksum(folder: Path) -> str:
     digest = hashlib.sha256()
     for name in _files_in(folder):
-        with (folder / name).open("rb") as file:
-            digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
+        digest.update(name.encode() + _digest(folder / name))
     return digest.hexdigest()
 
 
-def _download(name: str, revision: str | None) -> Path:
-    """From the cache if it is there, so that the hub is asked only once."""
+def download(name: str, revision: str | None) -> Path:
+    """From the cache if all of it is there, so that the hub is asked only once.
+
+    Other libraries cache only the files that they read, and an encoder that has lost its pooling
+    settings still opens, with other vectors.
+    """
     from huggingface_hub import snapshot_download
 
-    for cached in (True, False):
-        if not cached:
-            progress.note(f"downloading {name}")
-        for weights in _WEIGHTS:
-            options: Any = {"allow_patterns": [*_SETTINGS, weights], "ignore_patterns": _UNWANTED}
-            try:
-                found = snapshot_download(
-                    name, revision=revision, local_files_only=cached, **options
-                )
-            except Exception as error:  # the hub's client has many kinds, with no common base
-                if cached:
-                    continue
-                wanted = quote(f"{name}@{revision}" if revision else name, 200)
-                raise FirthError(
-                    f"Cannot get the encoder {wanted} "
-                    f"({type(error).__name__}). Check the name and the network. A model trained "
-                    "with --bundle needs neither."
-                ) from None
-            if any(Path(found).rglob(weights)):
-                return Path(found)
-    raise FirthError(f"{name} has no weights that PyTorch can read. Choose another encoder.")
+    def snapshot(revision: str | None, files: list[str], cached: bool = False) -> Path:
+        return Path(
+            snapshot_download(
+                name, revision=revision or None, allow_patterns=files, local_files_only=cached
+            )
+        )
+
+    folder = None
+    with hushed():
+        with suppress(Exception):  # the hub's client has many kinds, with no common base
+            folder = snapshot(revision, ["config.json"], cached=True)
+            if _is_whole(folder, _listed(name, folder)):
+                return folder
+        try:
+            folder = snapshot(revision, ["config.json"])
+            if not (sizes := _listed(name, folder)):
+                raise ConnectionError
+            if not _is_whole(folder, sizes):
+                progress.note(f"downloading {name} ({limits.size_of(sum(sizes.values()))})")
+                snapshot(folder.name, list(sizes))
+        except Exception as error:
+            if folder and _looks_whole(name, folder):
+                return folder
+            raise _unreachable(name, revision, folder, error) from None
+    if not _has_weights(folder):
+        raise FirthError(f"{name} has no weights that PyTorch can read. Choose another encoder.")
+    if not _is_whole(folder, sizes):
+        raise FirthError(f"The cached copy of {name} is damaged. Delete {folder.parent.parent}.")
+    return folder
+
+
+def _listed(name: str, folder: Path) -> dict[str, int]:
+    """The size of each file that the hub has said the commit needs; none if it was never asked."""
+    from huggingface_hub import errors, get_cached_repo_tree
+
+    try:
+        sizes = {file.path: file.size for file in get_cached_repo_tree(name, revision=folder.name)}
+    except errors.CachedRepoTreeNotFoundError:
+        return {}
+    return {file: sizes[file] for file in _needed(sizes)}
+
+
+def _is_whole(folder: Path, sizes: dict[str, int]) -> bool:
+    present = {name: (folder / name).stat().st_size for name in _files_in(folder)}
+    return bool(sizes) and sizes.items() <= present.items() and _has_weights(folder)
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(fnmatch(name, pattern) for name in _files_in(folder) for pattern in _WEIGHTS)
+
+
+def _looks_whole(name: str, folder: Path) -> bool:
+    """With no word from the hub: whether the cache has all that the encoder's own files name."""
+    from huggingface_hub import try_to_load_from_cache
+
+    def settled(file: str) -> bool:
+        """It is cached, or is known not to exist."""
+        return try_to_load_from_cache(name, file, revision=folder.name) is not None
+
+    needed = ["config.json", "modules.json", "tokenizer_config.json"]
+    if (modules := folder / "modules.json").is_file():
+        paths = [m["path"] for m in json.loads(modules.read_bytes()) if "Normal" not in m["type"]]
+        needed += [f"{path}/config.json" if path else "sentence_bert_config.json" for path in paths]
+    return _has_weights(folder) and all(map(settled, needed))
+
+
+def _unreachable(
+    name: str, revision: str | None, folder: Path | None, error: Exception
+) -> FirthError:
+    wanted = quote(f"{name}@{revision}" if revision else name, 200)
+    remedy = "Check the name and the network."
+    if folder:
+        remedy = f"The cache may hold only part of it, in {folder}. Run once with a network."
+    return FirthError(
+        f"Cannot get the encoder {wanted} ({type(error).__name__}). {remedy} A folder needs none, "
+        f"nor does a model trained with {flag('bundle', True)}."
+    )

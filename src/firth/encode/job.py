@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from firth.core.errors import FirthError, counted, flag
-from firth.core.model import Facts
+from firth.core.model import Facts, Model
 from firth.core.options import option
 from firth.data.dataset import Dataset
 from firth.encode.search import SimilarInContext, SimilarWords
@@ -55,6 +55,17 @@ class EvaluateVectors(EvaluatePairs):
 class TrainBag(Train):
     def summary(self, saved: str, facts: Facts) -> list[Block]:
         return [f"{saved}: {counted(facts['dim'], 'feature')}."]
+
+
+class TrainStatic(Train):
+    usage = "[CORPUS]..."
+
+    def fit(self, model: type[Model], options: Facts, data: Dataset, **_: object) -> Model:
+        return model(**options).fit(data if data.paths else None)
+
+    def summary(self, saved: str, facts: Facts) -> list[Block]:
+        sizes = f"{counted(facts['words'], 'word')} and {counted(facts['phrases'], 'phrase')}"
+        return [f"{saved}: {sizes}, in {facts['dim']} dimensions."]
 
 
 class TrainEncoder(Train):
@@ -125,6 +136,7 @@ class EvaluateTranslator(EvaluatePairs):
 
 
 BAG = Job(TrainBag, encode=Encode, similar=SimilarWords, view=VIEW)
+STATIC = Job(TrainStatic, evaluate=EvaluateVectors, encode=Encode, similar=SimilarWords, view=VIEW)
 PRETRAINED = Job(evaluate=EvaluateVectors, encode=Encode, similar=SimilarInContext, view=VIEW)
 CONTEXT = Job(
     TrainEncoder,

@@ -9,7 +9,7 @@ import numpy as np
 from firth import nn
 from firth.core import progress
 from firth.core.checkpoint import Checkpoint
-from firth.core.errors import FirthError, counted
+from firth.core.errors import FirthError, counted, flag
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings
@@ -112,10 +112,12 @@ class SkipThought(TrainedEncoder):
 
     def _anchors(self, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
         """The ids of the commonest trained words that the vectors have, and those vectors."""
-        found, known = vectors._lookup(self._units.names[: min(self._written - 1, _MOST_ANCHORS)])
+        matrix, known = vectors._lookup(self._units.names[: min(self._written - 1, _MOST_ANCHORS)])
         if known.sum() < 2:
-            raise FirthError("--vectors has hardly any of the text's words. Check its language.")
-        return 1 + np.flatnonzero(known), found[known]
+            raise FirthError(
+                f"{flag('vectors')} has hardly any of the text's words. Check its language."
+            )
+        return 1 + np.flatnonzero(known), matrix[known]
 
     def _widen(self, vectors: Vectors) -> None:
         from sklearn.linear_model import RidgeCV

@@ -11,7 +11,7 @@ import numpy as np
 from firth import nn
 from firth.core import limits, progress
 from firth.core.checkpoint import Checkpoint
-from firth.core.errors import FirthError
+from firth.core.errors import FirthError, flag
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
@@ -91,9 +91,9 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
         model, words = self._as_trained(), Words.of(sentences).in_pieces(LONGEST)
         size = 4 * len(words.ids) * math.prod(self._shape)
         limits.require_memory(size, "A vector for every word", "Give fewer texts at a time.")
-        found = np.empty((len(words.ids), *self._shape), np.float32)
+        layers = np.empty((len(words.ids), *self._shape), np.float32)
         with model._scoring() as network:
-            return nn.labelling.by_word(network, network.states, model._inputs(words), found)
+            return nn.labelling.by_word(network, network.states, model._inputs(words), layers)
 
     def _locate(self, text: str) -> list[Offsets]:
         return sentences_of(text, self._units.names)
@@ -132,7 +132,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
     def _vocabulary(self, words: Words, style: Style, also: Sequence[str] = ()) -> Units:
         units = words.vocabulary(style.tokenizer, self.min_count, self.max_features, also)
         if not units.names:
-            raise FirthError(f"No word occurs {self.min_count} times. Lower --min-count.")
+            raise FirthError(f"No word occurs {self.min_count} times. Lower {flag('min_count')}.")
         return units
 
     def _start(self, network: Any, inputs: Any) -> list[np.ndarray]:
@@ -144,9 +144,11 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
     ) -> None:
         """Train on some rows of the data, to write `words` words. The last rows are held out."""
         spare = int(min(len(rows) * _HELD_OUT_SHARE, _MOST_HELD_OUT))
-        rows, held = np.split(rows, [len(rows) - spare * (len(rows) >= _LEAST_TO_HOLD_OUT)])
+        if len(rows) < _LEAST_TO_HOLD_OUT:
+            spare = 0
+        rows, held = np.split(rows, [len(rows) - spare])
         counts = np.append(np.bincount(written.ids[:, 0], minlength=words), len(written))
-        objective = nn.writing.Writing(
+        objective = nn.decoding.NextWord(
             data, rows, held, counts, self.batch_size, self.negatives or 1
         )
         epochs = min(self._usual_epochs, -(-self._usual_words // len(written.ids)))

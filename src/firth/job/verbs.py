@@ -287,6 +287,7 @@ class Job:
     explain: type[Explain] | None = None
     encode: type[Route] | None = None
     similar: type[Route] | None = None
+    suggest: type[Predict] | None = None
     # The served page: a script that defines `view`, and the label of each box of text.
     view: Path = _VIEW
     prompts: tuple[str, ...] = ("Text",)

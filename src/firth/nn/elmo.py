@@ -16,9 +16,9 @@ from firth.nn.blocks import (
     recurrent_layer,
     reverser,
 )
+from firth.nn.decoding import Predictions, framed
 from firth.nn.networks import Reader
 from firth.nn.softmax import Softmax
-from firth.nn.writing import Written, framed
 from firth.text.words import SpelledBatch
 
 _LETTER_DIM = 16
@@ -47,7 +47,7 @@ class Direction(nn.Module):
         super().__init__()
         self.edge, self.dropout = nn.Parameter(torch.zeros(1, 1, dim)), Dropout(dropout)
         self.cells = nn.ModuleList(
-            recurrent_layer("lstm", dim, hidden, 8, projection=dim * (hidden > dim))
+            recurrent_layer("lstm", dim, hidden, 8, projection=dim if hidden > dim else 0)
             for _ in range(layers)
         )
 
@@ -73,7 +73,7 @@ class TwoWayPredictor(nn.Module):
         self.backwards = Direction(dim, hidden, layers, dropout)
         self.output = Softmax(words + 1, dim)
 
-    def forward(self, batch: SpelledBatch) -> Written:
+    def forward(self, batch: SpelledBatch) -> Predictions:
         words, (ids, lengths, *_) = self.speller(batch), batch.words
         reverse, written = reverser(mask_of(lengths, ids.shape[1])), {}
         for name, direction, inputs, order in (

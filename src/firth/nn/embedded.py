@@ -8,7 +8,7 @@ import numpy as np
 
 from firth import nn
 from firth.core import progress
-from firth.core.errors import FirthError, warn
+from firth.core.errors import FirthError, flag, warn
 from firth.core.model import Encoder, WordEncoder, encoder_facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
@@ -26,11 +26,14 @@ _GIVEN_WORDS = 50_000
 
 class EmbeddedModel(NeuralModel):
     dim: int | None = option(
-        None, "Length of each embedding; if not set, 100, or that of --vectors.", least=1, most=4096
+        None,
+        "Length of each embedding; if not set, 100, or that of the vectors.",
+        least=1,
+        most=4096,
     )
     dropout: float = option(0.5, "Share of features dropped in training.", least=0, most=0.9)
     vectors: Vectors | None = option(None, "Word vectors to start from.", saved=False)
-    freeze: bool = option(False, "Keep --vectors as they are, instead of fine-tuning them.")
+    freeze: bool = option(False, "Keep the given vectors as they are, instead of fine-tuning them.")
 
     @property
     def embeddings_(self) -> Vectors:
@@ -47,12 +50,16 @@ class EmbeddedModel(NeuralModel):
         super()._check_options()
         if self.vectors is not None and self.dim not in (None, self.vectors.dim):
             raise FirthError(
-                f"--dim is {self.dim}, but --vectors have {self.vectors.dim}. Leave out --dim."
+                f"{flag('dim', self.dim)} differs from the {self.vectors.dim} of "
+                f"{flag('vectors')}. Leave out {flag('dim')}."
             )
 
     def _begin_fit(self) -> None:
         if self.freeze and self.vectors is None:
-            raise FirthError("--freeze keeps given vectors as they are. Give --vectors FILE too.")
+            raise FirthError(
+                f"{flag('freeze', True)} keeps given vectors as they are. Give {flag('vectors')} "
+                "too."
+            )
         super()._begin_fit()
 
     def _dim(self) -> int:
@@ -70,18 +77,22 @@ class EmbeddedModel(NeuralModel):
         context = [] if inputs.context is None else [inputs.context[:100].round(2)]
         if self.vectors is None:
             return context
-        found, known = self.vectors._lookup([self.vectors._cased(w) for w in self._units.names])
+        matrix, known = self.vectors._lookup([self.vectors._cased(w) for w in self._units.names])
         for i in np.flatnonzero(~known).tolist():  # a name that the vectors have only capitalized
             if (name := self._units.names[i].capitalize()) in self.vectors:
-                found[i], known[i] = self.vectors[name], True
+                matrix[i], known[i] = self.vectors[name], True
         covered = float(np.append(False, known)[inputs.ids[:, 0]].mean())
         if not covered:
-            raise FirthError("--vectors has none of the texts' words. Check the file's language.")
-        (warn if covered < 0.5 else progress.note)(f"--vectors cover {covered:.0%} of the words.")
+            raise FirthError(
+                f"{flag('vectors')} has none of the texts' words. Check the file's language."
+            )
+        (warn if covered < 0.5 else progress.note)(
+            f"{flag('vectors')} cover {covered:.0%} of the words."
+        )
         table = self._table(network)
-        found = found * np.float32(_SCALE / (found[known].std() or 1))
-        table.start_from(1 + np.flatnonzero(known), found[known], frozen=self.freeze)
-        return [found, *context]
+        matrix = matrix * np.float32(_SCALE / (matrix[known].std() or 1))
+        table.start_from(1 + np.flatnonzero(known), matrix[known], frozen=self.freeze)
+        return [matrix, *context]
 
     def _inputs_state(self) -> State:
         return {"units": self._units.state()}
@@ -105,7 +116,7 @@ class InformedModel(EmbeddedModel):
         if not isinstance(self.encoder, WordEncoder | None):
             raise FirthError(
                 f"This model reads a vector for each word in its context, which "
-                f"{self.encoder.kind} does not give. Word vectors go in --vectors."
+                f"{self.encoder.kind} does not give. Word vectors go in {flag('vectors')}."
             )
         self._context_encoder = self.encoder and self.encoder._on(None)
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from firth.core.strings import offsets_of
 from firth.nn.runtime import device_of, placed
-from firth.text.sequences import Sequences, shuffled_batches, sorted_batches
+from firth.text.sequences import Padded, shuffled_batches, sorted_batches
 
 
 @torch.no_grad()
@@ -19,8 +19,8 @@ def outputs(network: Any, texts: Any, rows: np.ndarray | None = None) -> np.ndar
     """What the network makes of each of some rows, in their order."""
     rows = np.arange(len(texts.lengths)) if rows is None else rows
     device, batches = device_of(network), sorted_batches(texts.lengths[rows], np.arange(len(rows)))
-    found = torch.cat([network(placed(texts.padded(rows[part]), device)) for part in batches])
-    return found.cpu().numpy()[np.argsort(np.concatenate(batches))]
+    results = torch.cat([network(placed(texts.padded(rows[part]), device)) for part in batches])
+    return results.cpu().numpy()[np.argsort(np.concatenate(batches))]
 
 
 @torch.no_grad()
@@ -28,23 +28,23 @@ def by_word(
     network: Any,
     read: Callable[[Any], Tensor],
     texts: Any,
-    found: np.ndarray,
+    results: np.ndarray,
     rows: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Fill `found` with what `read` makes of every word of some rows, in their order."""
+    """Fill `results` with what `read` makes of every word of some rows, in their order."""
     rows = np.arange(len(texts.lengths)) if rows is None else rows
     lengths, device = texts.lengths[rows], device_of(network)
     starts = offsets_of(lengths)
     for part in sorted_batches(lengths, np.flatnonzero(lengths)):
         steps = np.arange(lengths[part[0]])
         places = (starts[part, None] + steps)[steps < lengths[part, None]]
-        found[places] = read(placed(texts.padded(rows[part]), device)).cpu().numpy()
-    return found
+        results[places] = read(placed(texts.padded(rows[part]), device)).cpu().numpy()
+    return results
 
 
 @dataclass(frozen=True)
 class Labelling:
-    texts: Sequences
+    texts: Padded
     targets: np.ndarray  # rows by scores, boolean
     exclusive: bool  # whether the scores compete, or each answers its own question
     weights: np.ndarray

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from firth.nn.blocks import Dropout, mask_of, recurrent_layer
 from firth.nn.runtime import device_of, placed
-from firth.nn.softmax import Softmax, chances_of
+from firth.nn.softmax import Softmax, sampling_probabilities
 from firth.text.sequences import Sequences, shuffled_batches, sorted_batches
 
 
@@ -53,7 +53,7 @@ def total_surprise(network: Predictor, texts: Sequences) -> float:
     """Of every unit of each sequence but its first."""
     batches = sorted_batches(texts.lengths, np.arange(len(texts)))
     parts = (part for rows in batches for part in windows(network, texts, rows, 1024))
-    return sum(network.table.surprise(*part) for part in parts)
+    return sum(network.table.total_loss(*part) for part in parts)
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,14 @@ class Prediction:
         return int(np.ceil((longest - 1) / self.window).sum())
 
     def losses(self, network: Predictor, random: np.random.Generator) -> Iterator[Tensor]:
-        chances = chances_of(self.counts, self.samples, device_of(network))
+        probabilities = sampling_probabilities(self.counts, self.samples, device_of(network))
         # What is seen once stands in for the unknown now and then, which so gets its probability.
         ids = self.texts.ids
         forgotten = (self.counts[ids] == 1) & (ids > 1) & (random.random(ids.shape) < 0.5)
         texts = Sequences(np.where(forgotten, 0, ids), self.texts.offsets)
         for rows in shuffled_batches(texts.lengths, np.arange(len(texts)), self.batch_size, random):
             for queries, targets in windows(network, texts, rows, self.window):
-                yield network.table.sampled_loss(queries, targets, chances)
+                yield network.table.sampled_loss(queries, targets, probabilities)
 
     def held_out(self, network: Predictor) -> dict[str, float] | None:
         if self.held is None:

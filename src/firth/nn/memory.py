@@ -64,6 +64,8 @@ class MemoryNetwork(nn.Module):
     weight's row holds each restart's in turn, and no restart sees another.
     """
 
+    uses_embedding_bag = True
+
     def __init__(self, shape: Shape, restarts: int) -> None:
         super().__init__()
         self.shape, self.restarts, self.linear = shape, restarts, False
@@ -209,7 +211,7 @@ class Answering:
         rows = self.held if len(self.held) else self.rows
         batches, device = sorted_batches(self.stories.lengths * 4, rows), device_of(network)
         read = (network.read(placed(self.stories.padded(part), device)) for part in batches)
-        scores = torch.cat([found[0] for found in read], 1)
+        scores = torch.cat([part[0] for part in read], 1)
         answers = torch.from_numpy(self.answers[np.concatenate(batches)]).to(device)
         losses = [
             _surprise(scores * sharpness, answers).mean(1) for sharpness in (1, 0.5, 0.25, 0.1)

@@ -12,9 +12,9 @@ from typing import Any, Literal
 import numpy as np
 
 from firth import nn
-from firth.core import limits, progress
+from firth.core import limits
 from firth.core.checkpoint import Checkpoint
-from firth.core.errors import FirthError, quote, require_extra
+from firth.core.errors import FirthError, flag, quote, require_extra
 from firth.core.model import Model, Placed
 from firth.core.modelfile import State, require
 from firth.core.options import option
@@ -24,7 +24,23 @@ Cell = Literal["simple", "lstm", "gru"]
 _BYTES_A_WEIGHT = 24  # itself, its running mean, the best so far, and the optimizer's figures
 
 
-class NeuralModel(Placed, Model):
+class DeviceModel(Model):
+    """One that can run on a GPU."""
+
+    device: str = option("auto", "auto, cpu, cuda or mps.", saved=False)
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        check_device(self.device)
+
+
+def check_device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d{1,2})?", name):
+        raise FirthError(f"{flag('device')} must be auto, cpu, cuda or mps; got {quote(name)}.")
+    return name
+
+
+class NeuralModel(Placed, DeviceModel):
     """The weights are kept as NumPy arrays, so a model belongs to no device."""
 
     epochs: int | None = option(
@@ -36,7 +52,6 @@ class NeuralModel(Placed, Model):
     rate: float = option(0.002, "Learning rate at the start.", above=0)
     batch_size: int = option(32, "Texts in a training step.", least=1)
     clip: float = option(5.0, "Largest norm of a step's gradient.", above=0)
-    device: str = option("auto", "auto, cpu, cuda or mps.", saved=False)
 
     def __post_init__(self) -> None:
         require_extra("neural", f"The {self.kind} model")
@@ -46,11 +61,6 @@ class NeuralModel(Placed, Model):
     @abstractmethod
     def _build(self) -> Any:
         """The network, with fresh weights."""
-
-    def _check_options(self) -> None:
-        super()._check_options()
-        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d{1,2})?", self.device):
-            raise FirthError(f"--device must be auto, cpu, cuda or mps; got {quote(self.device)}.")
 
     def _begin_fit(self) -> None:
         super()._begin_fit()
@@ -71,9 +81,10 @@ class NeuralModel(Placed, Model):
         """A fresh network on the device. `sizes` go to `_build`."""
         device, build = nn.runtime.device_named(self.device), partial(self._build, *sizes)
         needed = _BYTES_A_WEIGHT * nn.runtime.size_of(build)
-        limits.require_memory(needed, f"Training this {self.kind}", "Lower --dim or --hidden.")
+        remedy = f"Lower {flag('dim')} or {flag('hidden')}."
+        limits.require_memory(needed, f"Training this {self.kind}", remedy)
         with nn.runtime.training(device, self.threads, self.seed):
-            yield build().to(device)  # built on the CPU, so that it starts the same everywhere
+            yield nn.runtime.moved(build(), device)  # built on the CPU, to start alike everywhere
 
     def _train(
         self, network: Any, objective: Any, checkpoint: Checkpoint, data: Iterable[np.ndarray]
@@ -86,18 +97,10 @@ class NeuralModel(Placed, Model):
     def _last_pass(
         self, network: Any, objective: Any, held: np.ndarray, history: list[Any]
     ) -> None:
-        """Learn from the held-out rows too, as often as from the rest, among as many of the rest.
-
-        That scores about as well as training again on everything, in under half the time.
-        """
-        again = np.tile(held, next(epoch["epoch"] for epoch in history if epoch["kept"]))
-        others = np.random.default_rng(self.seed).choice(objective.rows, len(again))
-        objective = replace(objective, rows=np.concatenate([again, others]), held=held[:0])
-        progress.note("learning from the held-out rows")
-        with progress.listening(None):
-            nn.loop.train(
-                network, objective, replace(self._schedule(), epochs=1, rate=self.rate / 2)
-            )
+        """That scores about as well as training again on everything, in under half the time."""
+        times = next(epoch["epoch"] for epoch in history if epoch["kept"])
+        schedule = replace(self._schedule(), rate=self.rate / 2)
+        nn.loop.last_pass(network, objective, np.tile(held, times), schedule)
 
     def _schedule(self) -> "nn.loop.Schedule":
         epochs, patience = self.epochs or 1, self.patience or 1

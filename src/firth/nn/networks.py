@@ -82,6 +82,8 @@ class HierarchicalReader(nn.Module):
 class BagReader(nn.Module):
     """A first layer over sparse features, whose values come with the batch."""
 
+    uses_embedding_bag = True
+
     def __init__(self, features: int, width: int, activation: str, dropout: float) -> None:
         super().__init__()
         self.table, self.width = Table(features, width, 0.01), width

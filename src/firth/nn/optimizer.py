@@ -1,4 +1,4 @@
-"""Adam, with gradient clipping, for a network whose tables are updated a few rows at a time."""
+"""AdamW, with gradient clipping, for a network whose tables are updated a few rows at a time."""
 
 import torch
 from torch import Tensor, nn
@@ -12,8 +12,8 @@ _MOMENTUM, _MEMORY, _EPSILON = 0.9, 0.999, 1e-8
 class Adam:
     """Not `torch.optim`'s, whose first step imports a compiler, which takes seconds."""
 
-    def __init__(self, network: nn.Module, clip: float) -> None:
-        self._layers, self._clip = layers_of(network), clip
+    def __init__(self, network: nn.Module, clip: float, decay: float = 0) -> None:
+        self._layers, self._clip, self._decay = layers_of(network), clip, decay
         self._tables = {
             name: layer
             for name, layer in self._layers.items()
@@ -42,10 +42,9 @@ class Adam:
         if (size := float(torch.linalg.vector_norm(sizes))) > self._clip:
             torch._foreach_mul_(gradients, self._clip / size)
         steps = float(self._steps.add_(1))
-        rate *= (1 - _MEMORY**steps) ** 0.5
-
         if weights:
-            self._update(weights, dense, rate / (1 - _MOMENTUM**steps))
+            self._update(weights, dense, rate)
+        rate *= (1 - _MEMORY**steps) ** 0.5
         # Rows have no momentum, which for a rare row would only replay a stale gradient.
         for (name, table), (rows, gradient) in zip(self._tables.items(), used, strict=True):
             square = self._squares[name].index_select(0, rows).mul_(_MEMORY)
@@ -57,11 +56,11 @@ class Adam:
 
     def _update(self, weights: list[Tensor], gradients: list[Tensor], rate: float) -> None:
         means, squares = list(self._means.values()), [self._squares[k] for k in self._dense]
-        torch._foreach_lerp_(means, gradients, 1 - _MOMENTUM)
-        torch._foreach_mul_(squares, _MEMORY)
-        torch._foreach_addcmul_(squares, gradients, gradients, 1 - _MEMORY)
-        scales = torch._foreach_sqrt(squares)
-        torch._foreach_add_(scales, _EPSILON)
-        torch._foreach_addcdiv_(weights, means, scales, -rate)
+        steps = [self._steps.to(weights[0].device)] * len(weights)
+        # One pass over memory, which for a transformer is four times as fast as one for each term.
+        torch._fused_adamw_(
+            weights, gradients, means, squares, [], steps, lr=rate, beta1=_MOMENTUM, beta2=_MEMORY,
+            weight_decay=self._decay, eps=_EPSILON, amsgrad=False, maximize=False,
+        )  # fmt: skip
         for weight in weights:
             weight.grad = None

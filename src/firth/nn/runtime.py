@@ -1,19 +1,22 @@
 """Where a network runs, and how its weights pass between tensors and the model file."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import nn
 
-from firth.core.errors import FirthError
+import firth.nn
+from firth.core.errors import FirthError, flag
 from firth.core.modelfile import checked, require
 from firth.core.parallel import thread_count
 
 Weights = dict[str, np.ndarray]
+Network = TypeVar("Network", bound=nn.Module)
 
 _MAPPED_BYTES = 1 << 20
 
@@ -29,34 +32,81 @@ def device_named(name: str) -> torch.device:
     device = torch.device(name)
     if (device.index or 0) >= present.get(device.type, 1):
         raise FirthError(
-            f"--device {name}: PyTorch {torch.__version__} finds no such device here. "
-            "Give --device cpu."
+            f"{flag('device', name)}: PyTorch {torch.__version__} finds no such device here. "
+            f"Give {flag('device', 'cpu')}."
         )
     return device
+
+
+def _thread_count(threads: int | None) -> int:
+    """Threads that spin must leave a core to other programs, or they crawl beside a busy one."""
+    if threads or firth.nn.idle_threads_sleep:
+        return thread_count(threads)
+    return max(1, thread_count(None) - 1)
+
+
+@contextmanager
+def _exact_cudnn() -> Iterator[None]:
+    """With TF32's short floats, a GPU's answers would vary by batch, and from a CPU's."""
+    cudnn: Any = torch.backends.cudnn
+    wanted: list[tuple[object, str, object]] = [
+        (cudnn, "deterministic", True),
+        (cudnn, "benchmark", False),
+    ]
+    if hasattr(cudnn, "conv"):  # the older flag raises once a program has set one of these
+        wanted += [(cudnn.conv, "fp32_precision", "ieee"), (cudnn.rnn, "fp32_precision", "ieee")]
+    else:
+        wanted.append((cudnn, "allow_tf32", False))
+    with ExitStack() as stack:
+        for owner, name, value in wanted:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield
 
 
 @contextmanager
 def _running(device: torch.device, threads: int | None) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(thread_count(threads))
+    torch.set_num_threads(_thread_count(threads))
     try:
-        # With TF32's short floats, a GPU's answers would vary by batch, and from a CPU's.
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        with _exact_cudnn() if device.type == "cuda" else nullcontext():
             yield
     except torch.OutOfMemoryError:
-        raise FirthError(f"{device} is out of memory. Lower --batch-size or --dim.") from None
+        raise FirthError(
+            f"{device} is out of memory. Train with a lower {flag('batch_size')}, or give "
+            f"{flag('device', 'cpu')}."
+        ) from None
     except RuntimeError as error:
         if "can't allocate memory" in str(error):
             raise MemoryError from None
+        if device.type == "mps" and re.search("not currently .* MPS", str(error)):
+            raise _not_on_mps("an operation that this model needs") from None
         raise
     finally:
         torch.set_num_threads(before)
 
 
+def moved(network: Network, device: torch.device) -> Network:
+    """The network on a device that can run it."""
+    for part in network.modules() if device.type == "mps" else ():
+        if getattr(part, "proj_size", 0):
+            raise _not_on_mps("an LSTM with a projection")
+        if getattr(part, "uses_embedding_bag", False) and torch.__version__ < "2.10":
+            raise _not_on_mps("embedding_bag, which came in 2.10")
+    return network.to(device)
+
+
+def _not_on_mps(what: str) -> FirthError:
+    return FirthError(
+        f"{flag('device', 'mps')}: on Apple's GPU, PyTorch {torch.__version__} cannot run {what}. "
+        f"Give {flag('device', 'cpu')}."
+    )
+
+
 @contextmanager
 def training(device: torch.device, threads: int | None, seed: int) -> Iterator[None]:
     """Seeded, and leaving the caller's random state as it was."""
-    gpus = [device] * (device.type == "cuda")
+    gpus = [device] if device.type == "cuda" else []
     with _running(device, threads), torch.random.fork_rng(gpus), torch.enable_grad():
         reseed(device, seed)
         yield
@@ -112,7 +162,7 @@ def rebuilt(build: Callable[[], nn.Module], weights: Weights, device: str = "cpu
     tensors = {k: torch.from_numpy(v) for k, v in weights.items()}
     tensors |= {k: t.clone() for k, t in tensors.items() if t.nbytes < _MAPPED_BYTES}
     network.load_state_dict(tensors, assign=True)
-    return network.to(device_named(device)).eval()
+    return moved(network, device_named(device)).eval()
 
 
 def layers_of(network: nn.Module) -> dict[str, nn.Module]:

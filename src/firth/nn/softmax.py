@@ -30,7 +30,7 @@ class Softmax(Table):
     def scores(self, queries: Tensor) -> Tensor:
         return _biased(queries) @ self.weight.T
 
-    def surprise(self, queries: Tensor, targets: Tensor) -> float:
+    def total_loss(self, queries: Tensor, targets: Tensor) -> float:
         """The exact negative log probability of the targets, in total."""
         size = max(1, _SCORES_AT_ONCE // len(self.weight))
         parts = zip(queries.split(size), targets.split(size), strict=True)
@@ -38,17 +38,17 @@ class Softmax(Table):
             functional.cross_entropy(self.scores(q), t, reduction="sum").item() for q, t in parts
         )
 
-    def sampled_loss(self, queries: Tensor, targets: Tensor, chances: Tensor) -> Tensor:
+    def sampled_loss(self, queries: Tensor, targets: Tensor, probabilities: Tensor) -> Tensor:
         """Cross-entropy, with the sum over all units estimated from a sample of them.
 
-        Each unit is drawn with its own chance and counts for the inverse of that, so where every
-        chance is 1 this is the full softmax.
+        Each unit is drawn with its own probability and counts for the inverse of that, so where
+        every probability is 1 this is the full softmax.
         """
-        queries, drawn = _biased(queries), torch.rand_like(chances) < chances
-        rivals = drawn.nonzero()[:, 0]
-        rows, own = self(torch.cat([rivals, targets])).split([len(rivals), len(targets)])
-        scores = torch.addmm(-chances[rivals].log(), queries, rows.T)
-        # A target that was drawn as well must not be its own rival.
+        queries, drawn = _biased(queries), torch.rand_like(probabilities) < probabilities
+        negatives = drawn.nonzero()[:, 0]
+        rows, own = self(torch.cat([negatives, targets])).split([len(negatives), len(targets)])
+        scores = torch.addmm(-probabilities[negatives].log(), queries, rows.T)
+        # A target that was drawn as well must not be its own negative.
         hits = drawn[targets].nonzero()[:, 0]
         scores[hits, (drawn.cumsum(0) - 1)[targets[hits]]] = -math.inf
         everything = torch.cat([(queries * own).sum(1, keepdim=True), scores], 1)
@@ -59,13 +59,13 @@ def _biased(queries: Tensor) -> Tensor:
     return functional.pad(queries, (0, 1), value=1)
 
 
-def chances_of(counts: np.ndarray, samples: int, device: torch.device) -> Tensor:
+def sampling_probabilities(counts: np.ndarray, samples: int, device: torch.device) -> Tensor:
     """Of each unit's being drawn: higher for commoner ones, 1 at most, adding up to `samples`."""
     weights = (counts + 1.0) ** 0.75
     weights[0] = weights.max()
-    chances = np.zeros(len(weights))
+    probabilities = np.zeros(len(weights))
     for _ in range(20):
-        open_ = chances < 1
+        open_ = probabilities < 1
         left = samples - np.count_nonzero(~open_)
-        chances[open_] = np.minimum(1, weights[open_] * left / max(weights[open_].sum(), 1))
-    return torch.from_numpy(chances.astype(np.float32)).to(device)
+        probabilities[open_] = np.minimum(1, weights[open_] * left / max(weights[open_].sum(), 1))
+    return torch.from_numpy(probabilities.astype(np.float32)).to(device)

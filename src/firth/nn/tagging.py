@@ -38,8 +38,8 @@ class SpellingTagger(nn.Module):
 
 def token_scores(network: Any, texts: Spelled, rows: np.ndarray) -> np.ndarray:
     """For the words of these sentences, in the order of the text."""
-    found = np.empty((texts.lengths[rows].sum(), network.head.output.out_features), np.float32)
-    return by_word(network, lambda batch: network(batch).log_softmax(1), texts, found, rows)
+    scores = np.empty((texts.lengths[rows].sum(), network.head.output.out_features), np.float32)
+    return by_word(network, lambda batch: network(batch).log_softmax(1), texts, scores, rows)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from firth.nn.blocks import Dropout, Pool, Recurrent, mask_of, recurrent_layer
+from firth.nn.decoding import Predictions, framed
 from firth.nn.networks import Summary
 from firth.nn.softmax import Softmax
-from firth.nn.writing import Written, framed
 from firth.text.sequences import Batch, Sequences
 
 _TOGETHER = 32  # neighbours decoded at once, of about one length, to save on padding
@@ -43,11 +43,11 @@ class Passages:
         return np.append(self.documents, -1)[rows + step] == self.documents[rows]
 
     def padded(self, rows: np.ndarray) -> PassageBatch:
-        sides = []
+        neighbours = []
         for step in (-1, 1):
-            found = np.flatnonzero(self.has_neighbour(rows, step))
-            sides.append(Neighbours(found, self.sentences.padded(rows[found] + step)))
-        return PassageBatch(self.sentences.padded(rows), *sides)
+            present = np.flatnonzero(self.has_neighbour(rows, step))
+            neighbours.append(Neighbours(present, self.sentences.padded(rows[present] + step)))
+        return PassageBatch(self.sentences.padded(rows), *neighbours)
 
 
 class Decoder(nn.Module):
@@ -79,7 +79,7 @@ class SkipThoughtNetwork(nn.Module):
         self.reader = Summary(context, Pool(context.width, "last"))
         self.previous, self.next = (Decoder(context.width, dim, hidden, dropout) for _ in range(2))
 
-    def forward(self, batch: PassageBatch) -> Written:
+    def forward(self, batch: PassageBatch) -> Predictions:
         thoughts, written = self.reader(self._embed(batch.sentences), batch.sentences.lengths), {}
         for name in ("previous", "next"):
             if parts := list(self._write(getattr(self, name), thoughts, getattr(batch, name))):

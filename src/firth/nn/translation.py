@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from firth.nn.blocks import Dropout, Embed, Recurrent, mask_of, recurrent_layer
+from firth.nn.decoding import Predictions, framed
 from firth.nn.softmax import Softmax
-from firth.nn.writing import Written, framed
 from firth.text.sequences import Batch, Sequences
 
 _GAIN = 3.0  # brings embeddings, given or not, to about the size of the states beside them
@@ -46,7 +46,7 @@ class Translator(nn.Module):
         self.query, self.join = nn.Linear(width, width, bias=False), nn.Linear(2 * width, width)
         self.dropout, self.output = Dropout(dropout), Softmax(words + 1, width)
 
-    def forward(self, batch: PairBatch) -> Written:
+    def forward(self, batch: PairBatch) -> Predictions:
         inputs, targets, mask = framed(
             batch.targets.ids[..., 0], batch.targets.lengths, self.output
         )

@@ -28,6 +28,7 @@ from firth.tag.bilstm import BiLSTM
 from firth.tag.evaluation import Rows, figures_of
 from firth.tag.reading import read_tagged, runs_to_tag
 from firth.tag.tagset import TagSet
+from firth.tag.transformer import TransformerScorer
 from firth.text.splitting import sentences_of
 from firth.text.words import Words
 from firth.vectors.vectors import Vectors
@@ -36,7 +37,11 @@ _CHUNK = 1024  # sentences that one thread tags at a time
 _HELD_OUT_SHARE, _MOST_HELD_OUT, _LEAST_TO_HOLD_OUT = 0.1, 1000, 50  # sentences
 _RATE, _DROPOUT = 0.2, 0.2
 _STEPS = 2_000_000  # words to train on, within 8 to 20 epochs
-_NETWORK_OPTIONS = ("dim", "hidden", "freeze", "patience", "batch_size")
+_CRF_OPTIONS = {"seed", "threads", "vectors", "encoder", "epochs", "rate", "dropout"}
+_NETWORKS: dict[str, type[BiLSTM | TransformerScorer]] = {
+    "bilstm": BiLSTM,
+    "transformer": TransformerScorer,
+}
 
 
 class Entity(NamedTuple):
@@ -58,8 +63,10 @@ class Tagger(Model):
 
     kind = "tagger"
 
-    method: Literal["crf", "bilstm"] = option(
-        "crf", "A linear-chain model; or a character-aware BiLSTM, which needs the neural extra."
+    method: Literal["crf", "bilstm", "transformer"] = option(
+        "crf",
+        "A linear-chain model; a BiLSTM, with the neural extra; or a fine-tuned transformer, "
+        "with the pretrained extra.",
     )
     vectors: Vectors | None = option(None, "Word vectors to use as well.", saved=False)
     encoder: WordEncoder | None = option(
@@ -77,8 +84,12 @@ class Tagger(Model):
     hidden: int | None = option(None, "For bilstm: size of the state.", least=1, most=4096)
     freeze: bool | None = option(None, "For bilstm: keep --vectors as they are.")
     patience: int | None = option(None, "For bilstm: epochs to go on without progress.", least=1)
-    batch_size: int | None = option(None, "For bilstm: sentences in a step.", least=1)
-    device: str = option("auto", "For bilstm: auto, cpu, cuda or mps.", saved=False)
+    batch_size: int | None = option(None, "For networks: sentences in a step.", least=1)
+    base: str | None = option(None, "For transformer: an encoder's name on the hub, or its folder.")
+    layers: int | None = option(None, "For transformer: how many layers learn.", least=1)
+    budget: float | None = option(None, "For transformer: most seconds to train for.", above=0)
+    quantize: bool | None = option(None, "For transformer: keep the weights in 8 bits, as usual.")
+    device: str = option("auto", "For networks: auto, cpu, cuda or mps.", saved=False)
 
     def fit(
         self,
@@ -90,12 +101,12 @@ class Tagger(Model):
     ) -> Self:
         """Train on a CoNLL file, or on lists of words and lists of their tags.
 
-        For bilstm, `checkpoint` is a file that holds the state after each epoch.
+        For a network, `checkpoint` is a file that holds the state after each epoch.
         """
         self._begin_fit()
         if resume and self.method == "crf":
             raise FirthError(
-                f"Only {flag('method', 'bilstm')} keeps a checkpoint. Train without "
+                f"{flag('method', 'crf')} keeps no checkpoint. Train without "
                 f"{flag('resume', True)}."
             )
         sentences, tags, columns = _tagged(sentences, tags)
@@ -118,15 +129,12 @@ class Tagger(Model):
         if self.method == "crf":
             held_out, resolved = self._learn_crf(words, gold, held)
         else:
-            self._scorer: Any = self._bilstm()
+            self._scorer: Any = self._network()
             scores = self._scorer.learn(
                 words, gold, self._tagset, held, Checkpoint(checkpoint, resume)
             )
             held_out = scores, self._scorer.transitions
-            resolved = {
-                name: self._scorer._trained[name]
-                for name in ("epochs", "rate", "dropout", *_NETWORK_OPTIONS)
-            }
+            resolved = {k: v for k, v in self._scorer._trained.items() if k in self._options()}
         self.held_out_ = self._held_out(sentences, tags, held, *held_out) if held.any() else None
         self._facts: Facts = {
             "sentences": len(sentences),
@@ -189,24 +197,28 @@ class Tagger(Model):
     def describe(self) -> Facts:
         facts = super().describe() | self._facts | {"tags": self._tagset.tags}
         facts |= {"scheme": self._tagset.scheme, "held_out": self.held_out_}
-        if isinstance(self._scorer, BiLSTM):
+        if not isinstance(self._scorer, crf.CRF):
             return facts | self._scorer._network_facts()
-        encoder = self._scorer.encoded and self._scorer.encoded.encoder
+        encoder = self._scorer.encoded.encoder if self._scorer.encoded else None
         return facts | {"features": len(self._scorer.weights)} | encoder_facts(encoder)
 
     def _check_options(self) -> None:
         super()._check_options()
-        if self.method == "bilstm":
-            self._bilstm()
-            return
-        given = [name for name in _NETWORK_OPTIONS if getattr(self, name) is not None]
-        if self.device not in ("auto", "cpu"):
-            given.append("device")
-        if given:
-            raise FirthError(
-                f"{flag(given[0])} is for {flag('method', 'bilstm')}. Give that too, or leave it "
-                "out."
-            )
+        own = {"crf": _CRF_OPTIONS} | {
+            name: set(kind._options()) for name, kind in _NETWORKS.items()
+        }
+        for name in self._given():
+            if name not in own[self.method]:
+                method = flag("method", next(method for method in own if name in own[method]))
+                raise FirthError(f"{flag(name)} is for {method}. Give that, or leave it out.")
+        if self.method != "crf":
+            self._network()
+
+    def _given(self) -> dict[str, object]:
+        given = {k: v for k, v in self.get_params().items() if v is not None and k != "method"}
+        if self.method == "crf" and self.device in ("auto", "cpu"):
+            del given["device"]
+        return given
 
     def _remembering(self, data: Dataset) -> Dataset:
         """To be read by the columns that it was trained on, where nothing else is said."""
@@ -219,9 +231,8 @@ class Tagger(Model):
         runs = runs_to_tag(self._remembering(data), self._tagset.tags)
         return [row for run in runs for row in run.inputs]
 
-    def _bilstm(self) -> BiLSTM:
-        given = self.get_params().items()
-        return BiLSTM(**{k: v for k, v in given if v is not None and k != "method"})
+    def _network(self) -> BiLSTM | TransformerScorer:
+        return _NETWORKS[self.method](**self._given())  # type: ignore[arg-type]
 
     def _learn_crf(self, words: Words, gold: np.ndarray, held: np.ndarray) -> tuple[tuple, Facts]:
         """The held-out sentences are scored, and then join the rest for the last epochs."""
@@ -272,7 +283,7 @@ class Tagger(Model):
     def _tags(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
         self._require_fitted()
         scorer = self._scorer
-        if isinstance(scorer, BiLSTM):
+        if not isinstance(scorer, crf.CRF):
             score = scorer._as_trained()._with(device=self.device, threads=self.threads).scores
         else:
             score = partial(scorer.scores, threads=self.threads)
@@ -305,7 +316,7 @@ class Tagger(Model):
             "lexicon": self._lexicon.state(),
             "held_out": self.held_out_,
             "facts": self._facts,
-            "scorer": scorer._pack() if isinstance(scorer, BiLSTM) else scorer.state(),
+            "scorer": scorer.state() if isinstance(scorer, crf.CRF) else scorer._pack(),
         }
 
     def _restore(self, state: State) -> None:
@@ -320,8 +331,8 @@ class Tagger(Model):
             self.vectors = self._scorer.embedded and self._scorer.embedded.vectors
             self.encoder = self._scorer.encoded and self._scorer.encoded.encoder
         else:
-            self._scorer = BiLSTM._unpack(state["scorer"] | {"states": states})
-            self.encoder = self._scorer.encoder
+            self._scorer = _NETWORKS[self.method]._unpack(state["scorer"] | {"states": states})
+            self.encoder = getattr(self._scorer, "encoder", None)
 
 
 def _tagged(

@@ -1,7 +1,7 @@
 """Texts as runs of ids, and how they are dealt into padded batches."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,6 +18,15 @@ class Batch(NamedTuple):
     lengths: Any
     values: Any = None  # rows by positions
     context: Any = None  # rows by positions by layers by width
+
+
+class Padded(Protocol):
+    """Inputs that can be dealt into batches."""
+
+    @property
+    def lengths(self) -> np.ndarray: ...
+
+    def padded(self, rows: np.ndarray) -> Batch: ...
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,17 @@ class Sequences:
         kept = self.places < most
         extras = (None if part is None else part[kept] for part in (self.values, self.context))
         return Sequences(self.ids[kept], offsets_of(np.minimum(self.lengths, most)), *extras)
+
+    def positions(self, rows: np.ndarray) -> np.ndarray:
+        """Where the units of these sequences are, in their order."""
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        return np.arange(lengths.sum()) + np.repeat(
+            self.offsets[rows] - offsets_of(lengths)[:-1], lengths
+        )
+
+    def take(self, rows: np.ndarray) -> "Sequences":
+        """Only their ids."""
+        return Sequences(self.ids[self.positions(rows)], offsets_of(self.lengths[rows]))
 
     def padded(self, rows: np.ndarray) -> Batch:
         """An empty sequence counts as one unknown unit, so that there is something to pool."""

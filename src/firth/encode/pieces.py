@@ -1,0 +1,144 @@
+"""A transformer's tokenizer, and texts cut into the windows of word pieces that it reads."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from firth.core.errors import FirthError, flag, quote
+from firth.core.modelfile import State, checked, require
+from firth.core.strings import offsets_of
+from firth.text.sequences import Sequences
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+_MOST_CHARACTERS_A_PIECE = 100
+
+
+@dataclass(frozen=True)
+class Windows:
+    tokens: Sequences  # with the special tokens and the prompt, in every window
+    owners: np.ndarray  # the text of each window. Every text has one at least.
+    spans: np.ndarray  # each token's characters in its text; empty for those that are not of it
+    cut: np.ndarray  # for each text, whether some of it was left unread
+
+    @cached_property
+    def firsts(self) -> np.ndarray:
+        """Each text's first window, and then how many there are in all."""
+        return offsets_of(np.bincount(self.owners))
+
+    def of(self, texts: np.ndarray) -> "Windows":
+        """Those of some texts, which are in order."""
+        rows = np.flatnonzero(np.isin(self.owners, texts))
+        spans, owners = self.spans[self.tokens.positions(rows)], self.owners[rows]
+        return Windows(
+            self.tokens.take(rows), np.searchsorted(texts, owners), spans, self.cut[texts]
+        )
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """For each text, the mean of its windows' rows, weighted by their lengths."""
+        lengths, starts = self.tokens.lengths[:, None].astype(np.float32), self.firsts[:-1]
+        return np.add.reduceat(values * lengths, starts) / np.add.reduceat(lengths, starts)
+
+    def words(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
+        """Of texts that are these sentences' words joined by spaces: each token's word, or -1."""
+        ends = offsets_of([len(word) + 1 for words in sentences for word in words])
+        starts = ends[offsets_of([len(words) for words in sentences])]
+        stops = starts[np.repeat(self.owners, self.tokens.lengths)] + self.spans[:, 1]
+        words = np.searchsorted(ends[1:], stops, "right")
+        return np.where(self.spans[:, 1] > self.spans[:, 0], words, -1)
+
+
+@dataclass(frozen=True)
+class Pieces:
+    definition: str  # as in tokenizer.json
+    longest: int  # tokens in a window
+    prompt: str = ""
+
+    @cached_property
+    def tokenizer(self) -> "Tokenizer":
+        from tokenizers import Tokenizer
+
+        return Tokenizer.from_str(self.definition)
+
+    @classmethod
+    def of(cls, definition: str, longest: int, prompt: str, *, lowercase: bool = False) -> Self:
+        """Whatever its own settings are, the tokenizer neither pads nor cuts."""
+        parts = json.loads(definition) | {"padding": None, "truncation": None}
+        if lowercase:
+            steps = [{"type": "Lowercase"}, *filter(None, [parts["normalizer"]])]
+            parts["normalizer"] = {"type": "Sequence", "normalizers": steps}
+        pieces = cls(json.dumps(parts, ensure_ascii=False, separators=(",", ":")), longest, prompt)
+        if pieces.overhead > longest * 3 // 4:
+            raise FirthError(
+                f"The prompt {quote(prompt)} leaves too little of the {longest} tokens that this "
+                f"encoder reads. Give a shorter {flag('prompt')}."
+            )
+        return pieces
+
+    @cached_property
+    def overhead(self) -> int:
+        """How many of a window's tokens are not the text's."""
+        return len(self.tokenizer.encode(valid(self.prompt.rstrip())).ids)
+
+    @property
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The ids before and after a text's own."""
+        before, _, after = self._tokens("a")
+        return before[:, 0].tolist(), after[:, 0].tolist()
+
+    def windows(self, texts: Sequence[str], most: int | None = None) -> Windows:
+        """Of the first `most` pieces of each text, or of all."""
+        parts, owners, cut = [], [], np.zeros(len(texts), bool)
+        for i, text in enumerate(texts):
+            start = text[: most * _MOST_CHARACTERS_A_PIECE] if most else text
+            before, own, after = self._tokens(start)
+            cut[i] = most is not None and (len(own) > most or len(start) < len(text))
+            own, room = own[:most], max(1, self.longest - len(before) - len(after))
+            for at in range(0, len(own) or 1, room):
+                window = np.concatenate([before, own[at : at + room], after])
+                parts.append(window if len(window) else np.zeros((1, 3), np.int32))
+                owners.append(i)
+        table = np.concatenate(parts) if parts else np.zeros((0, 3), np.int32)
+        tokens = Sequences(table[:, :1].copy(), offsets_of([len(part) for part in parts]))
+        return Windows(tokens, np.array(owners, int), table[:, 1:], cut)
+
+    @cached_property
+    def unknown(self) -> int | None:
+        """The id of what is not in the vocabulary."""
+        return self.tokenizer.token_to_id(getattr(self.tokenizer.model, "unk_token", "") or "<unk>")
+
+    def known(self, windows: Windows) -> np.ndarray:
+        """For each token, whether it is of the text and in the vocabulary."""
+        return (windows.spans[:, 1] > 0) & (windows.tokens.ids[:, 0] != self.unknown)
+
+    def _tokens(self, text: str) -> list[np.ndarray]:
+        """Rows of id, start and end: those before the text's own, its own, and those after."""
+        encoding = self.tokenizer.encode(valid(self.prompt + text))
+        table = np.empty((len(encoding.ids), 3), np.int32)
+        table[:, 0], table[:, 1:] = encoding.ids, np.reshape(encoding.offsets, (-1, 2))
+        table[:, 1:] = np.maximum(table[:, 1:] - len(self.prompt), 0)
+        own = np.flatnonzero(table[:, 2])
+        return np.split(table, [own[0], own[-1] + 1] if len(own) else [len(table)] * 2)
+
+    def state(self) -> State:
+        return {
+            "definition": np.frombuffer(self.definition.encode(), np.uint8),
+            "longest": self.longest,
+            "prompt": self.prompt,
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        definition = checked(state["definition"], np.uint8, None).tobytes().decode()
+        require(state["longest"] > 0, "it reads no tokens")
+        return cls(definition, int(state["longest"]), str(state["prompt"]))
+
+
+def valid(text: str) -> str:
+    """Tokenizers refuse half a surrogate pair."""
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
