@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The modules that are imported must be compiled once, not in every test process.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test
+.PHONY: demo quick test
 
 demo: .venv/core
 	$(BIN)/firth demo
@@ -16,6 +16,13 @@ test: .venv/dev
 	$(BIN)/lint-imports --no-cache
 	@# Idle PyTorch threads spin by default, which would starve the other test process.
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile
+
+# The linter, the released surface, and the tests that need no network, browser or cluster.
+QUICK := surface jobs options tables text forms results bag learners units classifiers
+
+quick: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/pytest -n 2 --dist loadfile $(QUICK:%=tests/test_%.py)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

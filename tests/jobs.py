@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from invented import library, problems, written
-from toys import TOPICS, corpus, labelled, passages, stories, tagged, translations
+from toys import TOPICS, base, corpus, labelled, passages, stories, tagged, translations
 
 from firth import catalog
 
@@ -15,11 +15,18 @@ QUICK_NETWORK = {"epochs": 8, "rate": 0.01, "device": "cpu"}
 SMALL_ENCODER = QUICK_NETWORK | {"dim": 16, "hidden": 16, "epochs": 16, "batch_size": 16}
 
 
+def usual_options(name):
+    extra = catalog.MODELS[name].extra
+    if extra in ("pretrained", "onnx"):
+        return {"base": base(), "device": "cpu"}
+    return QUICK_NETWORK if extra else {}
+
+
 @dataclass(frozen=True)
 class Job:
     training: Callable  # the arguments of `fit`
     skill: Callable  # from 0 to 1
-    options: Callable = lambda name: QUICK_NETWORK if catalog.MODELS[name].extra else {}
+    options: Callable = usual_options
     inputs: Sequence = tuple(TEXTS)
     empties: Sequence = ("", None, " \n")
     enough: float = 0.95  # skill
@@ -86,6 +93,12 @@ JOBS = {
     ),
     catalog.TRANSLATION: Job(translations, translating, lambda name: SMALL_ENCODER, enough=0.9),
     catalog.CLASSIFIER: Job(labelled, lambda model: model.score(*labelled(60, seed=1))),
+    catalog.ZERO_SHOT: Job(
+        lambda: [dict(zip(TOPICS, topics(), strict=True))],
+        lambda model: model.score(*labelled(60, seed=1)),
+        enough=0.9,
+    ),
+    catalog.STATIC: Job(lambda: [corpus()], by_topic),
     catalog.ATTRIBUTION: Job(
         lambda: library("abcdefg", 3),
         lambda model: model.score(*library("abcdefg", first=50)),

@@ -8,7 +8,8 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from firth.nn import blocks, language
+from firth import FirthError
+from firth.nn import blocks, language, runtime
 from firth.nn.optimizer import Adam
 from firth.nn.table import Table
 from firth.text.sequences import Sequences
@@ -122,3 +123,15 @@ def test_windows_with_a_carried_state_equal_one_long_pass(predictor):
             expected += predictor.table.total_loss(predictor(row[:, :-1], None)[0][0], row[0, 1:])
         parts = language.windows(predictor, texts, np.arange(2), 7)
         assert sum(predictor.table.total_loss(*part) for part in parts) == pytest.approx(expected)
+
+
+def test_cudnn_is_set_and_put_back_beside_a_programs_own_precision(monkeypatch):
+    monkeypatch.setattr(torch.backends, "fp32_precision", "tf32")
+    with runtime._exact_cudnn():
+        assert torch.backends.cudnn.rnn.fp32_precision == "ieee"
+    assert torch.backends.cudnn.rnn.fp32_precision == "tf32"
+
+
+def test_what_apples_gpu_cannot_run_is_refused_by_name():
+    with pytest.raises(FirthError, match="cannot run an LSTM with a projection"):
+        runtime.moved(torch.nn.LSTM(4, 4, proj_size=2), torch.device("mps"))

@@ -100,11 +100,10 @@ def test_the_front_ends_name_no_job_and_no_model():
 def test_the_library_spells_no_flag_itself():
     """`flag` spells it for the caller. A whole command, in backquotes, is the same for both."""
     front_ends = (SOURCE / "cli", SOURCE / "serve", SOURCE / "demo.py", SOURCE / "core/errors.py")
-    unconverted = (SOURCE / "nn", SOURCE / "encode")
     spelled = [
         (path.relative_to(SOURCE).as_posix(), string)
         for path in SOURCE.rglob("*.py")
-        if not any(map(path.is_relative_to, front_ends + unconverted))
+        if not any(map(path.is_relative_to, front_ends))
         for string in strings_in(path)
         if re.search(r"(?<![\w-])--[a-z]", re.sub(r"`[^`]*`", "", string))
     ]

@@ -24,8 +24,9 @@ This page is written from the declarations by `python tests/test_options.py`.
 SECTIONS = {
     "Vectors": (catalog.WORDS, catalog.DOCUMENTS),
     "The bag encoder": (catalog.ENCODER,),
+    "Static encoders": (catalog.STATIC,),
     "Encoders that read context": (catalog.CONTEXT, catalog.TRANSLATION),
-    "Classifiers": (catalog.CLASSIFIER,),
+    "Classifiers": (catalog.CLASSIFIER, catalog.ZERO_SHOT),
     "Authorship": (catalog.ATTRIBUTION, catalog.VERIFICATION),
     "Language models": (catalog.LANGUAGE,),
     "Question answering": (catalog.ANSWERING,),

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 from sentence_transformers import SentenceTransformer
 from toys import corpus, labelled, transformer, write_table
 
 import firth
+from firth.encode import hub
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -102,3 +104,46 @@ def test_an_encoder_from_the_hub_knows_what_the_data_does_not(minilm, tmp_path):
         "fruit",
         "tools",
     ]
+
+
+def test_a_prompt_is_applied_saved_and_counted(folder, tmp_path):
+    shutil.copytree(folder, own := tmp_path / "bert")
+    peer = SentenceTransformer(str(own), prompts={"query": "near a "}, default_prompt_name="query")
+    peer.save(str(own))
+    np.testing.assert_allclose(
+        firth.Pretrained(own).encode(["cat"]), peer.encode(["cat"]), atol=1e-5
+    )
+    firth.Pretrained(own, prompt="with the ").save(tmp_path / "m")
+    given = firth.load(tmp_path / "m")
+    np.testing.assert_allclose(
+        given.encode(["cat"]), peer.encode(["cat"], prompt="with the "), atol=1e-5
+    )
+    full, changed = given.encode([f"{'cat ' * 21}{last}" for last in ("cat", "plum")])
+    assert np.abs(full - changed).max() > 1e-3
+
+
+@pytest.mark.parametrize(
+    "use", [firth.Pretrained, lambda path: firth.StaticEncoder(base=path).fit()]
+)
+def test_weights_that_are_not_the_networks_are_refused(use, folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    weights = safetensors.numpy.load_file(path := tmp_path / "model.safetensors")
+    safetensors.numpy.save_file(
+        {k.replace("layer.1", "other"): w for k, w in weights.items()}, path
+    )
+    with pytest.raises(firth.FirthError, match="weights"):
+        use(str(tmp_path))
+
+
+def test_a_partial_cache_is_completed_and_a_changed_one_refused(minilm, tmp_path, monkeypatch):
+    whole = hub.download(MINILM, None).parent.parent
+    shutil.copytree(whole, own := tmp_path / whole.name, symlinks=False)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    [snapshot] = (own / "snapshots").iterdir()
+    (snapshot / "modules.json").unlink()
+    firth.Pretrained(MINILM).save(tmp_path / "m")
+    assert np.linalg.norm(firth.load(tmp_path / "m").encode(["a cat"])) == pytest.approx(1)
+    pooling = snapshot / "1_Pooling" / "config.json"
+    pooling.write_text(pooling.read_text().replace("false", "true ", 1))
+    with pytest.raises(firth.FirthError, match=r"differs in '1_Pooling/config\.json'"):
+        firth.load(tmp_path / "m").encode(["a cat"])

@@ -1,6 +1,8 @@
 """Small invented data, with a structure that any working model must find."""
 
 import random
+from functools import cache
+from tempfile import TemporaryDirectory
 
 TOPICS = {
     "animals": ["cat", "dog", "horse", "sheep", "goat", "mouse", "rabbit", "donkey"],
@@ -35,20 +37,33 @@ def translations(rows=400, seed=0):
     return [" ".join(s) for s in sources], [" ".join(w[::-1] for w in s) for s in sources]
 
 
-def transformer(folder):
+def transformer(folder, kind="bert", width=16, more=(), **settings):
     """A BERT with random weights, which reads 24 tokens at a time and knows the toy words."""
     import torch
-    from transformers import BertConfig, BertModel, BertTokenizer
+    from transformers import AutoConfig, AutoModel, BertTokenizer
 
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##s", *FILLER]
-    words += [word for topic in TOPICS.values() for word in topic]
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 24}
-    config = BertConfig(vocab_size=len(words), num_hidden_layers=3, num_attention_heads=2, **sizes)
+    words += [*(word for topic in TOPICS.values() for word in topic), *more]
+    sizes = {"hidden_size": width, "intermediate_size": width, "max_position_embeddings": 24}
+    sizes |= {"num_hidden_layers": 3, "num_attention_heads": 2, "vocab_size": len(words)}
     torch.manual_seed(0)
-    BertModel(config).save_pretrained(folder)
+    AutoModel.from_config(AutoConfig.for_model(kind, **sizes | settings)).save_pretrained(folder)
     vocabulary = {word: i for i, word in enumerate(words)}
     BertTokenizer(vocab=vocabulary, model_max_length=24).save_pretrained(folder)
     return folder
+
+
+@cache
+def _base():
+    folder, letters = TemporaryDirectory(), "abcdefghijklmnopqrstuvwxyz"
+    more = [*letters, *(f"##{x}" for x in letters if x != "s"), *TOPICS, "##son", "port", "then"]
+    transformer(folder.name, width=64, more=[*more, "sailed", "rain", "fell", "to", "on", "."])
+    return folder
+
+
+def base():
+    """The folder of a wider one, which is made once and can spell any word."""
+    return _base().name
 
 
 def multilabelled(rows=150, seed=0):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from time import monotonic
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -118,8 +118,13 @@ class AutoClassifier(FeatureClassifier):
         above=0,
     )
 
+    _only_linear: ClassVar[bool] = False
+
     def describe(self) -> Facts:
         return super().describe() | {"search": self.search_}
+
+    def _deadline_from_now(self) -> float:
+        return monotonic() + self.budget
 
     def _folds(self, task: Task) -> int:
         # Choosing needs more held-out rows than calibrating does.
@@ -134,7 +139,7 @@ class AutoClassifier(FeatureClassifier):
                 f"add: {flag('encoder', _SUGGESTED_ENCODER)} (90 MB to download; needs the "
                 "pretrained extra)"
             )
-        self._deadline, self._texts = monotonic() + self.budget, texts
+        self._deadline, self._texts = self._deadline_from_now(), texts
         try:
             return super()._learn(texts, task)
         finally:
@@ -143,6 +148,8 @@ class AutoClassifier(FeatureClassifier):
     def _plan(self, rows: Rows, task: Task, features: Features) -> Iterator[_Trial]:
         """Each candidate's name, its rough time on one core, and how to train it."""
         for candidate in _candidates(task):
+            if self._only_linear and isinstance(candidate.model, SVM | None):
+                continue
             if (own := candidate.rows(rows, features)) is not None:
                 seconds = candidate.seconds(own, task) * (1 + rows.width / _FEATURES_IN_CACHE)
                 yield candidate.name, seconds, partial(candidate.train, own, task, features)
@@ -173,7 +180,7 @@ class AutoClassifier(FeatureClassifier):
 
     def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
         if features.encoder is not None:  # whose time is not the search's
-            self._deadline = monotonic() + self.budget
+            self._deadline = self._deadline_from_now()
         blender = Blender(task)
         scorers: Facts = {}
         scores: dict[str, np.ndarray] = {}

@@ -1,21 +1,19 @@
 """The base of the neural classifiers: units in, one training, and scores out."""
 
-import os
 from abc import abstractmethod
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from firth import nn
-from firth.classify.base import Classifier, Scored
+from firth.classify.base import Scored
 from firth.classify.calibration import calibration_rows, fit_mixture
+from firth.classify.resumable import ResumableClassifier
 from firth.classify.task import NEVER, Task
-from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag, warn
 from firth.core.model import Facts
 from firth.core.modelfile import State
 from firth.core.options import option
-from firth.data.types import Source, Values
 from firth.nn.embedded import InformedModel
 from firth.text.sequences import Sequences
 from firth.text.tokenizer import Tokenizer
@@ -26,7 +24,7 @@ _CONTEXT_AT_ONCE = 100_000  # characters; an encoder gives kilobytes for each wo
 _LEAST_JUDGED = 20  # held-out rows; with fewer, stopping early would be by luck
 
 
-class NeuralClassifier(Classifier, InformedModel):
+class NeuralClassifier(ResumableClassifier, InformedModel):
     word_ngrams: int | None = option(
         None, "Longest word n-gram; if not set, single words.", least=0, most=8
     )
@@ -43,23 +41,6 @@ class NeuralClassifier(Classifier, InformedModel):
         most=10**6,
     )
     last_pass: bool = option(True, "After stopping, learn from the held-out rows too.")
-
-    def fit(
-        self,
-        texts: Source,
-        labels: Values | None = None,
-        *,
-        sample_weight: Values | None = None,
-        groups: Values | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
-        resume: bool = False,
-    ) -> Self:
-        """As for any classifier. `checkpoint` is a file that holds the state after each epoch."""
-        self._checkpoint = Checkpoint(checkpoint, resume)
-        try:
-            return super().fit(texts, labels, sample_weight=sample_weight, groups=groups)
-        finally:
-            del self._checkpoint
 
     def describe(self) -> Facts:
         facts = super().describe()

@@ -1,8 +1,7 @@
 """`transformer`: a pretrained encoder, fine-tuned or frozen, blended with the n-gram model."""
 
-import os
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,14 +10,12 @@ from firth.classify.base import Scored
 from firth.classify.blending import Blender
 from firth.classify.calibration import Calibration
 from firth.classify.encoded import EncodedClassifier, in_words
-from firth.classify.features import Features
 from firth.classify.heads import Head, kernel_ridge
-from firth.classify.linear import LinearClassifier
 from firth.classify.neural import objective_of
-from firth.classify.scorers import LinearScorer, Scorer
+from firth.classify.ngrams import Ngrams
+from firth.classify.resumable import ResumableClassifier
 from firth.classify.task import FOLDS, NEVER, Task
 from firth.core import progress
-from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, flag, warn
 from firth.core.model import Facts
 from firth.core.modelfile import State
@@ -35,18 +32,7 @@ _BLEND_EVIDENCE = 2.0  # nats by which a blend must explain the held-out rows be
 _NETWORK, _NGRAMS = "transformer", "linear"
 
 
-class _Ngrams(NamedTuple):
-    features: Features
-    scorer: Scorer
-
-    def score(self, texts: list[str]) -> Scored:
-        rows = self.features.rows(texts)
-        return Scored(
-            self.scorer.scores(rows), self.features.evidence(texts, rows), rows.sizes == 0
-        )
-
-
-class TransformerClassifier(EncodedClassifier, FineTuned):
+class TransformerClassifier(ResumableClassifier, EncodedClassifier, FineTuned):
     """Fine-tunes a pretrained transformer. The first use of a base downloads it."""
 
     kind = "transformer"
@@ -55,23 +41,6 @@ class TransformerClassifier(EncodedClassifier, FineTuned):
         "auto", "Whether the encoder learns; auto leaves it frozen if classes have few rows."
     )
     blend: bool = option(True, "Add an n-gram model, if held-out rows say that it helps.")
-
-    def fit(
-        self,
-        texts: Any,
-        labels: Any = None,
-        *,
-        sample_weight: Any = None,
-        groups: Any = None,
-        checkpoint: str | os.PathLike[str] | None = None,
-        resume: bool = False,
-    ) -> Self:
-        """As for any classifier. `checkpoint` is a file that holds the state after each epoch."""
-        self._checkpoint = Checkpoint(checkpoint, resume)
-        try:
-            return super().fit(texts, labels, sample_weight=sample_weight, groups=groups)
-        finally:
-            del self._checkpoint
 
     def describe(self) -> Facts:
         return super().describe() | {"search": self.search_, "history": self.history_}
@@ -104,7 +73,8 @@ class TransformerClassifier(EncodedClassifier, FineTuned):
     def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
         base = self._open_base(texts, TOPICAL if task.target.classes > _MANY_CLASSES else GENERAL)
         deadline, windows = self._deadline(), self._read(base, texts)
-        ngrams = self._fit_ngrams(texts, task)
+        blends = self.blend and task.held.any()
+        ngrams = Ngrams.fit(texts, task, _NGRAM_BYTES, self.budget) if blends else None
         self.history_: list[Facts] = []
         if self._is_frozen(len(texts)):
             if self.method == "auto":
@@ -167,22 +137,12 @@ class TransformerClassifier(EncodedClassifier, FineTuned):
         self._head = Head(*head)
         return scores, plan
 
-    def _fit_ngrams(self, texts: list[str], task: Task) -> tuple[_Ngrams, np.ndarray] | None:
-        """The model and its held-out scores. It is kept small, beside the network."""
-        if not (self.blend and task.held.any()):
-            return None
-        most = max(_NGRAM_BYTES // (2 * task.target.outputs.shape[1] + 20), 10_000)
-        model = LinearClassifier(max_features=most, threads=self.threads)
-        with progress.listening(None):
-            scores, _ = model._learn(texts, task)
-        return _Ngrams(model._features, model._blend[0][1]), scores
-
     def _blended(
-        self, scores: np.ndarray, ngrams: tuple[_Ngrams, np.ndarray] | None, task: Task
+        self, scores: np.ndarray, ngrams: tuple[Ngrams, np.ndarray] | None, task: Task
     ) -> np.ndarray:
         blender, every = Blender(task), {_NETWORK: scores}
         shares = {_NETWORK: 1.0}
-        self._ngrams: _Ngrams | None = None
+        self._ngrams: Ngrams | None = None
         self._alone = Calibration.fit(scores, task, biased=True)
         if ngrams and len(blender.held):
             every[_NGRAMS] = ngrams[1]
@@ -217,18 +177,13 @@ class TransformerClassifier(EncodedClassifier, FineTuned):
         return self._alone
 
     def _state(self) -> State:
-        ngrams = self._ngrams and [part.state() for part in self._ngrams]
+        ngrams = self._ngrams and self._ngrams.state()
         blend = {"ngrams": ngrams, "shares": self._shares, "alone": vars(self._alone)}
         return super()._state() | blend | {"search": self.search_, "history": self.history_}
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
-        self._ngrams = None
-        if state["ngrams"]:
-            features, weights = Features.restore(state["ngrams"][0]), state["ngrams"][1]
-            self._ngrams = _Ngrams(
-                features, LinearScorer.restore(weights, features.width, self._outputs)
-            )
+        self._ngrams = state["ngrams"] and Ngrams.restore(state["ngrams"], self._outputs)
         self._shares = [float(state["shares"][0]), float(state["shares"][1])]
         self.search_, self.history_ = state["search"], state["history"]
         self._alone = Calibration.restore(

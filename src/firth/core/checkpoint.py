@@ -36,7 +36,7 @@ class Checkpoint:
         checksum = 0
         for array in data if self._path else ():
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-        self._identity = {"model": model, "corpus": checksum, **options}
+        self._identity = {"model": model, **options, "corpus": checksum}
 
     def restore(self, adopt: Callable[[dict[str, np.ndarray]], None]) -> list[Any]:
         """If resuming, hand the saved arrays to `adopt`. Returns each finished epoch's record."""

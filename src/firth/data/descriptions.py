@@ -28,6 +28,8 @@ def _pairs(path: PathLike, layout: Layout) -> list[tuple[str, str]]:
     else:
         table = tables.read_table(path, replace(layout, header=bool(layout.header)))
         rows, header = [list(map(as_string, row)) for row in table.rows], table.header
+        if header and len(rows) == 1 and not _is_header(header):  # JSON's {name: description}
+            rows, header = list(map(list, zip(header, rows[0], strict=True))), []
     rows = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
     if header is None and layout.header is None and rows and _is_header(rows[0]):
         header = rows.pop(0)

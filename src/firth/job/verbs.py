@@ -46,8 +46,8 @@ def report_option(help: str) -> Any:
 
 
 def top_option(default: int | None, help: str, *, served: bool = True) -> Any:
-    flags = "--top-k", "--top", "-k"
-    return option(default, help, least=1, most_served=1000, served=served, flags=flags, metavar="K")
+    limits = {"least": 1, "most_served": 1000, "served": served}
+    return option(default, help, flags=("--top-k", "--top", "-k"), metavar="K", **limits)
 
 
 class Verb(Options, ABC):

@@ -4,11 +4,11 @@ Reach a module as `nn.blocks`: it is imported on first use, so that a model's cl
 options need no PyTorch. Only `model` may be imported outright.
 """
 
-import os
-import sys
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
+
+from firth.nn.openmp import import_torch
 
 if TYPE_CHECKING:
     from firth.nn import (  # noqa: F401
@@ -29,29 +29,8 @@ if TYPE_CHECKING:
     )
 
 
-_POLICY = "OMP_WAIT_POLICY"
-
-idle_threads_sleep = os.environ.get(_POLICY, "").upper() == "PASSIVE"
-
-
-def _import_torch() -> None:
-    """With threads that sleep while they wait, which OpenMP can be told only as it loads.
-
-    By default they spin, and then every operation waits for whichever thread has lost its core.
-    """
-    global idle_threads_sleep
-    if "torch" in sys.modules or _POLICY in os.environ:
-        return
-    os.environ[_POLICY] = "PASSIVE"
-    try:
-        import_module("torch")
-        idle_threads_sleep = True
-    finally:
-        del os.environ[_POLICY]
-
-
 def __getattr__(name: str) -> ModuleType:
     if name.startswith("_"):
         raise AttributeError(name)
-    _import_torch()
+    import_torch()
     return import_module(f"{__name__}.{name}")

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import nn
 
-import firth.nn
 from firth.core.errors import FirthError, flag
 from firth.core.modelfile import checked, require
 from firth.core.parallel import thread_count
+from firth.nn import openmp
 
 Weights = dict[str, np.ndarray]
 Network = TypeVar("Network", bound=nn.Module)
@@ -40,7 +40,7 @@ def device_named(name: str) -> torch.device:
 
 def _thread_count(threads: int | None) -> int:
     """Threads that spin must leave a core to other programs, or they crawl beside a busy one."""
-    if threads or firth.nn.idle_threads_sleep:
+    if threads or openmp.idle_threads_sleep:
         return thread_count(threads)
     return max(1, thread_count(None) - 1)
 

@@ -138,6 +138,10 @@ class Top(nn.Module):
             model.embeddings = _Given()
             if hasattr(model, "embeddings_project"):
                 del model.embeddings_project
+        # Where a processor multiplies bfloat16 itself, a step takes half the time.
+        self._halved = resumes and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        if self._halved:
+            model.set_attn_implementation("eager")  # the fused kind is slow in it
         self.model = model
 
     def train(self, mode: bool = True) -> "Top":
@@ -145,8 +149,9 @@ class Top(nn.Module):
         return super().train(False)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        result, mask = _run(self.model, batch)
-        return result.last_hidden_state, mask
+        with torch.autocast("cpu", torch.bfloat16, enabled=self._halved):
+            result, mask = _run(self.model, batch)
+        return result.last_hidden_state.float(), mask
 
     def weights(self) -> Weights:
         """Those that have learned, by their names in the whole model."""
