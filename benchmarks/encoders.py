@@ -20,7 +20,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import firth as library
-from firth.data.texts import Dataset, lines_of
+from firth.data.dataset import Dataset
+from firth.data.texts import lines_of
 from firth.tag.reading import read_tagged
 
 MODELS = Path(os.environ.get("FIRTH_MODELS", WORK))

@@ -1,6 +1,7 @@
 """Learning from eight rows a class, from no rows, and from the rows that `suggest` picks."""
 
 import sys
+import warnings
 from collections import defaultdict
 
 import numpy as np
@@ -81,6 +82,7 @@ def suggested():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", firth.FirthWarning)
     cases = {"few": few, "none": none, "suggested": suggested, "setfit": setfit}
     for case in chosen(cases):
         cases[case]()

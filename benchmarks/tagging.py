@@ -7,8 +7,8 @@ import pycrfsuite
 from harness import DATA, WORK, chosen, header, row
 
 import firth
+from firth.data.dataset import Dataset
 from firth.data.layout import Layout
-from firth.data.texts import Dataset
 from firth.metrics.spans import span_scores
 from firth.tag.reading import read_tagged
 

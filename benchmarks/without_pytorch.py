@@ -1,4 +1,4 @@
-"""A fine-tuned MiniLM in an environment with only the `onnx` extra, beside sentence-transformers."""
+"""A fine-tuned MiniLM with only the `onnx` extra installed, beside sentence-transformers."""
 
 import sys
 

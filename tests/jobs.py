@@ -18,7 +18,7 @@ SMALL_ENCODER = QUICK_NETWORK | {"dim": 16, "hidden": 16, "epochs": 16, "batch_s
 def usual_options(name):
     extra = catalog.MODELS[name].extra
     if extra in ("pretrained", "onnx"):
-        return {"base": base(), "device": "cpu"}
+        return {"base": base(), "device": "cpu", "made_up": 1000}
     return QUICK_NETWORK if extra else {}
 
 
@@ -93,6 +93,7 @@ JOBS = {
     ),
     catalog.TRANSLATION: Job(translations, translating, lambda name: SMALL_ENCODER, enough=0.9),
     catalog.CLASSIFIER: Job(labelled, lambda model: model.score(*labelled(60, seed=1))),
+    catalog.STUDENT: Job(labelled, lambda model: model.score(*labelled(60, seed=1))),
     catalog.ZERO_SHOT: Job(
         lambda: [dict(zip(TOPICS, topics(), strict=True))],
         lambda model: model.score(*labelled(60, seed=1)),

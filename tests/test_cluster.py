@@ -15,10 +15,11 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 from jobs import JOBS
-from toys import corpus, labelled, write_table
+from toys import base, corpus, labelled, write_table
 
 import firth
 from firth import catalog
+from firth.classify import teaching
 from firth.core import workers
 from firth.embed import sharded
 from firth.text.corpus import read_corpus
@@ -220,3 +221,13 @@ def test_rays_advice_on_tokens_is_kept_whole(run, classifier, monkeypatch):
     classifier.save("m")
     monkeypatch.setattr("ray.init", refuse)
     assert "RAY_AUTH_TOKEN" in run("predict", "m", "--cluster", "auto", status=2).stderr
+
+
+def test_a_teachers_labelling_is_shared_and_changes_nothing(cluster, classifier, monkeypatch):
+    monkeypatch.setattr("firth.classify.teaching._BATCH", 200)
+    student = firth.StudentClassifier(teacher=classifier, base=base(), made_up=500, threads=1)
+    expected = alone(student.fit, *labelled(seed=3)).predict_proba(corpus(9))
+    sent, share = [], cluster.map
+    monkeypatch.setattr(cluster, "map", lambda work, *rest: sent.append(work) or share(work, *rest))
+    np.testing.assert_array_equal(student.fit(*labelled(seed=3)).predict_proba(corpus(9)), expected)
+    assert teaching._label in sent

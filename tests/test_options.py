@@ -26,7 +26,7 @@ SECTIONS = {
     "The bag encoder": (catalog.ENCODER,),
     "Static encoders": (catalog.STATIC,),
     "Encoders that read context": (catalog.CONTEXT, catalog.TRANSLATION),
-    "Classifiers": (catalog.CLASSIFIER, catalog.ZERO_SHOT),
+    "Classifiers": (catalog.CLASSIFIER, catalog.STUDENT, catalog.ZERO_SHOT),
     "Authorship": (catalog.ATTRIBUTION, catalog.VERIFICATION),
     "Language models": (catalog.LANGUAGE,),
     "Question answering": (catalog.ANSWERING,),

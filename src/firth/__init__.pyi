@@ -30,6 +30,7 @@ from .classify.networks import AttentionClassifier as AttentionClassifier
 from .classify.networks import CNNClassifier as CNNClassifier
 from .classify.networks import HANClassifier as HANClassifier
 from .classify.networks import RNNClassifier as RNNClassifier
+from .classify.student import StudentClassifier as StudentClassifier
 from .classify.suggest import Suggestion as Suggestion
 from .classify.svm import SVM as SVM
 from .classify.transformer import TransformerClassifier as TransformerClassifier

@@ -58,6 +58,7 @@ ENCODER = JobEntry("encoder", ".encode.job:BAG")
 LANGUAGE = JobEntry("language model", ".generate.job:JOB")
 PRETRAINED = JobEntry("pretrained encoder", ".encode.job:PRETRAINED")
 STATIC = JobEntry("encoder", ".encode.job:STATIC")
+STUDENT = JobEntry("classifier", ".classify.student_job:JOB")
 TAGGING = JobEntry("tagging", ".tag.job:JOB")
 TRANSLATION = JobEntry("translation", ".encode.job:TRANSLATION")
 VERIFICATION = JobEntry("verification", ".authorship.verification_job:JOB")
@@ -116,6 +117,13 @@ MODELS = {
         CLASSIFIER,
         "Fine-tunes a pretrained encoder; the most accurate.",
         "pretrained",
+    ),
+    "student": Entry(
+        ".classify.student:StudentClassifier",
+        STUDENT,
+        "Learns from a transformer; nearly as accurate, and far faster.",
+        "pretrained",
+        cluster="trials",
     ),
     "zero-shot": Entry(
         ".classify.zeroshot:ZeroShotClassifier", ZERO_SHOT, "Needs only the labels' names.", "onnx"

@@ -7,7 +7,7 @@ the probabilities, the thresholds and the honest score all follow.
 import math
 import os
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -42,12 +42,19 @@ class Scored(NamedTuple):
     scores: np.ndarray  # rows by `Target.outputs`
     evidence: np.ndarray  # whether a known word, or much of one, is in the text
     blank: np.ndarray  # whether nothing at all is known in it
+    escalated: np.ndarray | None = None  # whether a slower model answered, if there is one
+
+    @classmethod
+    def joined(cls, parts: Iterable["Scored"]) -> "Scored":
+        fields = zip(*parts, strict=True)
+        return cls._make(None if field[0] is None else np.concatenate(field) for field in fields)
 
 
 class Decisions(NamedTuple):
     probabilities: np.ndarray
     chosen: np.ndarray
     evidence: np.ndarray
+    escalated: np.ndarray | None
 
 
 class Classifier(Model):
@@ -56,6 +63,7 @@ class Classifier(Model):
     )
 
     _biased: ClassVar[bool] = True  # whether calibration may shift the classes, not just scale
+    _takes_texts: ClassVar[bool] = True
     _takes_symbols: ClassVar[bool] = False  # whether a row may be columns of symbols, not text
     _prefers_symbols: ClassVar[bool] = False  # whether a table is read so without being told to
 
@@ -103,17 +111,15 @@ class Classifier(Model):
         prints = audit.fingerprints(texts)
         findings = audit.audit_data(texts, prints, targets, self._labels)
         together = prints if groups is None else _group_ids(_column(groups, "group", rows, keep))
-        folds = assign_folds(targets, together, self.seed, self._parts(len(texts)))
+        folds = self._assign_folds(targets, together, prints)
         target: Target = Classes(targets) if form == "single" else MultiLabel(targets)
         task = Task(target, weights, folds, self.seed, self.threads)
         task = task.first_folds(self._folds(task))
 
-        scores, resolved = self._learn(texts, task)
-        held = task.held & (weights > 0)
-        self._calibration = Calibration.fit(scores, task, biased=self._biased)
         self._prints, self._commonest = np.unique(prints), int(targets.sum(axis=0).argmax())
-        self.held_out_ = self._held_out(scores[held], task, held) if held.any() else None
-        audit.audit_skill(self.held_out_)
+        scores, resolved = self._learn(texts, task)
+        self._calibration = Calibration.fit(scores, task, biased=self._biased)
+        self.held_out_ = self._judged(scores, task)
         self._facts: Facts = {"rows": len(texts), "audit": findings, "columns": columns}
         if isinstance(self.class_weight, dict):
             resolved["class_weight"] = parse_class_weight(self.class_weight)
@@ -134,9 +140,9 @@ class Classifier(Model):
         """
         model = self._as_trained()
         if not (min_probability or self._labels.multilabel):  # the usual case needs no softmax
-            logits, _ = model._logits(model._asked(texts))
+            logits = model._logits(model._asked(texts)).scores
             return self._labels.array[logits.argmax(axis=1)]
-        probabilities, chosen, evidence = self._decide(texts)
+        probabilities, chosen, evidence, *_ = self._decide(texts)
         answered = answers(confidence(probabilities, chosen), evidence, _share(min_probability))
         if self._labels.form == "matrix":
             return (chosen & answered[:, None]).astype(int)
@@ -201,14 +207,14 @@ class Classifier(Model):
         for suspect in figures["suspects"] if places else ():
             suspect["place"] = places and places[suspect["index"]]
         if report is not None:
-            outcome.report(report, self.kind, figures, self.describe().get("history"))
+            outcome.report(report, self.describe(), figures)
         return figures
 
     def explain(self, text: Any, label: Label | None = None) -> Explanation:
         """What pushed a text toward its likeliest label, or toward the one given."""
         model = self._as_trained()
         (text,) = model._accept([text], training=False)
-        probabilities, _, evidence = model._decide([text])
+        probabilities, _, evidence, *_ = model._decide([text])
         column = int(probabilities[0].argmax()) if label is None else self._labels.column(label)
         if column is None:
             raise FirthError(
@@ -274,6 +280,11 @@ class Classifier(Model):
         super()._check_options()
         parse_class_weight(self.class_weight)
 
+    def _assign_folds(
+        self, targets: np.ndarray, groups: np.ndarray, prints: np.ndarray
+    ) -> np.ndarray:
+        return assign_folds(targets, groups, self.seed, self._parts(len(groups)))
+
     def _parts(self, rows: int) -> int:
         """How many folds the rows are dealt into."""
         return FOLDS
@@ -283,6 +294,13 @@ class Classifier(Model):
         if not task.target.exclusive:  # a threshold for each rare label needs every row
             return FOLDS
         return min(FOLDS, math.ceil(FOLDS * _ENOUGH_HELD_OUT / len(task.target)))
+
+    def _judged(self, scores: np.ndarray, task: Task) -> Facts | None:
+        """The held-out figures, with a warning if they show no skill."""
+        held = task.held & (task.weights > 0)
+        figures = self._held_out(scores[held], task, held) if held.any() else None
+        audit.audit_skill(figures)
+        return figures
 
     def _held_out(self, scores: np.ndarray, task: Task, held: np.ndarray) -> Facts:
         truth, folds = task.target.matrix[held], task.folds[held]
@@ -295,26 +313,29 @@ class Classifier(Model):
             chosen[folds == fold] = calibration.choose(probabilities[folds == fold])
         return Outcome(self._labels, truth, probabilities, chosen, self._commonest).summary()
 
-    def _logits(self, texts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-        logits, evidence = (
-            np.empty((len(texts), len(self._labels.values))),
-            np.empty(len(texts), bool),
-        )
-        parts = [slice(at, at + _CHUNK) for at in range(0, len(texts), _CHUNK)]
-        results = in_threads(lambda part: self._score(texts[part]), parts, self.threads)
-        for part, scored in zip(parts, results, strict=True):
-            logits[part], evidence[part] = self._calibration.logits(scored.scores), scored.evidence
-            logits[part][scored.blank] = self._calibration.priors
-        return logits, evidence
+    def _logits(self, texts: list[Any]) -> Scored:
+        """With calibrated logits for its scores."""
+        if not texts:
+            return Scored(np.empty((0, len(self._labels.values))), *np.empty((2, 0), bool))
+
+        def calibrated(at: int) -> Scored:
+            scored = self._score(texts[at : at + _CHUNK])
+            logits = self._calibration.logits(scored.scores)
+            logits[scored.blank] = self._calibration.priors
+            return scored._replace(scores=logits)
+
+        return Scored.joined(in_threads(calibrated, range(0, len(texts), _CHUNK), self.threads))
 
     def _probabilities(self, logits: np.ndarray) -> np.ndarray:
         return self._calibration.probabilities(logits)
 
     def _decide(self, texts: Source) -> Decisions:
         model = self._as_trained()
-        logits, evidence = model._logits(model._asked(texts))
+        logits, evidence, _, escalated = model._logits(model._asked(texts))
         probabilities = model._probabilities(logits)
-        return Decisions(probabilities, self._calibration.choose(probabilities), evidence)
+        return Decisions(
+            probabilities, self._calibration.choose(probabilities), evidence, escalated
+        )
 
     def _ranked(self, probabilities: np.ndarray, k: int) -> list[list[tuple[Label, float]]]:
         best = np.argsort(-probabilities, axis=1, kind="stable")[:, : checked_k(k)]
@@ -338,14 +359,14 @@ class Classifier(Model):
                 f"The model gives one label for each text, but a row has {quote(odd[0])}."
             )
         every = self._labels.extended(known)
-        probabilities, chosen, evidence = self._decide(texts)
+        probabilities, chosen, evidence, *_ = self._decide(texts)
         new = [(0, 0), (0, len(every.values) - len(self._labels.values))]
         matrices = every.targets(known), np.pad(probabilities, new), np.pad(chosen, new)
         return texts, keep, Outcome(every, *matrices, self._commonest), evidence
 
     def _log_odds(self, texts: list[Any]) -> np.ndarray:
         """Of each class against the others; unlike probabilities, they do not saturate."""
-        logits = self._logits(texts)[0]
+        logits = self._logits(texts).scores
         if self._labels.multilabel:
             return logits
         logs = Classes.log_probabilities(logits)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from firth.encode.pieces import Windows
 from firth.encode.transformer import Transformer
 from firth.text.tokenizer import Tokenizer
 
+_JOINTS, _CODE = re.compile(r"(?<=[a-z])(?=[A-Z])|[_./-]+"), re.compile(r"(label|class|[a-z])?\d*")
 _TOP_WORDS = 1000  # each costs a run of the network
 
 
@@ -113,14 +115,16 @@ class EncodedClassifier(Classifier, TransformerModel):
         self._words, self._cut = Strings.restore(state["words"]), int(state["cut"])
 
 
-def in_words(label: object) -> str:
-    """`card_arrival` and `CardArrival` as `card arrival`; nothing for `3` or `LABEL_3`."""
-    if not isinstance(label, str):
-        return ""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_./-]+", " ", label).lower().split()
-    if all(re.fullmatch(r"(label|class)?\d*|[a-z]\d*", word) for word in words):
-        return ""
-    return " ".join(words)
+def in_words(labels: Sequence[object]) -> list[str]:
+    """`card_fee` and `CardFee` as `card fee`. If most are codes like `L3`, those are ""."""
+    names = [" ".join(_JOINTS.sub(" ", str(label)).lower().split()) for label in labels]
+    codes = [
+        not isinstance(label, str) or all(map(_CODE.fullmatch, name.split()))
+        for label, name in zip(labels, names, strict=True)
+    ]
+    if 2 * sum(codes) <= len(codes):
+        return names
+    return ["" if code else name for code, name in zip(codes, names, strict=True)]
 
 
 def _graph(transformer: Transformer, head: Head, calibration: Calibration) -> Graph:

@@ -80,11 +80,11 @@ class Outcome:
             "suspects": self.suspects(texts, indices),
         }
 
-    def report(self, path: PathLike, model: str, figures: Facts, history: object = None) -> None:
+    def report(self, path: PathLike, model: Facts, figures: Facts) -> None:
         from firth.report.evaluation import write_evaluation
 
-        shown = figures | {"history": history}
-        write_evaluation(path, model, shown, self.labels.values, self.confusion_matrix())
+        shown = figures | {name: model.get(name) for name in ("history", "comparison")}
+        write_evaluation(path, model["model"], shown, self.labels.values, self.confusion_matrix())
 
     def reliability(self) -> list[dict[str, float]]:
         if self.labels.multilabel:  # the labels chosen; the many that are not would flatter it

@@ -15,6 +15,7 @@ GAMMA = 1.5  # of the kernel, exp(GAMMA * (cosine - 1))
 
 _RIDGE = 0.1
 _SHARPNESS, _ANCHOR, _ROUNDS = 30, 0.3, 10
+_NEIGHBOURS = 10  # an unlabelled text takes the mean of their labels, which evens out mistakes
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,11 @@ def prototypes(names: np.ndarray, unlabelled: np.ndarray) -> Head:
         # Names differ from texts in ways that are the same for every label, and centring drops it.
         centre, anchors = unlabelled.mean(axis=0), unit(names - names.mean(axis=0))
         directions, texts = anchors, unit(unlabelled - centre)
+        near = _neighbours(texts, int(np.clip(len(texts) // len(names) // 10, 1, _NEIGHBOURS)))
         for _ in range(_ROUNDS):
             shares = np.exp(_SHARPNESS * (texts @ directions.T - 1).astype(float))
             shares /= shares.sum(axis=1, keepdims=True)
+            shares = sum(shares[column] for column in near.T) / near.shape[1]
             # A label with few texts stays near its name.
             trust = (1 - _ANCHOR) * (mass := shares.sum(axis=0)[:, None]) / (mass + 5)
             directions = unit(trust * unit(shares.T @ texts) + (1 - trust) * anchors)
@@ -83,3 +86,9 @@ def prototypes(names: np.ndarray, unlabelled: np.ndarray) -> Head:
         centre, directions = np.zeros(names.shape[1], np.float32), unit(names)
     weights = _SHARPNESS * (directions[1:] - directions[:1] if len(names) == 2 else directions).T
     return Head(np.ascontiguousarray(weights, np.float32), np.zeros(weights.shape[1]), centre)
+
+
+def _neighbours(vectors: np.ndarray, k: int) -> np.ndarray:
+    """The k nearest to each, with itself among them."""
+    parts = np.array_split(vectors, len(vectors) // 500 + 1)
+    return np.vstack([np.argpartition(-part @ vectors.T, k - 1)[:, :k].copy() for part in parts])

@@ -53,6 +53,7 @@ class Prediction:
     labels: list[Label] | None = None  # all that were chosen, if a text can have several
     probabilities: list[float] | None = None  # of those
     top: list[Ranked] | None = None  # with `top_k`
+    escalated: bool | None = None  # of a student: whether its teacher answered
 
 
 def min_probability_option() -> float:
@@ -129,7 +130,7 @@ class Classify(_OfTextsOrRows, Predict[Classifier, Prediction]):
             warn(f"No evidence in {counted(guesses, 'text')}: empty, or with no known word.")
 
     def answer(self, model: Classifier, inputs: Sequence[Any]) -> list[Prediction]:
-        probabilities, chosen, evidence = model._decide(inputs)
+        probabilities, chosen, evidence, escalated = model._decide(inputs)
         labels = model._labels
         sure = answers(confidence(probabilities, chosen), evidence, self.min_probability)
         best = zip(probabilities.argmax(axis=1).tolist(), sure.tolist(), strict=True)
@@ -141,6 +142,9 @@ class Classify(_OfTextsOrRows, Predict[Classifier, Prediction]):
                 results, probabilities, chosen & sure[:, None], strict=True
             ):
                 result.labels, result.probabilities = labels.listed(row), own[row].round(6).tolist()
+        if escalated is not None:
+            for result, passed in zip(results, escalated.tolist(), strict=True):
+                result.escalated = passed
         if self.top_k:
             for result, top in zip(results, model._ranked(probabilities, self.top_k), strict=True):
                 result.top = [Ranked(label, round(p, 6)) for label, p in top]
@@ -151,6 +155,8 @@ class Classify(_OfTextsOrRows, Predict[Classifier, Prediction]):
         if result.labels is not None:
             record |= {"labels": result.labels, "probabilities": result.probabilities}
         record["evidence"] = result.evidence
+        if result.escalated is not None:
+            record["escalated"] = result.escalated
         if result.top:
             record["top"] = [{"label": label, "probability": p} for label, p in result.top]
         return record
@@ -162,6 +168,8 @@ class Classify(_OfTextsOrRows, Predict[Classifier, Prediction]):
         for rank, (label, probability) in enumerate(result.top or (), 1):
             if rank > 1 or result.labels is not None:
                 cells |= {f"label_{rank}": label, f"probability_{rank}": probability}
+        if result.escalated is not None:
+            cells["escalated"] = result.escalated
         cells["note"] = _note(result)
         return cells
 

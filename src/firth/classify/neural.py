@@ -165,7 +165,7 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
     def _score(self, texts: list[str]) -> Scored:
         if self._context_encoder and len(texts) > 1 and sum(map(len, texts)) > _CONTEXT_AT_ONCE:
             halves = self._score(texts[: len(texts) // 2]), self._score(texts[len(texts) // 2 :])
-            return Scored(*map(np.concatenate, zip(*halves, strict=True)))
+            return Scored.joined(halves)
         inputs = self._within_limit(texts)
         with self._scoring() as network:
             scores = nn.labelling.outputs(network, inputs)

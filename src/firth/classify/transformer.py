@@ -87,7 +87,7 @@ class TransformerClassifier(ResumableClassifier, EncodedClassifier, FineTuned):
 
     def _fit_frozen(self, base: Transformer, windows: Windows, task: Task) -> np.ndarray:
         """Each label's name is one more example of it, which is never held out."""
-        self._transformer, names = self._stored(base), list(map(in_words, self._labels.values))
+        self._transformer, names = self._stored(base), in_words(self._labels.values)
         vectors, named = self._transformer.vectors(windows), task
         if all(names):
             extra = self._transformer.vectors(base.pieces.windows(names))

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from firth.classify import audit
 from firth.classify.base import Decisions
 from firth.classify.calibration import Calibration
 from firth.classify.encoded import EncodedClassifier, in_words
@@ -113,8 +112,7 @@ class ZeroShotClassifier(EncodedClassifier):
         task = Task(target, weights, np.zeros(len(texts), int), self.seed, self.threads)
         scores = self._learn(texts, task)[0]
         self._calibration = Calibration.fit(scores, task, biased=True)
-        self.held_out_ = self._held_out(scores, task, task.held)
-        audit.audit_skill(self.held_out_)
+        self.held_out_ = self._judged(scores, task)
 
     def _decide(self, texts: Any) -> Decisions:
         decisions = super()._decide(texts)
@@ -146,13 +144,16 @@ def _described(labels: Texts | Mapping[Any, str]) -> dict[Any, str]:
     if form != "single":
         raise FirthError("Give a list of names, or a mapping of names to descriptions.")
     described: dict[Any, str] = {}
-    for [name], description in ((r, d) for r, (_, d) in zip(rows, pairs, strict=True) if r):
+    given = [(row[0], text) for row, (_, text) in zip(rows, pairs, strict=True) if row]
+    for (name, description), words in zip(
+        given, in_words([name for name, _ in given]), strict=True
+    ):
         if name in described:
             raise FirthError(
                 f"The label {quote(name)} comes twice. List each once; for labelled rows, train "
                 "a transformer."
             )
-        described[name] = ": ".join(filter(None, [in_words(name), description.strip()]))
+        described[name] = ": ".join(filter(None, [words, description.strip()]))
         if not described[name]:
             raise FirthError(f"The label {quote(name)} says nothing by itself. Describe it.")
     if len(described) < 2:

@@ -31,6 +31,13 @@ class Checkpoint:
         if path and not resume and Path(path).exists():
             warn(f"Starting afresh; {path} will be replaced. To go on from it, give {_resume()}.")
 
+    def beside(self, name: str) -> Path | None:
+        """Where a stage with a state of its own can keep it. Unless resuming, nothing is there."""
+        path = Path(f"{self._path}.{name}") if self._path else None
+        if path and not self._resume:
+            path.unlink(missing_ok=True)
+        return path
+
     def identify(self, model: str, options: Facts, data: Iterable[np.ndarray]) -> None:
         """Say what is being trained, so that a checkpoint of anything else is refused."""
         checksum = 0
@@ -38,7 +45,9 @@ class Checkpoint:
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         self._identity = {"model": model, **options, "corpus": checksum}
 
-    def restore(self, adopt: Callable[[dict[str, np.ndarray]], None]) -> list[Any]:
+    def restore(
+        self, adopt: Callable[[dict[str, np.ndarray]], None], unit: str = "epoch"
+    ) -> list[Any]:
         """If resuming, hand the saved arrays to `adopt`. Returns each finished epoch's record."""
 
         def build(kind: str, state: modelfile.State) -> list[Any]:
@@ -46,7 +55,7 @@ class Checkpoint:
                 raise FirthError(f"It is not a checkpoint. Train without {_resume()}.")
             self._check_identity(state["identity"])
             adopt(state["weights"])
-            progress.note(f"resuming after epoch {len(state['losses'])}")
+            progress.note(f"resuming after {unit} {len(state['losses'])}")
             return state["losses"]
 
         if not (self._path and self._resume):

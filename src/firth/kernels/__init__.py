@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from firth.kernels import (  # noqa: F401
         chain,
+        convolution,
         floats,
         glove,
         keys,

@@ -13,6 +13,7 @@ from firth.nn.openmp import import_torch
 if TYPE_CHECKING:
     from firth.nn import (  # noqa: F401
         blocks,
+        convolution,
         decoding,
         elmo,
         labelling,

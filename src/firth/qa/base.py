@@ -4,7 +4,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -63,6 +63,8 @@ class Chat:
 
 class Answerer(Classifier, NeuralModel):
     max_facts: int = option(50, "Read only a story's last so many facts.", least=1, most=10_000)
+
+    _takes_texts: ClassVar = False
 
     def fit(  # type: ignore[override]
         self,

@@ -99,7 +99,7 @@ class Ask(_OfStories, Predict[Answerer, Answered]):
             raise FirthError(f"There was no question. {_CHAT_HELP}")
 
     def answer(self, model: Answerer, inputs: Sequence[Story]) -> list[Answered]:
-        probabilities, _, evidence = model._decide(inputs)
+        probabilities, _, evidence, *_ = model._decide(inputs)
         answers = [model._labels.values[i] for i in probabilities.argmax(axis=1).tolist()]
         highest, unknown = probabilities.max(axis=1).round(6), map(model._lexicon.unknown, inputs)
         return list(map(Answered, answers, highest.tolist(), evidence.tolist(), unknown))

@@ -1,5 +1,6 @@
 """Rendering a template. Every value is escaped."""
 
+import math
 import os
 import re
 from typing import Any
@@ -24,6 +25,7 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+    environment.filters["log10"] = math.log10
     environment.filters["count"] = "{:,}".format
     environment.filters["label"] = lambda x: ", ".join(map(str, x)) if isinstance(x, list) else x
     page = environment.get_template(template).render(values)

@@ -1,0 +1,118 @@
+"""`student` beside its teacher, `classifier` and model2vec. Run it on one core.
+
+It needs `pip install "model2vec[distill,train]"`. With every set, it draws docs/trade-off.svg.
+"""
+
+import time
+import warnings
+from functools import cache
+from math import log10
+
+import numpy as np
+from harness import HERE, WORK, chosen, header, read_split, row
+from harness import firth as command
+
+import firth
+
+SETS = "yelp", "trec", "sst2", "banking77"
+
+
+def speed(predict, texts):
+    """The best of three passes, of at least a third of a second each."""
+    rates = []
+    for _ in range(3):
+        started, done = time.process_time(), 0
+        while (seconds := time.process_time() - started) < 0.3:
+            done += len(predict(texts))
+        rates.append(done / seconds)
+    return max(rates)
+
+
+def trained(name):
+    """By name, the `predict` of each of firth's models; and the student."""
+    escalating = firth.StudentClassifier(escalate=0.25).fit(*read_split(name, "train"))
+    student = escalating._with(_teacher=None)  # which is what it would be with no `escalate`
+    models = {"classifier": firth.AutoClassifier().fit(*read_split(name, "train"))}
+    models |= {"student": student, "escalating 25%": escalating, "teacher": escalating._teacher}
+    return {key: model.predict for key, model in models.items()}, student
+
+
+@cache
+def distilled(base):
+    from model2vec.distill import distill
+
+    return distill(base)
+
+
+def model2vec(base, name):
+    from model2vec.train import StaticModelForClassification
+
+    model = StaticModelForClassification.from_static_model(model=distilled(base))
+    return model.fit(*read_split(name, "train")).to_pipeline().predict
+
+
+def measured(predict, name):
+    texts, labels = read_split(name, "test")
+    return float(np.mean(np.array(predict(texts)) == labels)), speed(predict, texts[:2000])
+
+
+def unlabelled():
+    texts, labels = read_split("ag_news", "train")
+    model = firth.StudentClassifier(escalate=1).fit(
+        texts[:500], labels[:500], unlabelled=texts[500:]
+    )
+    models = (
+        firth.AutoClassifier().fit(texts[:500], labels[:500]),
+        model._with(_teacher=None),
+        model._teacher,
+    )
+    header("Set", "classifier", "student", "teacher")
+    row("ag_news, 500 labels", *(f"{m.score(*read_split('ag_news', 'test')):.1%}" for m in models))
+
+
+def draw(results):
+    """Mean accuracy against the geometric mean of speed."""
+    every = {name: np.array([own[name] for own in results]) for name in results[0]}
+    points = {name: (np.log10(x[:, 1]).mean(), 100 * x[:, 0].mean()) for name, x in every.items()}
+    low, high = (int(f(y for _, y in points.values())) for f in (min, max))
+
+    def place(power, score):
+        return round(60 + 150 * (power - 2)), round(270 - 240 * (score - low) / (high + 1 - low))
+
+    parts = ['<rect width="640" height="330" fill="white"/>']
+    for score in range(low, high + 2, 2):
+        y = place(2, score)[1]
+        parts += [f'<path d="M60 {y}H620" stroke="#ddd"/><text x="36" y="{y + 4}">{score}%</text>']
+    for rate in (100, 1000, 10_000, 100_000):
+        parts += [f'<text x="{place(log10(rate), low)[0]}" y="294">{rate:,}</text>']
+    parts += ['<text x="340" y="318">texts a second, on one core</text>']
+    for name, point in points.items():
+        (x, y), colour = place(*point), "#888" if name == "model2vec" else "#1f66c1"
+        label = (
+            "transformer"
+            if name == "teacher"
+            else name.replace("escalating", "student, escalating")
+        )
+        parts += [f'<g fill="{colour}"><circle cx="{x}" cy="{y}" r="6"/>']
+        parts += [f'<text x="{x}" y="{y - 12}" font-weight="bold">{label}</text></g>']
+    style = 'font-family="sans-serif" font-size="13" text-anchor="middle" fill="#555"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" width="640" height="330" {style}>'
+    (HERE.parent / "docs/trade-off.svg").write_text("\n".join([opening, *parts, "</svg>\n"]))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", firth.FirthWarning)
+    results, names = [], chosen([*SETS, "unlabelled"])
+    header("Set", "classifier", "student", "escalating", "teacher", "model2vec", "MB", "Cold start")
+    for name in (name for name in names if name in SETS):
+        models, student = trained(name)
+        models["model2vec"] = model2vec(student.describe()["options"]["base"], name)
+        results.append({key: measured(predict, name) for key, predict in models.items()})
+        student.save(path := WORK / "student.firth")
+        cold = sorted(command("predict", path, stdin="a zyzzyva").seconds for _ in range(5))[2]
+        cells = (f"{score:.1%}, {rate:,.0f}" for score, rate in results[-1].values())
+        row(name, *cells, f"{path.stat().st_size / 1e6:.1f}", f"{cold:.2f} s")
+    if len(results) == len(SETS):
+        draw(results)
+    if "unlabelled" in names:
+        unlabelled()

@@ -1,0 +1,132 @@
+"""What a student starts from, what it is taught on, and how it learns from its teacher's logits."""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import compress
+from typing import Self
+
+import numpy as np
+
+from firth import nn
+from firth.classify.audit import fingerprints
+from firth.classify.convolution import Convolution, marked
+from firth.classify.task import Task
+from firth.core import progress
+from firth.core.errors import counted
+from firth.encode import distilling
+from firth.encode.finetuning import TransformerModel
+from firth.encode.lookup import Lookup
+from firth.encode.transformer import Transformer
+from firth.text.augment import Augmenter
+from firth.vectors.quantized import Quantized
+from firth.vectors.search import unit
+
+_MOST_PIECES, _DIM, _SPREAD = 35_000, 128, 0.15  # of the table
+_FILTERS, _HIDDEN = 128, 128
+_MADE_UP_A_ROW, _MOST_MADE_UP, _MOST_WORDS = 150, 100_000, 1_400_000
+_TEMPERATURE = 2.0
+_GOLD_SHARE = 0.5  # of a real row's target; the rest is the teacher's
+_EPOCHS, _RATE, _BATCH_SIZE, _LEAST_STEPS = 4, 3e-3, 128, 300
+
+
+@dataclass(frozen=True)
+class WordTable:
+    lookup: Lookup
+    matrix: np.ndarray
+
+    @classmethod
+    def of(cls, encoder: Transformer, texts: list[str]) -> Self:
+        """A fine-tuned encoder's vector of a word says much of what it means to the task."""
+        lookup = Lookup.of(encoder.pieces, texts, _MOST_PIECES)
+        progress.note(f"making a table of {counted(len(lookup), 'word')}")
+        vectors = distilling.alone(encoder, lookup)
+        matrix = vectors @ distilling.principal_axes(vectors, _DIM)
+        matrix *= _SPREAD / max(matrix.std(), 1e-12)
+        return cls(lookup, np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % 8)]))
+
+    def augmenter(self, texts: list[str], seed: int) -> Augmenter:
+        words = list(self.lookup.words)
+        rows, vectors = {word: i for i, word in enumerate(words)}, self.matrix[: len(words)]
+        # Half whitened, so that neighbours are alike in more than their class.
+        vectors = unit(vectors / np.maximum(vectors.std(axis=0), 1e-9) ** 0.5)
+
+        @cache
+        def neighbours(word: str) -> list[str]:
+            if word not in rows or not word.isalpha():
+                return []
+            most = min(20, len(words) - 1)
+            nearest = np.argpartition(-(vectors @ vectors[rows[word]]), most)[: most + 1]
+            return [words[i] for i in sorted(nearest) if words[i] != word]
+
+        order = np.argsort(-distilling.usual_shares(self.lookup)[: len(words)], kind="stable")
+        return Augmenter(texts, neighbours, [words[i] for i in order] or ["."], seed)
+
+
+def transfer_set(
+    own: list[str], pool: list[str], held: list[str], table: WordTable, count: int | None, seed: int
+) -> list[str]:
+    """What the teacher is to label: the training rows, the `pool`, and `count` made-up texts.
+
+    No held-out text is among them.
+    """
+
+    def new(texts: list[str]) -> list[str]:
+        prints = fingerprints(texts := [text for text in dict.fromkeys(texts) if text.strip()])
+        return list(compress(texts, ~np.isin(prints, fingerprints(held + own))))
+
+    real = own + (pool := new(pool))
+    most_words = np.inf
+    if count is None:  # real text is better, and takes the place of most of it
+        count = min(_MADE_UP_A_ROW * len(real), _MOST_MADE_UP)
+        most_words = max(_MOST_WORDS - sum(len(text) // 5 for text in pool), _MOST_WORDS // 3)
+    made_up: list[str] = []
+    words, augmenter = 0, table.augmenter(real, seed)
+    while len(made_up) < count and words < most_words:
+        made_up.append("".join(parts := augmenter()).strip())
+        words += len(parts)
+    return own + new(pool + made_up)
+
+
+def distil(
+    owner: TransformerModel,
+    table: WordTable,
+    taught: list[str],
+    logits: np.ndarray,
+    texts: list[str],
+    task: Task,
+    seconds: float,
+) -> tuple[Convolution, np.ndarray]:
+    """The network, and its held-out scores. `logits` are of `taught`, as far as they go."""
+    target, own = task.target, task.rows_beside_first_fold
+    binary = target.outputs.shape[1] < target.classes
+    soft = np.exp(target.log_probabilities(logits / _TEMPERATURE))[:, binary:]
+    gold, both = target.outputs.astype(np.float32), min(len(own), len(soft))
+    gold[own[:both]] = _GOLD_SHARE * gold[own[:both]] + (1 - _GOLD_SHARE) * soft[:both]
+    inputs = marked(table.lookup, texts + taught[len(own) : len(soft)])
+    others = np.arange(len(texts), len(inputs))
+    held = np.flatnonzero(task.held & (task.weights > 0))
+    objective = nn.labelling.Labelling(
+        inputs,
+        np.vstack([gold, soft[len(own) :]]),
+        target.exclusive and not binary,
+        np.append(task.weights / task.weights[own].mean(), np.ones(len(others))),
+        np.concatenate([own, own, others]),
+        held[:0],
+        _BATCH_SIZE,
+        lambda _: {},
+    )
+    epochs = max(_EPOCHS, _LEAST_STEPS // objective.steps)
+    schedule = nn.loop.Schedule(epochs, _RATE, None, 5.0, owner.seed, 0.03, seconds=seconds)
+    device, scores = nn.runtime.device_named(owner.device), np.zeros(gold.shape)
+    progress.note(f"training the student on {counted(len(own) + len(others), 'text')}")
+    with nn.runtime.training(device, owner.threads, owner.seed):
+        start = np.pad(table.matrix, [(0, 2), (0, 0)])
+        network = nn.convolution.ConvolutionalStudent(start, _FILTERS, _HIDDEN, gold.shape[1])
+        nn.loop.train(network.to(device), objective, schedule)
+        if len(held):
+            scores[held] = nn.labelling.outputs(network, inputs, held)
+    weights = nn.runtime.weights_of(network)
+    matrix = weights.pop("table.weight")
+    return Convolution(
+        table.lookup, Quantized.of(matrix) if owner.quantize else matrix, weights
+    ), scores
