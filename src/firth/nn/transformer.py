@@ -1,6 +1,7 @@
 """A pretrained transformer in PyTorch: opening it, running it, and the heads that fine-tune it."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -142,6 +143,9 @@ class Top(nn.Module):
         self._halved = resumes and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
         if self._halved:
             model.set_attn_implementation("eager")  # the fused kind is slow in it
+            # oneDNN would keep a thousand kernels, one for each shape, which takes gigabytes.
+            for name in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+                os.environ.setdefault(name, "32")
         self.model = model
 
     def train(self, mode: bool = True) -> "Top":
