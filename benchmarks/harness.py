@@ -94,7 +94,7 @@ def read_table(path):
     csv.field_size_limit(1 << 30)
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
         rows = list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[1:]
-    return [row[0] for row in rows], [row[1] for row in rows]
+    return [row[0] for row in rows], [row[-1] for row in rows]
 
 
 def chosen(names):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from invented import library, problems, written
-from toys import TOPICS, base, corpus, labelled, passages, stories, tagged, translations
+from toys import TOPICS, base, corpus, labelled, passages, rated, stories, tagged, translations
 
 from firth import catalog
 
@@ -35,6 +35,8 @@ class Job:
 def output(model, inputs):
     if hasattr(model, "predict_proba"):
         return model.predict_proba(inputs)
+    if hasattr(model, "predict_interval"):
+        return np.column_stack([model.predict(inputs), model.predict_interval(inputs)])
     if hasattr(model, "predict"):  # tags or text
         return np.array([zlib.crc32(repr(x).encode()) for x in model.predict(inputs)])[:, None]
     matrix = model.encode(inputs)
@@ -93,6 +95,7 @@ JOBS = {
     ),
     catalog.TRANSLATION: Job(translations, translating, lambda name: SMALL_ENCODER, enough=0.9),
     catalog.CLASSIFIER: Job(labelled, lambda model: model.score(*labelled(60, seed=1))),
+    catalog.REGRESSION: Job(rated, lambda model: model.score(*rated(60, seed=1)), enough=0.8),
     catalog.STUDENT: Job(labelled, lambda model: model.score(*labelled(60, seed=1))),
     catalog.ZERO_SHOT: Job(
         lambda: [dict(zip(TOPICS, topics(), strict=True))],

@@ -112,6 +112,8 @@ def test_a_large_array_is_checked_only_when_asked(tmp_path, monkeypatch):
         "han",
         "memory-network",
         "tagger-vectors",
+        "static",
+        "zero-shot",
     ],
 )
 def test_wrong_shapes_are_refused_before_a_kernel_sees_them(name, tmp_path):

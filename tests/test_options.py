@@ -27,6 +27,7 @@ SECTIONS = {
     "Static encoders": (catalog.STATIC,),
     "Encoders that read context": (catalog.CONTEXT, catalog.TRANSLATION),
     "Classifiers": (catalog.CLASSIFIER, catalog.STUDENT, catalog.ZERO_SHOT),
+    "The regressor": (catalog.REGRESSION,),
     "Authorship": (catalog.ATTRIBUTION, catalog.VERIFICATION),
     "Language models": (catalog.LANGUAGE,),
     "Question answering": (catalog.ANSWERING,),

@@ -1,11 +1,13 @@
 """The pages, in Chromium, with markup in the texts."""
 
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import numpy as np
 import pytest
+from servers import threaded
 from sklearn.metrics import confusion_matrix
-from toys import TOPICS, corpus, labelled
+from toys import TOPICS, corpus, labelled, multilabelled, write_table
 
 import firth
 
@@ -38,13 +40,101 @@ def test_the_evaluation_page(model, open_page):
     assert "96.7%" in page.inner_text("#headline")
     cells = [int(cell or 0) for cell in page.locator("#confusion td").all_inner_texts()]
     assert cells == confusion_matrix(labels, model.predict(texts)).ravel().tolist()
-    assert page.locator("#classes td").first.inner_text() == MARKUP
+    assert page.locator("#classes td").first.inner_text() == "animals"  # the weakest
+    assert MARKUP in page.inner_text("#classes")
     assert page.locator("#reliability circle").count() >= 1
     assert (page.inner_text("#suspects .text"), page.inner_text("#suspects small")) == (
         texts[3],
         "row 5",
     )
     assert page.locator("img, script").count() == 0
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.mark.parametrize("width", [1100, 360])
+def test_the_evaluation_of_many_classes_hides_no_mistake(width, run, open_page):
+    names = [f"a_rather_long_name_of_class_{a}{b}" for a in "abcdefgh" for b in "vwxyz"]
+    texts, labels = [f"{name[-2:]} thing" for name in names] * 6, names * 6
+    firth.LinearClassifier().fit(texts, labels).save("banking.firth")
+    wrong = [*names[1:], names[0], *[names[7]] * 5, "unheard"]
+    write_table(Path("test.csv"), texts + texts[:40] + texts[:1] * 6, labels + wrong)
+    said = run("evaluate", "banking.firth", "test.csv", "--report", "r.html").stderr
+    page = open_page("r.html")
+    page.set_viewport_size({"width": width, "height": 800})
+    assert fits(page) and "banking.firth" in page.inner_text("main")
+    assert [
+        f"Warning: {x}" for x in page.locator(".warning").all_inner_texts()
+    ] == said.splitlines()
+    cells = np.reshape(
+        [int(x or 0) for x in page.locator("#confusion td").all_inner_texts()], (26, 26)
+    )
+    assert cells.sum() - cells.diagonal()[:-1].sum() == len(wrong)
+    assert page.inner_text("#confusions summary") == f"5 {names[7]} → {names[0]}"
+    assert page.inner_text("#confusions li") == texts[0]
+
+    def top():
+        rows = page.locator("#classes tr + tr").all()
+        return min(rows, key=lambda row: row.bounding_box()["y"]).locator("td").first.inner_text()
+
+    assert top() == "unheard"
+    page.click("#classes label:has-text('Rows')")
+    assert top() == names[7]
+
+
+@pytest.mark.parametrize("width", [1100, 360])
+def test_an_explanation_has_the_runner_up_and_every_chosen_label(width, model, run, open_page):
+    firth.LinearClassifier().fit(*multilabelled()).save("several")
+    run("explain", "m", "cat dog hammer", "--report", "one.html")
+    run("explain", "m", "cat dog hammer", "--label", "tools", "--report", "asked.html")
+    run("explain", "several", "cat dog cat plum pear", "--report", "two.html")
+    page = open_page("one.html")
+    page.set_viewport_size({"width": width, "height": 800})
+    assert fits(page) and page.inner_text(".other h2") == "Runner-up: tools"
+    assert page.locator(".other mark.for").all_inner_texts() == ["hammer"]
+    page.set_content(Path("asked.html").read_text())
+    assert "Its answer is animals" in page.inner_text("#chosen")
+    page.set_content(Path("two.html").read_text())
+    assert {page.inner_text("h1"), page.inner_text(".other h2").removeprefix("Chosen: ")} == {
+        "animals",
+        "fruit",
+    }
+
+
+@pytest.mark.parametrize("width", [1100, 360])
+def test_the_served_page_is_plain_about_waiting_and_failing(width, classifier, open_page):
+    with threaded(classifier) as client:
+        page = open_page(str(client.base_url))
+        page.set_viewport_size({"width": width, "height": 800})
+
+        def ask(text, handler=None):
+            page.unroute("**/predict")
+            page.route("**/predict", handler or (lambda route: route.continue_()))
+            page.fill("#text", text)
+            assert not page.inner_text("#result")
+            page.click("button")
+            return page.locator("#result > *").first
+
+        assert ask("a cat").inner_text() == "animals" and fits(page)
+        assert "No word of this is known" in ask("hello").inner_text()
+        assert page.locator("#answer, mark, table").count() == 0
+        assert "cannot be reached" in ask("cat", lambda route: route.abort()).inner_text()
+        assert (
+            "proxy, gave error 502"
+            in ask("dog", lambda r: r.fulfill(status=502, body="<html>")).inner_text()
+        )
+        assert "asks for its token" in ask("cat", lambda r: r.fulfill(status=401)).inner_text()
+        page.fill("#token", "guess")
+        assert "token is wrong" in ask("dog", lambda r: r.fulfill(status=401)).inner_text()
+        waiting = []
+        ask("a plum", lambda route: waiting.append(route))
+        assert page.inner_text("#status") == "Working…"
+        page.fill("#text", "a saw")
+        with page.expect_response("**/explain"):
+            waiting[0].continue_()
+        assert not page.inner_text("#result")
 
 
 def test_the_explanation_page(model, open_page, run):

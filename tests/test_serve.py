@@ -74,6 +74,8 @@ def test_every_kind_of_model_answers_on_each_of_its_routes(path):
             text = [[text, text], text]
         elif width := facts.get("symbolic_columns"):
             text = ",".join("a" * width)
+        elif len(columns := facts.get("columns", ())) > 1 and "label" not in columns:
+            text = ["a"] * len(columns)
         assert ("/predict" in facts["routes"]) == hasattr(model, "predict")
         assert ("/explain" in facts["routes"]) == hasattr(model, "explain")
         assert ("/encode" in facts["routes"]) == hasattr(model, "encode")

@@ -66,6 +66,16 @@ def base():
     return _base().name
 
 
+def rated(rows=300, seed=0):
+    """The number is how many fruits a text names, give or take."""
+    rng = random.Random(seed)
+    counts = [rng.randint(0, 8) for _ in range(rows)]
+    bags = [
+        rng.choices(TOPICS["fruit"], k=n) + rng.choices(TOPICS["tools"], k=8 - n) for n in counts
+    ]
+    return [" ".join(rng.sample(bag, 8)) for bag in bags], [n + rng.gauss(0, 0.5) for n in counts]
+
+
 def multilabelled(rows=150, seed=0):
     rng = random.Random(seed)
     labels = [sorted(rng.sample(list(TOPICS), rng.choice([1, 2]))) for _ in range(rows)]

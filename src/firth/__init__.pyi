@@ -1,4 +1,6 @@
 # The public library. `__init__.py` reads this list, and imports each name on its first use.
+from .api import compare as compare
+from .api import duplicates as duplicates
 from .api import encode_to_file as encode_to_file
 from .api import inspect_file as inspect_file
 from .api import plot_vectors as plot_vectors
@@ -30,6 +32,9 @@ from .classify.networks import AttentionClassifier as AttentionClassifier
 from .classify.networks import CNNClassifier as CNNClassifier
 from .classify.networks import HANClassifier as HANClassifier
 from .classify.networks import RNNClassifier as RNNClassifier
+from .classify.regressor import Regressor as Regressor
+from .classify.regressor import ValueExplanation as ValueExplanation
+from .classify.regressor_job import Estimate as Estimate
 from .classify.student import StudentClassifier as StudentClassifier
 from .classify.suggest import Suggestion as Suggestion
 from .classify.svm import SVM as SVM
@@ -44,6 +49,7 @@ from .core.model import Encoder as Encoder
 from .core.model import Model as Model
 from .data.dataset import Dataset as Dataset
 from .data.dataset import read_dataset as read_dataset
+from .deduplication import Duplicates as Duplicates
 from .embed.doc2vec import Doc2Vec as Doc2Vec
 from .embed.glove import GloVe as GloVe
 from .embed.word2vec import CBOW as CBOW

@@ -1,6 +1,6 @@
 """What the command does with any model, for Python."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -10,6 +10,7 @@ from firth.core.model import Component, Encoder, Facts
 from firth.data.dataset import Dataset, as_dataset, check_output
 from firth.data.files import PathLike
 from firth.data.texts import as_texts, named_files
+from firth.deduplication import Deduplicate, Duplicates, duplicates_among
 from firth.job.blocks import clipped
 from firth.job.search import Match, Space
 from firth.job.verbs import Predict
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from firth.authorship.verifier import Verifier
     from firth.classify.base import Classifier
     from firth.classify.job import Prediction
+    from firth.classify.regressor import Regressor
+    from firth.classify.regressor_job import Estimate
     from firth.classify.suggest import Suggestion
     from firth.qa.base import Answerer
     from firth.qa.job import Answered
@@ -33,6 +36,8 @@ Files = PathLike | Dataset | Sequence[Path]
 def predict(model: "Answerer", inputs: object, **options: Any) -> "list[Answered]": ...
 @overload
 def predict(model: "Classifier", inputs: object, **options: Any) -> "list[Prediction]": ...
+@overload
+def predict(model: "Regressor", inputs: object, **options: Any) -> "list[Estimate]": ...
 @overload
 def predict(model: "Tagger", inputs: object, **options: Any) -> "list[Tagged]": ...
 @overload
@@ -57,6 +62,34 @@ def suggest(
     """The k texts to label next. With `output`, their files' rows are written, to be filled in."""
     verb = catalog.verb_of(model, "suggest")(top_k=k, output=output)
     return _results(verb, model, texts if output is None else _files(texts))
+
+
+def compare(
+    models: Mapping[str, Component] | Sequence[Component],
+    data: Files,
+    *,
+    output: PathLike | None = None,
+) -> Facts:
+    """Each model's score on labelled files, and a paired test of each difference.
+
+    `output` is for a table of all the rows on which they disagree.
+    """
+    named = dict(
+        models
+        if isinstance(models, Mapping)
+        else ((f"model {i}", m) for i, m in enumerate(models, 1))
+    )
+    verb = catalog.shared_verb(named, "compare")(output=output)
+    verb.check((data := _files(data)).paths)
+    return verb.run(named, data)
+
+
+def duplicates(texts: Files | Sequence[str], *, output: PathLike | None = None) -> list[Duplicates]:
+    """The groups of near-duplicates. With `output`, the files' other rows are written there."""
+    if output is None and named_files(texts) is None:
+        return duplicates_among(as_texts(texts), [])
+    (verb := Deduplicate(output=output)).check((data := _files(texts)).paths)
+    return verb.run(data)[0]
 
 
 def predict_to_file(model: Component, inputs: Files, output: PathLike, **options: Any) -> int:

@@ -2,7 +2,7 @@
 
 import os
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
@@ -57,6 +57,7 @@ DOCUMENTS = JobEntry("document vectors", ".embed.job:DOCUMENTS")
 ENCODER = JobEntry("encoder", ".encode.job:BAG")
 LANGUAGE = JobEntry("language model", ".generate.job:JOB")
 PRETRAINED = JobEntry("pretrained encoder", ".encode.job:PRETRAINED")
+REGRESSION = JobEntry("regressor", ".classify.regressor_job:JOB")
 STATIC = JobEntry("encoder", ".encode.job:STATIC")
 STUDENT = JobEntry("classifier", ".classify.student_job:JOB")
 TAGGING = JobEntry("tagging", ".tag.job:JOB")
@@ -127,6 +128,12 @@ MODELS = {
     ),
     "zero-shot": Entry(
         ".classify.zeroshot:ZeroShotClassifier", ZERO_SHOT, "Needs only the labels' names.", "onnx"
+    ),
+    "regressor": Entry(
+        ".classify.regressor:Regressor",
+        REGRESSION,
+        "Predicts a number, with an interval.",
+        cluster="trials",
     ),
     "linear": Entry(
         ".classify.linear:LinearClassifier", CLASSIFIER, "Linear SVM or logistic regression."
@@ -218,6 +225,7 @@ def load(
         loaded = _foreign(path)
     if expect and not isinstance(loaded, expect):
         raise loaded._unsuited(expect._wanted(), path)
+    loaded._loaded_from = Path(path).name
     return loaded._on(threads, device) if threads or device else loaded
 
 
@@ -266,6 +274,17 @@ def verb_of(loaded: "Component", name: str, path: PathLike | None = None) -> Any
         return verb
     usual = "vectors or an encoder" if name in ("encode", "similar") else "a classifier"
     raise loaded._unsuited(f"{usual}, or another model with `{name}`", path)
+
+
+def shared_verb(models: "Mapping[str, Component]", name: str) -> Any:
+    """The class of a verb that takes several models, by their names."""
+    verbs = {path: verb_of(model, name, path) for path, model in models.items()}
+    if len(verbs) < 2:
+        raise FirthError(f"There is only one model to {name}. Give two or more.")
+    (first, verb), *rest = verbs.items()
+    for path in (path for path, other in rest if other is not verb):
+        raise models[path]._unsuited(f"a model of the same job as {first}", path)
+    return verb
 
 
 def shortcut(name: str) -> "type[Shortcut]":

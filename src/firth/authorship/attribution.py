@@ -74,7 +74,7 @@ class Attribution(Attributor):
         for suspect in figures["suspects"]:
             suspect["place"] = documents[suspect["index"]].name
         if report is not None:
-            outcome.report(report, self.describe(), figures)
+            outcome.report(report, self._titled(), figures, openings, [])
         return figures
 
     def explain(self, text: object, *, open: bool | None = None) -> Case:

@@ -9,17 +9,19 @@ import numpy as np
 
 from firth.classify.labels import Labels
 from firth.classify.task import FOLDS
-from firth.core.errors import counted, listing, warn
+from firth.core.errors import counted, listing, quote, warn
 from firth.core.model import Facts
 from firth.core.strings import Strings
+from firth.data.layout import BETWEEN_COLUMNS
+from firth.text.duplicates import Shingled
 from firth.text.keytable import hash_strings
 
 _BATCH, _LONG = 10_000, 1_000_000
 
 
-def shown(text: Any) -> str:
-    """A text, or a row of symbols, as one string."""
-    return text if isinstance(text, str) else ", ".join(text)
+def shown(text: Any, gap: str = " | ") -> str:
+    """A text, or a row of symbols or of columns, as one string."""
+    return text.replace(BETWEEN_COLUMNS, gap) if isinstance(text, str) else ", ".join(text)
 
 
 def plain_form(text: Any) -> str:
@@ -38,7 +40,7 @@ def fingerprints(texts: Sequence[Any]) -> np.ndarray:
 
 
 def audit_data(
-    texts: Sequence[Any], prints: np.ndarray, targets: np.ndarray, labels: Labels
+    texts: Sequence[Any], prints: np.ndarray, targets: np.ndarray, labels: Labels | None
 ) -> Facts:
     """Warn of what is odd in training data, and return the counts."""
     _, firsts, same = np.unique(prints, return_index=True, return_inverse=True)
@@ -46,7 +48,7 @@ def audit_data(
     repeats = np.flatnonzero((firsts[same] != np.arange(len(texts))) & filled)
     differing = repeats[(targets[repeats] != targets[firsts[same[repeats]]]).any(axis=1)]
     conflicts = np.unique(firsts[same[differing]])
-    rare = labels.listed(targets.sum(axis=0) < FOLDS)
+    rare = labels.listed(targets.sum(axis=0) < FOLDS) if labels else []
     if empty := int((~filled).sum()):
         warn(f"No text in {counted(empty, 'labelled row')}.")
     if len(repeats):
@@ -65,6 +67,25 @@ def audit_data(
             f"{listing(rare)}. They are trained, but need more examples to be found reliably."
         )
     return {"duplicates": len(repeats), "conflicts": len(conflicts), "empty": empty, "rare": rare}
+
+
+def alike(texts: Sequence[Any], prints: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each row's group of near-duplicates, the texts' sketches, and how many are near another."""
+    if type(texts[0]) is not str:
+        return prints, np.zeros((0, 16), np.uint8), 0
+    _, firsts, same = np.unique(prints, return_index=True, return_inverse=True)
+    shingled = Shingled([texts[i] for i in firsts])
+    roots = shingled.groups()
+    if len(near := np.flatnonzero(roots != np.arange(len(roots)))):
+        pair = " and ".join(quote(shown(texts[firsts[i]])) for i in (near[0], roots[near[0]]))
+        fault = f"Near-duplicates: {counted(len(near), 'text')} much like another, such as {pair}."
+        vast = np.bincount(roots)[roots] > max(len(roots) / FOLDS, 20)
+        if vast.any():
+            warn(f"{fault} Some are too many to keep in one fold, so the score may be too high.")
+        elif len(near) > len(roots) / 20:
+            warn(f"{fault} They are held out together. `firth duplicates` lists them.")
+        roots = np.where(vast, np.arange(len(roots)), roots)
+    return prints[firsts[roots[same]]], shingled.sketches(), len(near)
 
 
 def audit_skill(held_out: Facts | None) -> None:

@@ -13,8 +13,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from firth.classify.base import Scored
 from firth.classify.blending import Blender
+from firth.classify.decisions import Scored
 from firth.classify.fasttext import FastTextClassifier
 from firth.classify.featured import Blend, FeatureClassifier
 from firth.classify.features import Features

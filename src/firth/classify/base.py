@@ -5,56 +5,52 @@ the probabilities, the thresholds and the honest score all follow.
 """
 
 import math
-import os
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from firth.classify import audit
+from firth.classify.abstention import UNABLE, Abstention, min_familiarity_option, threshold_for
 from firth.classify.calibration import Calibration, tune_thresholds
-from firth.classify.evaluation import Outcome, answers, confidence
-from firth.classify.explanation import Explanation, weigh_words
-from firth.classify.labels import Labels, label_rows, matrix_width
-from firth.classify.target import Classes, MultiLabel, Target
-from firth.classify.task import FOLDS, Task, assign_folds
+from firth.classify.decisions import Decisions, Scored
+from firth.classify.drift import drift
+from firth.classify.evaluation import Outcome
+from firth.classify.explanation import Explanation, Word, weigh_words
+from firth.classify.familiarity import Familiarity, Words
+from firth.classify.inputs import Inputs, roles_in
+from firth.classify.labels import Labels, label_rows
+from firth.classify.leaks import find_leaks
+from firth.classify.suspects import save_suspects, write_suspects
+from firth.classify.target import Classes, MultiLabel, Ordinal
+from firth.classify.task import FOLDS, Task, assign_folds, fold_by_time
+from firth.classify.training_set import (
+    TrainingSet,
+    files_of,
+    read_for_training,
+    read_if_labelled,
+    read_labelled,
+)
 from firth.classify.weights import parse_class_weight, row_weights
-from firth.core import limits, progress
-from firth.core.errors import FirthError, checked_k, counted, flag, listing, quote, warn
+from firth.core.errors import FirthError, checked_k, counted, flag, listing, quote, recorded, warn
 from firth.core.model import Facts, Model
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.examples import Examples, read_examples
+from firth.data.examples import Examples
+from firth.data.files import PathLike
 from firth.data.labels import Label
-from firth.data.texts import as_rows, as_texts, is_missing, named_files, read_inputs
+from firth.data.texts import as_texts, named_files, read_inputs
 from firth.data.types import Source, Values
+from firth.job.results import check_table_path
+from firth.text.duplicates import Shingled, resembling
 
 _CHUNK = 2048  # texts that one thread scores at a time
 _ENOUGH_HELD_OUT = 1000
-_BYTES_PER_ROW, _BYTES_PER_SCORE = 150, 16  # for folds, weights, held-out scores and calibration
-
-
-class Scored(NamedTuple):
-    scores: np.ndarray  # rows by `Target.outputs`
-    evidence: np.ndarray  # whether a known word, or much of one, is in the text
-    blank: np.ndarray  # whether nothing at all is known in it
-    escalated: np.ndarray | None = None  # whether a slower model answered, if there is one
-
-    @classmethod
-    def joined(cls, parts: Iterable["Scored"]) -> "Scored":
-        fields = zip(*parts, strict=True)
-        return cls._make(None if field[0] is None else np.concatenate(field) for field in fields)
-
-
-class Decisions(NamedTuple):
-    probabilities: np.ndarray
-    chosen: np.ndarray
-    evidence: np.ndarray
-    escalated: np.ndarray | None
+_MOST_EXPLAINED = 7  # labels of one text, after the first
 
 
 class Classifier(Model):
@@ -62,12 +58,24 @@ class Classifier(Model):
         None, "Make some classes count for more: balanced, or as in spam=3,ham=1."
     )
 
+    precision: float | None = option(
+        None, "Answer only when sure enough to be right this often.", above=0, most=1, metavar="P"
+    )
+    min_familiarity: float = min_familiarity_option()
+
     _biased: ClassVar[bool] = True  # whether calibration may shift the classes, not just scale
     _takes_texts: ClassVar[bool] = True
     _takes_symbols: ClassVar[bool] = False  # whether a row may be columns of symbols, not text
     _prefers_symbols: ClassVar[bool] = False  # whether a table is read so without being told to
 
+    _takes_pairs: ClassVar[bool] = False
+    _can_hold_out_all: ClassVar[bool] = False  # whether it can train once without each fold
+
     _columns = 0  # of symbols in each row; 0 for text
+    _inputs, _abstention = Inputs(), Abstention()
+    _ordinal = False  # whether it serves a regressor, and its labels are cuts of a number
+    _familiarity = cast(Familiarity | None, None)
+    _sketches = np.zeros((0, 16), np.uint8)  # of the training texts
 
     def fit(
         self,
@@ -76,51 +84,57 @@ class Classifier(Model):
         *,
         sample_weight: Values | None = None,
         groups: Values | None = None,
+        times: Values | None = None,
+        fields: Sequence[str] | None = None,
+        pair: bool = False,
+        suspects: PathLike | None = None,
     ) -> Self:
         """Train on texts and their labels, or lists of labels; or on a path or a `Dataset`.
 
-        Rows of one group stay on one side of every split. Without `groups`, repeats of a text do.
+        The texts may be a data frame, whose `fields` hold categories or numbers, or each a `pair`.
+        Rows of one group stay on one side of every split; without `groups`, near-duplicates do.
+        With `times`, the latest rows are held out. Rows that may be mislabelled go to `suspects`.
         """
         self._begin_fit()
-        columns: dict[str, str] = {}
-        if labels is None:
-            table = _labelled(_files(texts), symbolic=None if self._prefers_symbols else False)
-            texts, labels, columns = table.texts, table.labels, table.columns
-            roles = ", ".join(f"{role}: {name}" for role, name in columns.items())
-            progress.note(f"{counted(len(texts), 'row')} read ({roles})")
-            sample_weight = table.extras.get("weight") if sample_weight is None else sample_weight
-            groups = table.extras.get("group") if groups is None else groups
-        texts = self._accept(texts, training=True)
-        rows, form = label_rows(labels, len(texts))
-        keep = [i for i, row in enumerate(rows) if row is not None]
-        known = [row for row in rows if row is not None]
-        self._labels = Labels.of(known, form)
-        if form == "matrix":
-            self._labels = Labels(tuple(range(matrix_width(labels))), form)
-        _check_classes(self._labels, len(keep))
-        classes = len(self._labels.values)
-        limits.require_memory(
-            len(keep) * (_BYTES_PER_ROW + _BYTES_PER_SCORE * classes),
-            f"Training on {len(keep):,} rows of {classes:,} classes",
-            f"Give fewer rows, or check {flag('label')}.",
-        )
-        targets = self._labels.targets(known)
-        given = None if sample_weight is None else _column(sample_weight, "weight", rows, keep)
-        weights = row_weights(targets, self._labels, self.class_weight, given)
-        texts = [texts[i] for i in keep]
+        check_table_path(suspects)
+        given = self._examples(texts, labels, fields, pair)
+        extras: Facts = {"weight": sample_weight, "group": groups, "time": times}
+        extras = given.extras | {role: cells for role, cells in extras.items() if cells is not None}
+        data = TrainingSet.of(given := replace(given, extras=extras))
+        texts, targets, self._labels = data.texts, data.targets, data.labels
+        weights = row_weights(targets, self._labels, self.class_weight, data.weights)
         prints = audit.fingerprints(texts)
-        findings = audit.audit_data(texts, prints, targets, self._labels)
-        together = prints if groups is None else _group_ids(_column(groups, "group", rows, keep))
-        folds = self._assign_folds(targets, together, prints)
-        target: Target = Classes(targets) if form == "single" else MultiLabel(targets)
-        task = Task(target, weights, folds, self.seed, self.threads)
-        task = task.first_folds(self._folds(task))
+        findings = audit.audit_data(texts, prints, targets, None if self._ordinal else self._labels)
+        together, self._sketches, findings["near_duplicates"] = audit.alike(texts, prints)
+        together = together if data.groups is None else data.groups
+        folds = self._assign_folds(data, together, prints)
+        kind = Ordinal if self._ordinal else MultiLabel if self._labels.multilabel else Classes
+        task = Task(kind(targets), weights, folds, self.seed, self.threads, self._inputs)
+        wants_all = self._can_hold_out_all and (self.precision or suspects)
+        task = task.first_folds(FOLDS if wants_all else self._folds(task))
 
         self._prints, self._commonest = np.unique(prints), int(targets.sum(axis=0).argmax())
         scores, resolved = self._learn(texts, task)
         self._calibration = Calibration.fit(scores, task, biased=self._biased)
-        self.held_out_ = self._judged(scores, task)
-        self._facts: Facts = {"rows": len(texts), "audit": findings, "columns": columns}
+        self.held_out_, held = self._judged(scores, task), task.held & (weights > 0)
+        outcome, self._familiarity = self._held_outcome(scores[held], task, held), None
+        if self._takes_texts:
+            words, logits = Words.distinct(texts), self._calibration.logits(scores[held])
+            findings["leaks"] = find_leaks(texts, words, task, self._labels)
+            if held.any():
+                vouching = together if data.times is None else np.where(held, 0, together + 1)
+                self._familiarity = Familiarity.fit(
+                    texts, words, vouching, logits, outcome.chosen, task
+                )
+        self._settle_abstention(outcome)
+        self._facts: Facts = {"rows": len(texts), "audit": findings, "columns": given.columns}
+        if self.held_out_ and data.times is not None:
+            self.held_out_["latest"] = True
+        indices = np.array(data.indices)[held].tolist()
+        if suspects:
+            write_suspects(suspects, outcome, given, indices, len(texts))
+        if self._ordinal:
+            self._held_probabilities = indices, outcome.probabilities
         if isinstance(self.class_weight, dict):
             resolved["class_weight"] = parse_class_weight(self.class_weight)
         return self._end_fit(**resolved)
@@ -132,18 +146,21 @@ class Classifier(Model):
         return self._labels.array
 
     def predict(
-        self, texts: Source, *, min_probability: float = 0
+        self, texts: Source, *, min_probability: float = 0, min_familiarity: float = 0
     ) -> np.ndarray | list[list[Label] | None]:
         """An array of labels; or for multi-label data, a list of lists.
 
-        Below `min_probability` the model abstains, and gives None.
+        Below either minimum, or one that training stored, the model abstains and gives None.
         """
-        model = self._as_trained()
-        if not (min_probability or self._labels.multilabel):  # the usual case needs no softmax
+        model, rule = (
+            self._as_trained(),
+            self._abstention.stricter(min_probability, min_familiarity),
+        )
+        if not (any(rule) or self._labels.multilabel):  # the usual case needs no softmax
             logits = model._logits(model._asked(texts)).scores
             return self._labels.array[logits.argmax(axis=1)]
-        probabilities, chosen, evidence, *_ = self._decide(texts)
-        answered = answers(confidence(probabilities, chosen), evidence, _share(min_probability))
+        decided = self._decide(texts, familiar=bool(rule.min_familiarity))
+        chosen, answered = decided.chosen, decided.answered(rule)
         if self._labels.form == "matrix":
             return (chosen & answered[:, None]).astype(int)
         if self._labels.multilabel:
@@ -165,12 +182,18 @@ class Classifier(Model):
         """False for each text that is empty or wholly unknown, whose label is only a guess."""
         return self._decide(texts).evidence
 
+    def familiarity(self, texts: Source) -> np.ndarray:
+        """For each text, the share of held-out rows that were less like the training rows."""
+        self._require_familiarity()
+        familiarity = self._decide(texts, familiar=True).familiarity
+        return np.zeros(0) if familiarity is None else familiarity
+
     def score(
         self, texts: Source, labels: Values | None = None, sample_weight: Values | None = None
     ) -> float:
         """Accuracy, as scikit-learn asks for it."""
         if labels is None:
-            table = _labelled(self._remembering(_files(texts)))
+            table = read_labelled(self._remembering(files_of(texts)))
             texts, labels = table.texts, table.labels
         _, keep, outcome, _ = self._outcome(texts, labels)
         weights = None if sample_weight is None else np.asarray(sample_weight)[keep]
@@ -182,46 +205,71 @@ class Classifier(Model):
         labels: Values | None = None,
         *,
         min_probability: float = 0,
-        report: str | os.PathLike[str] | None = None,
+        min_familiarity: float = 0,
+        report: PathLike | None = None,
+        suspects: PathLike | None = None,
         places: Sequence[str] | None = None,
     ) -> Facts:
-        """Every figure about the model on labelled texts, and with `report`, a page of them.
+        """Every figure about the model on labelled texts; or on others, how they have drifted.
 
-        `places` says where each row came from, for the list of rows that may be mislabelled.
+        `report` is for a page of them, and `suspects` for a table of the rows that may be
+        mislabelled. `places` says where each row came from.
         """
-        if labels is None:
-            table = _labelled(self._remembering(_files(texts)))
-            texts, labels = table.texts, table.labels
-            places = [table.place(i) for i in range(len(texts))]
-        texts, keep, outcome, evidence = self._outcome(texts, labels)
-        if unknown := outcome.labels.values[len(self._labels.values) :]:
-            warn(f"The model has never seen {listing(unknown)}; such rows count as mistakes.")
-        seen = np.isin(audit.fingerprints(texts), self._prints)
-        figures = outcome.figures(texts, keep, evidence, seen)
-        if seen.any():
-            unseen = figures["accuracy_not_trained_on"]
-            rest = "" if unseen is None else f" On the others, accuracy is {unseen:.1%}."
-            warn(f"Also trained on: {seen.sum():,} of these {counted(len(seen), 'row')}.{rest}")
-        if _share(min_probability):
-            figures["answered"] = outcome.at_threshold(min_probability, evidence)
+        self._require_fitted()
+        check_table_path(suspects)
+        rule = self._abstention.stricter(min_probability, min_familiarity)
+        with recorded() as said:
+            if labels is None and (table := self._labelled_if_any(texts, self._labels.has)):
+                texts, labels = table.texts, table.labels
+                places = [table.place(i) for i in range(len(texts))]
+            if labels is None and suspects:
+                raise FirthError(f"{flag('suspects')} needs labelled rows. Check {flag('label')}.")
+            if labels is None:
+                return self._drift(texts, rule, report, self._titled(), said)
+            texts, keep, outcome, decided = self._outcome(texts, labels, bool(rule.min_familiarity))
+            if unknown := outcome.labels.values[len(self._labels.values) :]:
+                warn(f"The model has never seen {listing(unknown)}; such rows count as mistakes.")
+            seen = self._trained_on(texts)
+            figures = outcome.figures(texts, keep, decided.evidence, seen)
+            if seen.any():
+                unseen = figures["accuracy_not_trained_on"]
+                rest = "" if unseen is None else f" On the others, accuracy is {unseen:.1%}."
+                rows = f"{seen.sum():,} of these {counted(len(seen), 'row')}"
+                warn(f"Also trained on: {rows}, or texts much like them.{rest}")
+        if any(rule):
+            figures["answered"] = rule._asdict() | outcome.coverage(decided.answered(rule))
         for suspect in figures["suspects"] if places else ():
             suspect["place"] = places and places[suspect["index"]]
+        if suspects:
+            save_suspects(suspects, outcome.suspects(texts, keep, None), places)
         if report is not None:
-            outcome.report(report, self.describe(), figures)
+            outcome.report(report, self._titled(), figures, texts, said)
         return figures
 
     def explain(self, text: Any, label: Label | None = None) -> Explanation:
         """What pushed a text toward its likeliest label, or toward the one given."""
         model = self._as_trained()
-        (text,) = model._accept([text], training=False)
-        probabilities, _, evidence, *_ = model._decide([text])
-        column = int(probabilities[0].argmax()) if label is None else self._labels.column(label)
+        (text,) = model._accepted([text])
+        [probabilities], [chosen], [evidence], *_ = model._decide([text])
+        ranked = np.argsort(-probabilities, kind="stable").tolist()
+        column = ranked[0] if label is None else self._labels.column(label)
         if column is None:
             raise FirthError(
                 f"There is no label {quote(label)}; try {listing(self._labels.values)}."
             )
-        verdict = self._labels.values[column], float(probabilities[0, column]), bool(evidence[0])
-        return model._explain(text, column, Explanation(audit.shown(text), *verdict, []))
+        shared: Facts = {
+            "chosen": self._labels.listed(chosen),
+            "columns": self._inputs.columns(text),
+        }
+        shown = text if self._inputs.plain and isinstance(text, str) else audit.shown(text, "\n")
+
+        def explained(column: int) -> Explanation:
+            verdict = self._labels.values[column], float(probabilities[column]), bool(evidence)
+            return model._explain(text, column, Explanation(shown, *verdict, [], **shared))
+
+        rest = [i for i in ranked if i != column]
+        others = [i for i in rest if chosen[i]][:_MOST_EXPLAINED] or rest[:1]
+        return replace(explained(column), others=list(map(explained, others)))
 
     def top_features(self, k: int = 10) -> dict[Label, list[tuple[str, float]]]:
         """For each class, the k words or phrases that most favour it, with their log-odds."""
@@ -251,9 +299,87 @@ class Classifier(Model):
     def _accept(self, texts: Source, *, training: bool) -> list[Any]:
         return as_texts(texts)
 
+    def _accepted(self, texts: Source) -> list[Any]:
+        plain = self._inputs.plain
+        return self._accept(texts, training=False) if plain else self._inputs.accept(texts)
+
+    def _examples(
+        self, texts: Any, labels: Any, fields: Sequence[str] | None, pair: bool
+    ) -> Examples:
+        """What is to be trained on, from files or from values. It settles what a row is."""
+        if isinstance(texts, Examples):
+            given = texts
+        elif labels is None:
+            if fields or pair:
+                raise FirthError("For a file, give read_dataset its `field` or `pair`.")
+            given = read_for_training(texts, symbolic=None if self._prefers_symbols else False)
+        else:
+            framed = self._takes_texts and (fields or pair or not self._prefers_symbols)
+            given = Examples(texts, labels, columns=roles_in(texts, fields, pair) if framed else {})
+        self._inputs, self._columns = Inputs.of(given.columns), 0
+        if self._inputs.pair and not self._takes_pairs:
+            raise FirthError(
+                f"{self.kind} cannot compare a pair. Train a classifier or a transformer."
+            )
+        if self._inputs.plain:
+            return replace(given, texts=self._accept(given.texts, training=True))
+        return replace(given, texts=self._inputs.accept(given.texts))
+
+    def _labelled_if_any(self, source: Source, known: Callable[[Any], bool]) -> Examples | None:
+        if self._familiarity is None:  # and so there is nothing to say without labels
+            return read_labelled(self._remembering(files_of(source)))
+        data = as_dataset(source)
+        return None if data is None else read_if_labelled(self._remembering(data), known)
+
     def _asked(self, texts: Source) -> list[Any]:
-        self._caution(accepted := self._accept(self._unlabelled(texts), training=False))
+        self._caution(accepted := self._accepted(self._unlabelled(texts)))
         return accepted
+
+    def _trained_on(self, texts: list[Any]) -> np.ndarray:
+        """Which of some texts are training rows, or near-duplicates of them."""
+        seen = np.isin(audit.fingerprints(texts), self._prints)
+        if len(self._sketches):
+            seen |= resembling(Shingled(texts).sketches(), self._sketches)
+        return seen
+
+    def _require_familiarity(self) -> Familiarity:
+        self._require_fitted()
+        if self._familiarity is None:
+            raise FirthError(UNABLE)
+        return self._familiarity
+
+    def _drift(
+        self,
+        texts: Source,
+        rule: Abstention,
+        report: PathLike | None,
+        model: Facts,
+        said: list[str],
+    ) -> Facts:
+        familiar, texts = self._require_familiarity(), self._accepted(self._unlabelled(texts))
+        if not texts:
+            raise FirthError("There are no rows to score. Give some texts.")
+        decided = self._decide(texts, familiar=True)
+        figures = drift(texts, familiar, decided, self._labels.values)
+        if any(rule):
+            figures["answered"] = rule._asdict() | {
+                "coverage": float(decided.answered(rule).mean())
+            }
+        if report is not None:
+            from firth.report.pages import write_page
+
+            write_page(report, "drift.html", model=model["title"], f=figures, warnings=said)
+        return figures
+
+    def _settle_abstention(self, held_out: Outcome) -> None:
+        sure = held_out.confidence
+        threshold = self.precision and threshold_for(self.precision, sure, held_out.right)
+        self._abstention = Abstention(threshold or 0, self.min_familiarity)
+        if self.min_familiarity and self._familiarity is None:
+            raise FirthError(f"{flag('min_familiarity')} needs rows to hold out. Add more groups.")
+        if threshold and self.held_out_:
+            stored = {"precision": self.precision, "min_probability": threshold}
+            self.held_out_["answered"] = stored | held_out.coverage(sure >= threshold)
 
     def _unlabelled(self, texts: Source) -> Any:
         """The rows of files, if that is what is given."""
@@ -281,9 +407,11 @@ class Classifier(Model):
         parse_class_weight(self.class_weight)
 
     def _assign_folds(
-        self, targets: np.ndarray, groups: np.ndarray, prints: np.ndarray
+        self, data: TrainingSet, groups: np.ndarray, prints: np.ndarray
     ) -> np.ndarray:
-        return assign_folds(targets, groups, self.seed, self._parts(len(groups)))
+        if data.times is not None:
+            return fold_by_time(data.times, groups, FOLDS)
+        return assign_folds(data.targets, groups, self.seed, self._parts(len(groups)))
 
     def _parts(self, rows: int) -> int:
         """How many folds the rows are dealt into."""
@@ -299,43 +427,49 @@ class Classifier(Model):
         """The held-out figures, with a warning if they show no skill."""
         held = task.held & (task.weights > 0)
         figures = self._held_out(scores[held], task, held) if held.any() else None
-        audit.audit_skill(figures)
+        if not self._ordinal:
+            audit.audit_skill(figures)
         return figures
 
     def _held_out(self, scores: np.ndarray, task: Task, held: np.ndarray) -> Facts:
+        outcome = self._held_outcome(scores, task, held)
+        return outcome.summary() | ({"correlation": outcome.correlation} if self._ordinal else {})
+
+    def _held_outcome(self, scores: np.ndarray, task: Task, held: np.ndarray) -> Outcome:
         truth, folds = task.target.matrix[held], task.folds[held]
         probabilities = self._probabilities(self._calibration.logits(scores))
         chosen = self._calibration.choose(probabilities)
-        for fold in np.unique(folds) if not task.target.exclusive and np.ptp(folds) else ():
+        for fold in np.unique(folds) if not task.target.exclusive and len(set(folds)) > 1 else ():
             # Thresholds tuned on the very rows that they are scored on would flatter the model.
             thresholds = tune_thresholds(probabilities[folds != fold], truth[folds != fold])
             calibration = replace(self._calibration, thresholds=thresholds)
             chosen[folds == fold] = calibration.choose(probabilities[folds == fold])
-        return Outcome(self._labels, truth, probabilities, chosen, self._commonest).summary()
+        return Outcome(self._labels, truth, probabilities, chosen, self._commonest)
 
-    def _logits(self, texts: list[Any]) -> Scored:
+    def _logits(self, texts: list[Any], *, familiar: bool = False) -> Scored:
         """With calibrated logits for its scores."""
         if not texts:
             return Scored(np.empty((0, len(self._labels.values))), *np.empty((2, 0), bool))
 
         def calibrated(at: int) -> Scored:
-            scored = self._score(texts[at : at + _CHUNK])
+            scored = self._score(part := texts[at : at + _CHUNK])
             logits = self._calibration.logits(scored.scores)
             logits[scored.blank] = self._calibration.priors
-            return scored._replace(scores=logits)
+            familiarity = (
+                self._familiarity(part, logits) if familiar and self._familiarity else None
+            )
+            return scored._replace(scores=logits, familiarity=familiarity)
 
         return Scored.joined(in_threads(calibrated, range(0, len(texts), _CHUNK), self.threads))
 
     def _probabilities(self, logits: np.ndarray) -> np.ndarray:
         return self._calibration.probabilities(logits)
 
-    def _decide(self, texts: Source) -> Decisions:
+    def _decide(self, texts: Source, *, familiar: bool = False) -> Decisions:
         model = self._as_trained()
-        logits, evidence, _, escalated = model._logits(model._asked(texts))
+        logits, evidence, _, *rest = model._logits(model._asked(texts), familiar=familiar)
         probabilities = model._probabilities(logits)
-        return Decisions(
-            probabilities, self._calibration.choose(probabilities), evidence, escalated
-        )
+        return Decisions(probabilities, self._calibration.choose(probabilities), evidence, *rest)
 
     def _ranked(self, probabilities: np.ndarray, k: int) -> list[list[tuple[Label, float]]]:
         best = np.argsort(-probabilities, axis=1, kind="stable")[:, : checked_k(k)]
@@ -345,10 +479,10 @@ class Classifier(Model):
         return [[(self._labels.values[i], p) for i, p in zip(*row, strict=True)] for row in pairs]
 
     def _outcome(
-        self, texts: Source, labels: Any
-    ) -> tuple[list[Any], list[int], Outcome, np.ndarray]:
-        """The labelled texts, their indices, how the model does on them, and their evidence."""
-        texts = self._as_trained()._accept(self._unlabelled(texts), training=False)
+        self, texts: Source, labels: Any, familiar: bool = False
+    ) -> tuple[list[Any], list[int], Outcome, Decisions]:
+        """The labelled texts, their indices, how the model does on them, and what it decided."""
+        texts = self._as_trained()._accepted(self._unlabelled(texts))
         rows, _ = label_rows(labels, len(texts))
         keep = [i for i, row in enumerate(rows) if row is not None]
         known, texts = [row for row in rows if row is not None], [texts[i] for i in keep]
@@ -359,10 +493,10 @@ class Classifier(Model):
                 f"The model gives one label for each text, but a row has {quote(odd[0])}."
             )
         every = self._labels.extended(known)
-        probabilities, chosen, evidence, *_ = self._decide(texts)
+        probabilities, chosen, *_ = decided = self._decide(texts, familiar=familiar)
         new = [(0, 0), (0, len(every.values) - len(self._labels.values))]
         matrices = every.targets(known), np.pad(probabilities, new), np.pad(chosen, new)
-        return texts, keep, Outcome(every, *matrices, self._commonest), evidence
+        return texts, keep, Outcome(every, *matrices, self._commonest), decided
 
     def _log_odds(self, texts: list[Any]) -> np.ndarray:
         """Of each class against the others; unlike probabilities, they do not saturate."""
@@ -377,7 +511,10 @@ class Classifier(Model):
         return logs - others
 
     def _explain(self, text: Any, column: int, verdict: Explanation) -> Explanation:
-        return replace(verdict, words=weigh_words(text, lambda t: self._log_odds(t)[:, column]))
+        return replace(verdict, words=self._weighed(text, lambda t: self._log_odds(t)[:, column]))
+
+    def _weighed(self, text: str, measure: Callable[[list[str]], np.ndarray]) -> list[Word]:
+        return weigh_words(text, measure, self._inputs.columns(text), len(self._inputs.texts))
 
     def _feature_odds(self) -> tuple[list[str], np.ndarray]:
         """Each word or phrase, scored as a text by itself."""
@@ -392,6 +529,9 @@ class Classifier(Model):
             "commonest": self._commonest,
             "held_out": self.held_out_,
             "facts": self._facts,
+            "abstention": self._abstention,
+            "familiarity": self._familiarity and self._familiarity.state(),
+            "sketches": self._sketches,
         }
 
     def _restore(self, state: State) -> None:
@@ -403,57 +543,16 @@ class Classifier(Model):
         self._facts = state["facts"]
         named = all(isinstance(name, str) for name in self._facts["columns"].values())
         require(named and 0 <= self._commonest < shape[0], "its facts are impossible")
+        self._inputs = Inputs.of(self._facts["columns"])
+        if "abstention" in state:  # the first release had none of these
+            self._abstention = Abstention(*map(float, state["abstention"]))
+            self._familiarity = state["familiarity"] and Familiarity.restore(
+                state["familiarity"], shape[0]
+            )
+            self._sketches = checked(state["sketches"], np.uint8, None, 16)
 
     @property
     def _outputs(self) -> int:
         """How many columns of scores there are."""
         classes = len(self._labels.values)
         return 1 if classes == 2 and not self._labels.multilabel else classes
-
-
-def _files(source: object) -> Dataset:
-    if (data := as_dataset(source)) is None:
-        raise FirthError("Give the texts' labels too, or else the path of a table that has them.")
-    return data
-
-
-def _labelled(data: Dataset, **settled: Any) -> Examples:
-    return read_examples(data.paths, replace(data.layout, **settled), labels=True).labelled()
-
-
-def _check_classes(labels: Labels, rows: int) -> None:
-    classes = len(labels.values)
-    if classes < (1 if labels.multilabel else 2):
-        fault = (
-            f"Every row has the label {listing(labels.values)}"
-            if classes
-            else "There are no labels"
-        )
-        raise FirthError(
-            f"{fault}. A classifier needs examples of two classes; check {flag('label')}."
-        )
-    if classes > 100 and classes > 0.8 * rows and not labels.multilabel:
-        raise FirthError(
-            f"There are {classes:,} different labels in {rows:,} rows, such as "
-            f"{listing(labels.values[:2])}. That looks like ids or text; check {flag('label')}."
-        )
-
-
-def _column(values: Any, noun: str, rows: Sequence[Any], keep: list[int]) -> list[Any]:
-    cells = as_rows(values, f"{noun}s")
-    if len(cells) != len(rows):
-        raise FirthError(f"There are {counted(len(rows), 'text')} and {counted(len(cells), noun)}.")
-    return [cells[i] for i in keep]
-
-
-def _group_ids(groups: list[Any]) -> np.ndarray:
-    """A row with no group is a group by itself."""
-    ids: dict[Any, int] = {}
-    names = (object() if is_missing(group) or group == "" else group for group in groups)
-    return np.array([ids.setdefault(name, len(ids)) for name in names])
-
-
-def _share(value: float) -> float:
-    if not 0 <= value <= 1:
-        raise FirthError(f"min_probability must be from 0 to 1; got {value}.")
-    return value

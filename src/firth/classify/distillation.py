@@ -1,8 +1,10 @@
 """What a student starts from, what it is taught on, and how it learns from its teacher's logits."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import compress
+from random import Random
 from typing import Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from firth.classify.convolution import Convolution, marked
 from firth.classify.task import Task
 from firth.core import progress
 from firth.core.errors import counted
+from firth.data.examples import joined_cells
 from firth.encode import distilling
 from firth.encode.finetuning import TransformerModel
 from firth.encode.lookup import Lookup
@@ -63,7 +66,12 @@ class WordTable:
 
 
 def transfer_set(
-    own: list[str], pool: list[str], held: list[str], table: WordTable, count: int | None, seed: int
+    own: list[str],
+    pool: list[str],
+    held: list[str],
+    table: WordTable,
+    count: int | None,
+    task: Task,
 ) -> list[str]:
     """What the teacher is to label: the training rows, the `pool`, and `count` made-up texts.
 
@@ -80,11 +88,29 @@ def transfer_set(
         count = min(_MADE_UP_A_ROW * len(real), _MOST_MADE_UP)
         most_words = max(_MOST_WORDS - sum(len(text) // 5 for text in pool), _MOST_WORDS // 3)
     made_up: list[str] = []
-    words, augmenter = 0, table.augmenter(real, seed)
+    words, rows = 0, _made_up_rows(real, table, task)
     while len(made_up) < count and words < most_words:
-        made_up.append("".join(parts := augmenter()).strip())
-        words += len(parts)
+        row, size = next(rows)
+        made_up.append(row)
+        words += size
     return own + new(pool + made_up)
+
+
+def _made_up_rows(real: list[str], table: WordTable, task: Task) -> Iterator[tuple[str, int]]:
+    """Each with its length. A row of several columns is a real one, with some of them changed."""
+    columns, random = task.inputs.split(real), Random(task.seed)
+    texts = columns[: len(task.inputs.texts)]
+    augmenters = [table.augmenter(cells, task.seed + i) for i, cells in enumerate(texts)]
+    while task.inputs.plain:
+        yield "".join(words := augmenters[0]()).strip(), len(words)
+    while True:
+        cells = task.inputs.cells(random.choice(real))
+        for i, cell in enumerate(cells):
+            if i < len(texts) and random.random() < 0.7:
+                cells[i] = "".join(augmenters[i](cell)).strip()
+            elif random.random() < 0.3:
+                cells[i] = random.choice(columns[i])
+        yield joined_cells(cells), sum(len(cell) // 5 + 1 for cell in cells)
 
 
 def distil(

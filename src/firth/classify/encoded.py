@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from firth.classify.base import Classifier, Scored
+from firth.classify.base import Classifier
 from firth.classify.calibration import Calibration, per_class
+from firth.classify.decisions import Scored
 from firth.classify.heads import GAMMA, Head
 from firth.core.errors import FirthError, counted, flag, warn
 from firth.core.model import Facts
@@ -19,6 +20,7 @@ from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.output import replacing
 from firth.core.strings import Strings
+from firth.data.layout import BETWEEN_COLUMNS
 from firth.encode.bert import Bert
 from firth.encode.finetuning import TransformerModel
 from firth.encode.graph import Graph
@@ -72,7 +74,7 @@ class EncodedClassifier(Classifier, TransformerModel):
 
     def _read(self, base: Transformer, texts: list[str]) -> Windows:
         """The texts to learn from."""
-        windows = base.pieces.windows(texts, self.max_length)
+        windows = self._windows(base, texts)
         self._check_coverage(base, windows)
         self._cut = self._report_cut(windows.cut.sum(), len(texts))
         sample = [text[:1000] for text in texts[:: len(texts) // 10_000 + 1]]
@@ -80,8 +82,16 @@ class EncodedClassifier(Classifier, TransformerModel):
         self._words = Strings.of(w for w, _ in counts.most_common(_TOP_WORDS) if w.isalnum())
         return windows
 
+    def _windows(self, transformer: Transformer, texts: list[str]) -> Windows:
+        if self._inputs.pair:
+            parts = (text.partition(BETWEEN_COLUMNS)[::2] for text in self._inputs.in_prose(texts))
+            return transformer.pieces.pairs(list(parts))
+        return transformer.pieces.windows(self._inputs.in_prose(texts), self.max_length)
+
     def _report_cut(self, cut: int, texts: int) -> int:
-        if cut:
+        if cut and self._inputs.pair:
+            warn(f"Cut {cut:,} of {counted(texts, 'pair')}, to fit what the base reads at once.")
+        elif cut:
             warn(
                 f"Read only the first {counted(self.max_length, 'token')} of {cut:,} of "
                 f"{counted(texts, 'text')}. To read more, train with a higher {flag('max_length')}."
@@ -90,13 +100,13 @@ class EncodedClassifier(Classifier, TransformerModel):
 
     def _caution(self, texts: list[Any]) -> None:
         # A character is four tokens at most.
-        if long := [text for text in texts if 4 * len(text) > self.max_length]:
-            cut = self._transformer.pieces.windows(long, self.max_length).cut
+        if long := [text for text in texts if self._inputs.pair or 4 * len(text) > self.max_length]:
+            cut = self._windows(self._transformer, long).cut
             self._report_cut(cut.sum(), len(texts))
 
     def _score(self, texts: list[str]) -> Scored:
         transformer = self._transformer.on(self.threads, self.device)
-        windows = transformer.pieces.windows(texts, self.max_length)
+        windows = self._windows(transformer, texts)
         known = windows.tokens.any(transformer.pieces.known(windows))
         evidence = np.logical_or.reduceat(known, windows.firsts[:-1])
         return Scored(self._head.scores(transformer.vectors(windows)), evidence, ~evidence)

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from firth.classify.abstention import Abstention
 from firth.classify.audit import shown
 from firth.classify.labels import Labels
 from firth.core.model import Facts
 from firth.data.files import PathLike
 from firth.metrics.scores import (
     calibration_error,
+    correlation,
     precision_recall_f1,
     reliability,
     wilson_interval,
@@ -19,6 +21,7 @@ from firth.metrics.scores import (
 
 _THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _MOST_SUSPECTS = 50
+_MOST_REPORTED, _MOST_EXAMPLES = 20, 20  # confusions, and texts of each
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,11 @@ class Outcome:
     @property
     def confidence(self) -> np.ndarray:
         return confidence(self.probabilities, self.chosen)
+
+    @property
+    def correlation(self) -> float:
+        """Of how many labels each row has and is expected to have, where those are cuts."""
+        return correlation(self.truth.sum(axis=1), self.probabilities.sum(axis=1))
 
     def summary(self) -> Facts:
         """The headline figures. For multi-label data, accuracy means every label right."""
@@ -80,11 +88,21 @@ class Outcome:
             "suspects": self.suspects(texts, indices),
         }
 
-    def report(self, path: PathLike, model: Facts, figures: Facts) -> None:
+    def report(
+        self, path: PathLike, model: Facts, figures: Facts, texts: Sequence[Any], said: list[str]
+    ) -> None:
         from firth.report.evaluation import write_evaluation
 
-        shown = figures | {name: model.get(name) for name in ("history", "comparison")}
-        write_evaluation(path, model["model"], shown, self.labels.values, self.confusion_matrix())
+        confusions = self.confusions(_MOST_REPORTED)
+        for confusion in confusions:
+            true, given = (self.labels.column(confusion[key]) for key in ("label", "predicted"))
+            missed = self.truth[:, true] & ~self.chosen[:, true]
+            rows = np.flatnonzero(missed & self.chosen[:, given] & ~self.truth[:, given])
+            confusion["texts"] = [shown(texts[i]) for i in rows[:_MOST_EXAMPLES]]
+        more = {"confusions": confusions, "warnings": said}
+        more |= {name: model.get(name) for name in ("history", "comparison")}
+        matrix = self.confusion_matrix()
+        write_evaluation(path, model["title"], figures | more, self.labels.values, matrix)
 
     def reliability(self) -> list[dict[str, float]]:
         if self.labels.multilabel:  # the labels chosen; the many that are not would flatter it
@@ -120,14 +138,23 @@ class Outcome:
         ]
 
     def at_threshold(self, threshold: float, evidence: np.ndarray) -> Facts:
-        answered = answers(self.confidence, evidence, threshold)
-        return {
-            "min_probability": threshold,
-            "coverage": float(answered.mean()),
-            "accuracy": float(self.right[answered].mean()) if answered.any() else None,
+        answered = Abstention(threshold).answers(self.confidence, evidence)
+        return {"min_probability": threshold} | _answering(answered, self.right)
+
+    def coverage(self, answered: np.ndarray) -> Facts:
+        """The share answered and the accuracy on those: in all, and of each class's rows."""
+        right, classes = self.right, zip(self.labels.values, self.truth.T, strict=True)
+        return _answering(answered, right) | {
+            "classes": [
+                {"label": label, "rows": int(own.sum())} | _answering(answered[own], right[own])
+                for label, own in classes
+                if own.any()
+            ]
         }
 
-    def suspects(self, texts: Sequence[Any], indices: Sequence[int]) -> list[Facts]:
+    def suspects(
+        self, texts: Sequence[Any], indices: Sequence[int], most: int | None = _MOST_SUSPECTS
+    ) -> list[Facts]:
         """The rows on which the model most firmly disagrees with the label given."""
         wrong = self.truth != self.chosen
         doubt = (np.abs(self.probabilities - self.truth) * wrong).sum(axis=1)
@@ -141,7 +168,7 @@ class Outcome:
                 "predicted": self.labels.named(self.chosen[i]),
                 "probability": float(confidences[i]),
             }
-            for i in np.argsort(-doubt, kind="stable")[:_MOST_SUSPECTS]
+            for i in np.argsort(-doubt, kind="stable")[:most]
             if wrong[i].any()
         ]
 
@@ -152,6 +179,6 @@ def confidence(probabilities: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return np.where(chosen.any(axis=1), least, 1 - probabilities.max(axis=1))
 
 
-def answers(confidences: np.ndarray, evidence: np.ndarray, min_probability: float) -> np.ndarray:
-    """Which rows get an answer. Once abstaining is allowed, no evidence means no answer."""
-    return (confidences >= min_probability) & (evidence | (min_probability == 0))
+def _answering(answered: np.ndarray, right: np.ndarray) -> Facts:
+    accuracy = float(right[answered].mean()) if answered.any() else None
+    return {"coverage": float(answered.mean()), "accuracy": accuracy}

@@ -2,13 +2,16 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from firth.classify.inputs import Column
+from firth.core.model import Facts
 from firth.data.labels import Label
+from firth.job.results import plain
 from firth.text.tokenizer import Tokenizer
 
 _BATCH_CHARACTERS = 1 << 22
@@ -39,8 +42,40 @@ class Sentence(NamedTuple):
         return _pieces(self.text, self.words, self.start)
 
 
+class WeighedText:
+    """A text whose words have weights."""
+
+    text: str
+    words: list[Word]
+    columns: list[Column]
+
+    def column_of(self, word: Word) -> str | None:
+        """The name of its column, if the row has several."""
+        return next((c.name for c in self.columns if c.start <= word.start < c.end), None)
+
+    def strongest(self, k: int = 10) -> list[tuple[str, float]]:
+        """The distinct words that mattered most, for or against, each with any column."""
+        distinct = {self._named(word): word.weight for word in self.words if word.weight}
+        return sorted(distinct.items(), key=lambda item: -abs(item[1]))[:k]
+
+    def pieces(self) -> list[tuple[str, float]]:
+        """The whole text in order, each piece with its weight as a share of the strongest."""
+        return _pieces(self.text, self.words)
+
+    def record(self) -> Facts:
+        """As JSON has it."""
+        record = plain(self)
+        for word, cells in zip(self.words if self.columns else (), record["words"], strict=False):
+            cells["column"] = self.column_of(word)
+        return record
+
+    def _named(self, word: Word) -> str:
+        column = self.column_of(word)
+        return f"{word.text.lower()} ({column})" if column else word.text.lower()
+
+
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(WeighedText):
     text: str
     label: Label
     probability: float
@@ -48,15 +83,9 @@ class Explanation:
     words: list[Word]  # in the order of the text
     neighbours: list[Neighbour] = field(default_factory=list)  # for memory-based models
     attention: list[Sentence] = field(default_factory=list)  # for models that have it
-
-    def strongest(self, k: int = 10) -> list[tuple[str, float]]:
-        """The distinct words that mattered most, for or against."""
-        distinct = {word.text.lower(): word.weight for word in self.words if word.weight}
-        return sorted(distinct.items(), key=lambda item: -abs(item[1]))[:k]
-
-    def pieces(self) -> list[tuple[str, float]]:
-        """The whole text in order, each piece with its weight as a share of the strongest."""
-        return _pieces(self.text, self.words)
+    chosen: list[Label] = field(default_factory=list)  # the model's answer, whichever is explained
+    columns: list[Column] = field(default_factory=list)  # if the row has several
+    others: list["Explanation"] = field(default_factory=list)  # the other chosen, or the runner-up
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write it as one self-contained page."""
@@ -74,11 +103,21 @@ def _pieces(text: str, words: list[Word], start: int = 0) -> list[tuple[str, flo
     return [piece for piece in [*pieces, (text[at:], 0.0)] if piece[0]]
 
 
-def weigh_words(text: str, log_odds: Callable[[list[str]], np.ndarray]) -> list[Word]:
-    """All of a word's occurrences go together, or each would cover for the others."""
+def weigh_words(
+    text: str,
+    log_odds: Callable[[list[str]], np.ndarray],
+    columns: Sequence[Column] = (),
+    of_text: int = 1,
+) -> list[Word]:
+    """All of a word's occurrences in a column go together, or each would cover for the others.
+
+    Columns after the first `of_text` are fields, whose values go whole.
+    """
     places = defaultdict(list)
-    for start, end in Tokenizer().locate(text):
-        places[text[start:end].lower()].append((start, end))
+    for i, (_, first, last) in enumerate(columns or [Column("", 0, len(text))]):
+        cell = text[first:last]
+        for start, end in [(0, len(cell))] if cell and i >= of_text else Tokenizer().locate(cell):
+            places[i, cell[start:end].lower()].append((first + start, first + end))
 
     def without(spans: list[tuple[int, int]]) -> str:
         cuts = [0, *(offset for span in spans for offset in span), len(text)]

@@ -5,7 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from firth.classify.base import Classifier, Scored
+from firth.classify.base import Classifier
+from firth.classify.column_features import fit_features, restore_features
+from firth.classify.decisions import Scored
 from firth.classify.features import Features
 from firth.classify.neighbours import NeighbourScorer
 from firth.classify.scorers import KernelScorer, LinearScorer, Scorer
@@ -25,6 +27,7 @@ _LONG_TEXT = 1000
 # Nor past this much text in all, where they would also take gigabytes.
 _MUCH_TEXT_BYTES = 25_000_000
 _SMALL_MODEL_BYTES = 8_000_000
+_MOST_WEIGHT_BYTES = 15_000_000  # which only hundreds of classes come to
 _LEAST_FEATURES, _MOST_FEATURES = 50_000, 1_000_000
 
 
@@ -44,6 +47,8 @@ class FeatureClassifier(Classifier):
     )
 
     _norm: ClassVar[Any] = "l2"
+    _takes_pairs: ClassVar = True
+    _can_hold_out_all: ClassVar = True
 
     @abstractmethod
     def _train(self, rows: Rows, task: Task, features: Features) -> tuple[Blend, np.ndarray]:
@@ -71,8 +76,10 @@ class FeatureClassifier(Classifier):
             norm=self._norm,
             **resolved,
         )
-        self._features, rows = Features.fit(bag, self.encoder, texts, self.threads)
-        self._blend, held_out = self._train(rows, task, self._features)
+        self._features, rows = fit_features(bag, self.encoder, texts, self.threads, task.inputs)
+        blend, held_out = self._train(rows, task, self._features)
+        most = max(_MOST_WEIGHT_BYTES, 2 * characters)
+        self._blend = [(x, s.within(most) if isinstance(s, LinearScorer) else s) for x, s in blend]
         return held_out, resolved
 
     def _score(self, texts: list[str]) -> Scored:
@@ -94,7 +101,7 @@ class FeatureClassifier(Classifier):
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
-        self._features = Features.restore(state["features"])
+        self._features = restore_features(state["features"])
         self.encoder, shape = self._features.encoder, (self._features.width, self._outputs)
         self._blend = [
             (float(part["share"]), _SCORERS[part["scorer"]].restore(part, *shape))

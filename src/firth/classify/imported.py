@@ -7,8 +7,9 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 
 from firth import kernels
-from firth.classify.base import Classifier, Scored
+from firth.classify.base import Classifier
 from firth.classify.calibration import Calibration
+from firth.classify.decisions import Scored
 from firth.classify.labels import Labels
 from firth.core.errors import FirthError
 from firth.core.modelfile import State

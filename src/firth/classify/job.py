@@ -3,34 +3,32 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from firth.classify import summary
+from firth.classify import regression_summary, summary
+from firth.classify.abstention import min_familiarity_option
 from firth.classify.base import Classifier
-from firth.classify.evaluation import answers, confidence
+from firth.classify.compare import CompareClassifiers
 from firth.classify.explanation import Explanation
+from firth.classify.regressor import Regressor
+from firth.classify.routes import INPUTS, Monitored, OfRows
 from firth.classify.suggest import Suggest
 from firth.core.errors import FirthError, counted, quote, warn
 from firth.core.model import Facts, Model
 from firth.core.options import option
-from firth.data import files
 from firth.data.dataset import Dataset
-from firth.data.decoding import read_text
 from firth.data.labels import Label
 from firth.data.table import as_string
-from firth.data.texts import as_rows
-from firth.data.types import Source
 from firth.encode.search import SimilarWords
 from firth.job.blocks import Block, TextTable, joined, kept_epoch
 from firth.job.escaping import cell
-from firth.job.results import Batch, plain
+from firth.job.results import Batch
 from firth.job.verbs import (
     Evaluate,
     Explain,
     Job,
     Output,
     Predict,
-    Route,
     Train,
     report_option,
     table_with,
@@ -54,6 +52,7 @@ class Prediction:
     probabilities: list[float] | None = None  # of those
     top: list[Ranked] | None = None  # with `top_k`
     escalated: bool | None = None  # of a student: whether its teacher answered
+    familiarity: float | None = None  # the share of held-out rows that were less like training
 
 
 def min_probability_option() -> float:
@@ -61,21 +60,38 @@ def min_probability_option() -> float:
     return option(0, text, least=0, most=1, metavar="P")
 
 
+def suspects_option() -> Output:
+    text = "Write the rows that may be mislabelled, the likeliest first."
+    return option(None, text, metavar="FILE")
+
+
 class TrainClassifier(Train):
-    reads = table_with("text", "label", "features", "group", "weight", "label_separator")
+    target: Literal["labels", "number"] = option("labels", "What the label column holds.")
+    suspects: Output = suspects_option()
+
+    reads = table_with(*INPUTS, "label", "features", "group", "weight", "time", "label_separator")
 
     @classmethod
     def reads_for(cls, model: type[Model]) -> tuple[str, ...]:
         symbolic = issubclass(model, Classifier) and model._takes_symbols
         return tuple(name for name in cls.reads if symbolic or name != "features")
 
+    def fit(self, model: type[Model], options: Facts, data: Dataset, **more: Any) -> Model:
+        learner: Any = model(**options)
+        if self.target == "number":
+            learner = Regressor(learner=learner, seed=learner.seed, threads=learner.threads)
+        return learner.fit(data, suspects=self.suspects, **more)
+
     def summary(self, saved: str, facts: Facts) -> list[Block]:
+        if self.target == "number":
+            return regression_summary.trained(saved, facts)
         size = counted(len(facts["classes"]), "class")
         return [
             *self.compared(facts),
             f"{saved}: {size}.",
             self.held_out(facts),
             *kept_epoch(facts),
+            *summary.precision_blocks(facts["held_out"]),
         ]
 
     @staticmethod
@@ -87,29 +103,7 @@ class TrainClassifier(Train):
         return summary.held_out_line(facts["held_out"])
 
 
-class _OfTextsOrRows(Route[Classifier]):
-    """For a model of columns, an input is a list of symbols, or those symbols in one string."""
-
-    @classmethod
-    def text_type(cls, model: Classifier) -> object:
-        return str | list[str] if model._columns else str
-
-    @classmethod
-    def samples(cls, model: Classifier) -> Sequence[Any]:
-        return [["a"] * model._columns] if model._columns else super().samples(model)
-
-    def accept(self, model: Classifier, texts: Source) -> Sequence[Any]:
-        rows, width = as_rows(texts, "texts"), model._columns
-        return [_symbols(r, width) if isinstance(r, str) else r for r in rows] if width else rows
-
-
-def _symbols(text: str, width: int) -> list[str]:
-    """Set apart by whatever gives the right number."""
-    rows = text.split("\t"), text.split(","), text.split()
-    return [symbol.strip() for symbol in next((r for r in rows if len(r) == width), rows[-1])]
-
-
-class Classify(_OfTextsOrRows, Predict[Classifier, Prediction]):
+class Classify(Monitored[Classifier], Predict[Classifier, Prediction]):
     """Label each line of a text file, row of a table or file of a folder; or standard input.
 
     A terminal gets a table. A pipe gets a line for each input: the label, its probability and the
@@ -118,11 +112,14 @@ class Classify(_OfTextsOrRows, Predict[Classifier, Prediction]):
 
     top_k: int | None = top_option(None, "Give the K likeliest labels.")
     min_probability: float = min_probability_option()
+    min_familiarity: float = min_familiarity_option()
 
-    reads, merges = table_with("text", "features", "id"), True
+    reads, merges = table_with(*INPUTS, "features", "id"), True
+    _shows_familiarity = False  # in a table
 
     def batches(self, model: Classifier, data: Dataset) -> Iterator[Batch[Prediction]]:
         guesses = 0
+        self._shows_familiarity = bool(self.min_familiarity or model._abstention.min_familiarity)
         for batch in super().batches(model, model._remembering(data)):
             guesses += sum(not result.evidence for result in batch.results)
             yield batch
@@ -130,9 +127,11 @@ class Classify(_OfTextsOrRows, Predict[Classifier, Prediction]):
             warn(f"No evidence in {counted(guesses, 'text')}: empty, or with no known word.")
 
     def answer(self, model: Classifier, inputs: Sequence[Any]) -> list[Prediction]:
-        probabilities, chosen, evidence, escalated = model._decide(inputs)
-        labels = model._labels
-        sure = answers(confidence(probabilities, chosen), evidence, self.min_probability)
+        decided = model._decide(inputs, familiar=True)
+        (probabilities, chosen, evidence, escalated, familiarity), labels = decided, model._labels
+        sure = decided.answered(
+            model._abstention.stricter(self.min_probability, self.min_familiarity)
+        )
         best = zip(probabilities.argmax(axis=1).tolist(), sure.tolist(), strict=True)
         names = [labels.values[i] if given else None for i, given in best]
         highest = probabilities.max(axis=1).round(6).tolist()
@@ -142,6 +141,9 @@ class Classify(_OfTextsOrRows, Predict[Classifier, Prediction]):
                 results, probabilities, chosen & sure[:, None], strict=True
             ):
                 result.labels, result.probabilities = labels.listed(row), own[row].round(6).tolist()
+        if familiarity is not None:
+            for result, share in zip(results, familiarity.round(4).tolist(), strict=True):
+                result.familiarity = share
         if escalated is not None:
             for result, passed in zip(results, escalated.tolist(), strict=True):
                 result.escalated = passed
@@ -155,6 +157,8 @@ class Classify(_OfTextsOrRows, Predict[Classifier, Prediction]):
         if result.labels is not None:
             record |= {"labels": result.labels, "probabilities": result.probabilities}
         record["evidence"] = result.evidence
+        if result.familiarity is not None:
+            record["familiarity"] = result.familiarity
         if result.escalated is not None:
             record["escalated"] = result.escalated
         if result.top:
@@ -170,12 +174,14 @@ class Classify(_OfTextsOrRows, Predict[Classifier, Prediction]):
                 cells |= {f"label_{rank}": label, f"probability_{rank}": probability}
         if result.escalated is not None:
             cells["escalated"] = result.escalated
+        if self._shows_familiarity:
+            cells["familiarity"] = result.familiarity
         cells["note"] = _note(result)
         return cells
 
     def lines(self, batch: Batch[Prediction]) -> Iterator[str]:
         columns = batch.columns
-        read = {columns.text, columns.label, *columns.features}
+        read = {columns.text, columns.label, *columns.features, *columns.more.values()}
         others = [index for index in range(batch.table.width) if index not in read]
         if "path" in columns.extras:
             others = [columns.extras["path"]]
@@ -203,22 +209,30 @@ def _note(result: Prediction) -> str:
     return "abstained" if result.label is None else ""
 
 
-class EvaluateClassifier(Evaluate[Classifier]):
-    """Score a classifier on labelled data; or vectors on analogies, or word or sentence pairs."""
-
+class EvaluateLabels(Evaluate[Classifier]):
     report: Output = report_option("Also write a classifier's figures as a page.")
     min_probability: float = min_probability_option()
-
-    reads = table_with("text", "label", "features", "label_separator")
 
     def blocks(self, figures: Facts) -> list[Block]:
         return summary.figure_blocks(figures)
 
 
-class ExplainLabel(_OfTextsOrRows, Explain[Classifier, Explanation | TopFeatures]):
+class EvaluateClassifier(EvaluateLabels):
+    """Score a classifier on labelled data; or vectors on analogies, or word or sentence pairs.
+
+    On texts with no labels, say how they differ from the classifier's training rows.
+    """
+
+    min_familiarity: float = min_familiarity_option()
+    suspects: Output = suspects_option()
+
+    reads = table_with(*INPUTS, "label", "features", "label_separator")
+
+
+class ExplainLabel(OfRows[Classifier], Explain[Classifier, Explanation | TopFeatures]):
     """Mark the words that pushed TEXT toward its label. With no TEXT, list the top features.
 
-    A TEXT of - is read from standard input. For a model of columns, give the symbols of one row.
+    A TEXT of - is read from standard input. For a model of columns, give a TEXT for each.
     """
 
     label: str | int | float | bool | None = option(None, "Explain this label, not the likeliest.")
@@ -229,25 +243,20 @@ class ExplainLabel(_OfTextsOrRows, Explain[Classifier, Explanation | TopFeatures
     most_characters: ClassVar = 20_000
 
     def respond(self, model: Classifier, texts: list[Any]) -> list[Facts]:
-        return [plain(model.explain(text, self.label)) for text in self.accept(model, texts)]
+        return [self.record(model.explain(text, self.label)) for text in self.accept(model, texts)]
 
     def run(self, model: Classifier, arguments: Dataset) -> list[Explanation | TopFeatures]:
         words = list(map(str, arguments.paths))
         if not words:
             return [self._top_features(model)]
-        given: str | list[str] = " ".join(words)
-        if words == [files.STDIN]:
-            given = read_text(files.STDIN).removesuffix("\n")
-        elif len(words) == model._columns > 1:
-            given = [symbol.strip() for symbol in words]
-        explanation = model.explain(self.accept(model, [given])[0], self.label)
+        explanation = model.explain(self.row_in(model, words), self.label)
         if self.report:
             explanation.report(self.report)
         return [explanation]
 
     def record(self, result: Explanation | TopFeatures) -> Facts:
         if isinstance(result, Explanation):
-            return plain(result)
+            return result.record()
         return {name: [{"feature": f, "weight": w} for f, w in top] for name, top in result.items()}
 
     def blocks(self, result: Explanation | TopFeatures) -> list[Block]:
@@ -275,5 +284,6 @@ JOB = Job(
     ExplainLabel,
     similar=SimilarWords,
     suggest=Suggest,
+    compare=CompareClassifiers,
     view=Path(__file__).with_name("view.js"),
 )

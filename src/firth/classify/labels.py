@@ -101,6 +101,9 @@ class Labels:
     def column(self, label: Any) -> int | None:
         return self._columns.get(label, self._columns.get(number_or_name(label)))
 
+    def has(self, label: Any) -> bool:
+        return self.column(label) is not None
+
     def extended(self, rows: Sequence[list[Any]]) -> "Labels":
         """With any new labels after the known ones."""
         new = [[label for label in row if self.column(label) is None] for row in rows]

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from firth.classify.base import Scored
+from firth.classify.decisions import Scored
 from firth.classify.explanation import Explanation
 from firth.classify.featured import Blend, FeatureClassifier
 from firth.classify.features import Features

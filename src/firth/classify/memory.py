@@ -7,7 +7,8 @@ from unicodedata import normalize
 import numpy as np
 
 from firth.classify.audit import shown
-from firth.classify.base import Classifier, Scored
+from firth.classify.base import Classifier
+from firth.classify.decisions import Scored
 from firth.classify.explanation import Explanation, Neighbour
 from firth.classify.features import Features
 from firth.classify.neighbours import ONE, NeighbourScorer, class_counts, usual_k
@@ -45,6 +46,7 @@ class MemoryBasedClassifier(Classifier):
     )
 
     _biased: ClassVar = False  # the vote decides, not calibration
+    _can_hold_out_all: ClassVar = True
     _takes_symbols: ClassVar = True
     _prefers_symbols: ClassVar = True
 

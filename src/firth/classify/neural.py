@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from firth import nn
-from firth.classify.base import Scored
 from firth.classify.calibration import calibration_rows, fit_mixture
+from firth.classify.decisions import Scored
 from firth.classify.resumable import ResumableClassifier
 from firth.classify.task import NEVER, Task
 from firth.core.errors import FirthError, counted, flag, warn

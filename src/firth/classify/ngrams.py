@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from firth.classify.auto import AutoClassifier
-from firth.classify.base import Scored
+from firth.classify.column_features import restore_features
+from firth.classify.decisions import Scored
 from firth.classify.features import Features
 from firth.classify.scorers import LinearScorer, Scorer
 from firth.classify.task import Task
@@ -47,5 +48,5 @@ class Ngrams(NamedTuple):
 
     @classmethod
     def restore(cls, state: State, outputs: int) -> Self:
-        features = Features.restore(state["features"])
+        features = restore_features(state["features"])
         return cls(features, LinearScorer.restore(state["scorer"], features.width, outputs))

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
-from firth.core import progress
+from firth.core import limits, progress
 from firth.core.aligned import padded, padded_copy
 from firth.core.modelfile import State, checked
 from firth.core.parallel import in_threads
@@ -30,6 +30,7 @@ class LinearScorer:
     kind: ClassVar[str] = "linear"
 
     weights: np.ndarray  # features and then a bias, by scores; float16 loses nothing that counts
+    sparse: bool = False  # whether a file lists only those that are not zero
 
     @classmethod
     def of(cls, weights: np.ndarray) -> Self:
@@ -38,6 +39,19 @@ class LinearScorer:
         kept = np.clip(weights, -limit, limit)
         kept *= np.abs(kept) >= 1e-4
         return cls(np.ascontiguousarray(kept.astype(np.float16)))
+
+    def within(self, most_bytes: int) -> Self:
+        """With only the largest weights, at four bytes each, if all would take more room."""
+        if self.weights.nbytes <= most_bytes or self.weights.shape[1] >= 1 << 16:
+            return self
+        sizes = np.abs(self.weights).view(np.uint16)  # which are in the order of the floats
+        counts = np.sum(
+            [np.bincount(part.ravel(), minlength=1 << 15) for part in np.array_split(sizes, 32)],
+            axis=0,
+        )
+        kept = sizes >= np.argmax(np.cumsum(counts[::-1])[::-1] <= most_bytes // 4)
+        kept[-1] = True
+        return type(self)(self.weights * kept, sparse=True)
 
     @cached_property
     def _table(self) -> np.ndarray:
@@ -55,11 +69,23 @@ class LinearScorer:
         return (rows.times(table) + table[-1])[:, :outputs]
 
     def state(self) -> State:
-        return {"weights": self.weights}
+        if not self.sparse:
+            return {"weights": self.weights}
+        kept = self.weights != 0
+        columns, sizes = kept.nonzero()[1].astype(np.uint16), kept.sum(axis=1).astype(np.uint16)
+        return {"values": self.weights[kept], "columns": columns, "sizes": sizes}
 
     @classmethod
     def restore(cls, state: State, width: int, outputs: int) -> Self:
-        return cls(checked(state["weights"], np.float16, width + 1, outputs))
+        if "weights" in state:
+            return cls(checked(state["weights"], np.float16, width + 1, outputs))
+        limits.require_memory(6 * width * outputs, "Opening this model", "Close other programs.")
+        rows = np.repeat(np.arange(width + 1), checked(state["sizes"], np.uint16, width + 1))
+        weights, values = np.zeros((width + 1, outputs), np.float16), state["values"]
+        weights[rows, checked(state["columns"], np.uint16, len(rows))] = checked(
+            values, np.float16, len(rows)
+        )
+        return cls(weights, sparse=True)
 
 
 @dataclass(frozen=True)

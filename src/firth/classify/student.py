@@ -5,28 +5,31 @@ import os
 from dataclasses import replace
 from functools import partial
 from time import monotonic
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from firth.classify import audit, comparison, teaching
-from firth.classify.base import Classifier, Scored
+from firth.classify.base import Classifier
 from firth.classify.blending import Blender
 from firth.classify.calibration import Calibration
 from firth.classify.convolution import Convolution
+from firth.classify.decisions import Scored
 from firth.classify.distillation import WordTable, distil, transfer_set
 from firth.classify.encoded import EncodedClassifier
 from firth.classify.explanation import Explanation
 from firth.classify.ngrams import Ngrams
 from firth.classify.resumable import ResumableClassifier
 from firth.classify.task import FOLDS, NEVER, Task
+from firth.classify.training_set import TrainingSet
 from firth.classify.transformer import TransformerClassifier
 from firth.core import progress
 from firth.core.errors import FirthError, flag, require_extra, warn
 from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
-from firth.data.texts import as_texts
+from firth.data.examples import Examples
+from firth.data.texts import as_texts, named_files
 from firth.data.types import Source, Values
 from firth.encode.finetuning import GENERAL, TransformerModel
 
@@ -60,6 +63,7 @@ class StudentClassifier(ResumableClassifier, TransformerModel):
     )
     budget: float | None = option(None, "Most seconds to train for, downloads aside.", above=0)
 
+    _takes_pairs: ClassVar = True
     _escalates = True
 
     def fit(
@@ -72,13 +76,12 @@ class StudentClassifier(ResumableClassifier, TransformerModel):
         groups: Values | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         resume: bool = False,
+        **rest: Any,
     ) -> Self:
         """As for any classifier. The teacher labels the `unlabelled` texts too."""
         require_extra("pretrained", "Training a student")
-        self._pool = [] if unlabelled is None else as_texts(unlabelled)
-        if unlabelled is not None and not any(map(str.strip, self._pool)):
-            raise FirthError(f"{flag('unlabelled')} has no text. Check it, or leave it out.")
-        rest: Facts = {"sample_weight": sample_weight, "groups": groups}
+        self._pool: Any = unlabelled
+        rest |= {"sample_weight": sample_weight, "groups": groups}
         try:
             return super().fit(texts, labels, checkpoint=checkpoint, resume=resume, **rest)
         finally:
@@ -87,6 +90,17 @@ class StudentClassifier(ResumableClassifier, TransformerModel):
     def describe(self) -> Facts:
         return super().describe() | self._taught | {"comparison": self.comparison_}
 
+    def _examples(self, *given: Any) -> Examples:
+        """The unlabelled rows have the columns of the labelled ones."""
+        examples, source = super()._examples(*given), self._pool
+        if data := named_files(source):
+            data = replace(data, layout=replace(data.layout, remembered=examples.columns))
+            source = as_texts(data)
+        self._pool = [] if source is None else self._accepted(source)
+        if source is not None and not any(map(str.strip, self._pool)):
+            raise FirthError(f"{flag('unlabelled')} has no text. Check it, or leave it out.")
+        return examples
+
     def _parts(self, rows: int) -> int:
         return int(np.clip(rows // 100, FOLDS, max(2 * FOLDS, rows // 1000)))
 
@@ -94,18 +108,18 @@ class StudentClassifier(ResumableClassifier, TransformerModel):
         return 1
 
     def _assign_folds(
-        self, targets: np.ndarray, groups: np.ndarray, prints: np.ndarray
+        self, data: TrainingSet, groups: np.ndarray, prints: np.ndarray
     ) -> np.ndarray:
         """With a teacher that was given, the held-out rows are some that it has not seen."""
-        folds, self._saw = super()._assign_folds(targets, groups, prints), False
+        folds, self._saw = super()._assign_folds(data, groups, prints), False
         if self.teacher is None:
             return folds
         self.teacher._require_fitted()
-        unseen = ~np.isin(groups, groups[np.isin(prints, self.teacher._prints)])
+        unseen = ~np.isin(groups, groups[np.isin(prints, self.teacher._prints)]) & (folds != NEVER)
         if unseen.sum() < min(_LEAST_UNSEEN, len(folds) // FOLDS):
             self._saw = True
             return folds
-        enough = np.cumsum(np.bincount(folds[unseen] + 1)[1:]) < (folds == 0).sum()
+        enough = np.cumsum(np.bincount(folds[unseen])) < (folds == 0).sum()
         return np.where(unseen & (folds <= enough.sum()), 0, NEVER)
 
     def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, Facts]:
@@ -126,7 +140,7 @@ class StudentClassifier(ResumableClassifier, TransformerModel):
         else:
             encoder = self._stored(self._open_base(own, GENERAL))
         table = WordTable.of(encoder, own + self._pool)
-        taught = transfer_set(own, self._pool, held_texts, table, self.made_up, self.seed)
+        taught = transfer_set(own, self._pool, held_texts, table, self.made_up, task)
         deadline = started + _LABELLED * budget
         logits = teaching.label(teacher, self._labels, taught, done, self._checkpoint, deadline)
         seconds = max(started + _DISTILLED * budget - monotonic(), budget / 20)
@@ -151,7 +165,7 @@ class StudentClassifier(ResumableClassifier, TransformerModel):
                 **shared, budget=self.budget and _TEACHING * self.budget
             )
             return teaching.train_teacher(teacher, texts, self._labels, task, checkpoint)
-        teaching.check_teacher(self.teacher, self._labels)
+        teaching.check_teacher(self.teacher, self._labels, task)
         if isinstance(self.teacher, EncodedClassifier) and self.base is not None:
             raise FirthError(f"The teacher has its own base. Leave out {flag('base')}.")
         return self.teacher._on(self.threads)

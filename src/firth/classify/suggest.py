@@ -43,11 +43,11 @@ class Suggest(Predict[Classifier, Suggestion]):
 
     top_k: int = top_option(20, "How many texts to pick.")
 
-    usage, reads, distributed = "FILE TEXTS...", table_with("text", "id"), False
+    usage, reads, distributed = "FILE TEXTS...", table_with("texts", "fields", "pair", "id"), False
     _label = "label"  # the name of the column to fill in
 
     def accept(self, model: Classifier, texts: Source) -> Sequence[Any]:
-        return model._as_trained()._accept(texts, training=False)
+        return model._as_trained()._accepted(texts)
 
     def answer(self, model: Classifier, inputs: Sequence[Any]) -> list[Suggestion]:
         """The most useful first."""

@@ -101,3 +101,9 @@ class MultiLabel(Target):
     def smoothed(self) -> np.ndarray:
         share = 1 / (len(self) + 2) / self.classes
         return self.matrix * (1 - share) + share / 2
+
+
+class Ordinal(MultiLabel):
+    """A number, as whether it is above each of some cuts. So any classifier can learn one."""
+
+    measure = "correlation"

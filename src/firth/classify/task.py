@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firth.classify.inputs import Inputs
 from firth.classify.target import Target
 from firth.core import limits
 from firth.core.parallel import thread_count
@@ -22,6 +23,7 @@ class Task:
     folds: np.ndarray
     seed: int
     threads: int | None
+    inputs: Inputs = Inputs()  # noqa: RUF009 (it is frozen)
 
     @property
     def splits(self) -> list[int]:
@@ -73,3 +75,14 @@ def assign_folds(
     folds = np.empty(len(sizes), np.int64)
     folds[np.lexsort((shuffle, -sizes, strata))] = np.arange(len(sizes)) % parts
     return folds[group_of]
+
+
+def fold_by_time(times: np.ndarray, groups: np.ndarray, parts: int) -> np.ndarray:
+    """One fold, of the latest rows. A group that has an earlier row stays with that."""
+    group_of = np.unique(groups, return_inverse=True)[1]
+    starts = np.full(group_of.max() + 1, np.inf)
+    np.minimum.at(starts, group_of, times)
+    starts = starts[group_of]
+    if not len(later := np.sort(starts[starts > starts.min()])):
+        return np.full(len(groups), NEVER)
+    return np.where(starts >= later[-min(max(len(times) // parts, 1), len(later))], 0, NEVER)

@@ -4,21 +4,26 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 import numpy as np
 
 from firth.classify.base import Classifier
 from firth.classify.labels import Labels
+from firth.classify.target import Ordinal
 from firth.classify.task import Task
 from firth.classify.transformer import TransformerClassifier
 from firth.core import progress, workers
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, FirthWarning, counted, flag, listing, warn
 from firth.core.modelfile import checked
+from firth.data.examples import Examples
 
 _BATCH = 2000  # texts; so many go to a worker at a time
 _SECONDS_BETWEEN_SAVES = 20
-_SAID_ALREADY = r"Duplicates|Conflicting|No text|[\d,]+ rare class"  # of the same rows
+_SAID_ALREADY = (
+    r"(Near-d|D)uplicates|Conflicting|No text|.* (rare class|gives the label)|The labels"
+)
 
 
 def train_teacher(
@@ -32,21 +37,27 @@ def train_teacher(
     rows = task.rows_beside_first_fold
     progress.note(f"training the teacher on {counted(len(rows), 'row')}")
     matrix = task.target.matrix[rows]
+    given: Any = matrix.astype(int) if labels.form == "matrix" else list(map(labels.named, matrix))
+    examples: Any = Examples([texts[i] for i in rows], given, columns=task.inputs.roles)
+    teacher._ordinal = isinstance(task.target, Ordinal)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", _SAID_ALREADY, FirthWarning)
         return teacher.fit(
-            [texts[i] for i in rows],
-            matrix.astype(int) if labels.form == "matrix" else list(map(labels.named, matrix)),
+            examples,
             sample_weight=task.weights[rows],
             checkpoint=checkpoint,
             resume=bool(checkpoint and checkpoint.exists()),
         )
 
 
-def check_teacher(teacher: Classifier, labels: Labels) -> None:
+def check_teacher(teacher: Classifier, labels: Labels, task: Task) -> None:
     theirs, option = teacher._labels, flag("teacher")
     if teacher._columns or not teacher._takes_texts:
         raise FirthError(f"The teacher does not classify texts. Give another {option}.")
+    if len(teacher._inputs.names) != len(task.inputs.names):
+        raise FirthError(
+            f"The teacher reads {listing(teacher._inputs.names)}. Give the same columns."
+        )
     if theirs.multilabel != labels.multilabel:
         raise FirthError(
             "Of the teacher and the data, only one has several labels for a text. Give another "

@@ -1,14 +1,14 @@
 """`transformer`: a pretrained encoder, fine-tuned or frozen, blended with the n-gram model."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from firth import nn
-from firth.classify.base import Scored
 from firth.classify.blending import Blender
 from firth.classify.calibration import Calibration
+from firth.classify.decisions import Scored
 from firth.classify.encoded import EncodedClassifier, in_words
 from firth.classify.heads import Head, kernel_ridge
 from firth.classify.neural import objective_of
@@ -42,6 +42,8 @@ class TransformerClassifier(ResumableClassifier, EncodedClassifier, FineTuned):
     )
     blend: bool = option(True, "Add an n-gram model, if held-out rows say that it helps.")
 
+    _takes_pairs: ClassVar = True
+
     def describe(self) -> Facts:
         return super().describe() | {"search": self.search_, "history": self.history_}
 
@@ -58,6 +60,8 @@ class TransformerClassifier(ResumableClassifier, EncodedClassifier, FineTuned):
     def _is_frozen(self, rows: int) -> bool:
         if self.method != "auto" or self._tuning_options():
             return self.method == "frozen"
+        if self._inputs.pair:  # a frozen encoder was never taught to read two texts together
+            return False
         return rows <= np.clip(_FEW_A_CLASS * len(self._labels.values), _ALWAYS_FEW, _NEVER_FEW)
 
     def _parts(self, rows: int) -> int:
@@ -72,6 +76,7 @@ class TransformerClassifier(ResumableClassifier, EncodedClassifier, FineTuned):
 
     def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, dict[str, Any]]:
         base = self._open_base(texts, TOPICAL if task.target.classes > _MANY_CLASSES else GENERAL)
+        base = base.for_pairs() if task.inputs.pair else base
         deadline, windows = self._deadline(), self._read(base, texts)
         blends = self.blend and task.held.any()
         ngrams = Ngrams.fit(texts, task, _NGRAM_BYTES, self.budget) if blends else None
@@ -89,7 +94,7 @@ class TransformerClassifier(ResumableClassifier, EncodedClassifier, FineTuned):
         """Each label's name is one more example of it, which is never held out."""
         self._transformer, names = self._stored(base), in_words(self._labels.values)
         vectors, named = self._transformer.vectors(windows), task
-        if all(names):
+        if all(names) and task.inputs.plain and not self._ordinal:
             extra = self._transformer.vectors(base.pieces.windows(names))
             vectors, matrix = np.vstack([vectors, extra]), np.eye(len(names), dtype=bool)
             named = replace(

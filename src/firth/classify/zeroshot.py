@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from firth.classify.base import Decisions
+from firth.classify.abstention import Abstention
 from firth.classify.calibration import Calibration
+from firth.classify.decisions import Decisions
 from firth.classify.encoded import EncodedClassifier, in_words
 from firth.classify.heads import prototypes
 from firth.classify.labels import Labels, label_rows
@@ -33,6 +34,8 @@ class ZeroShotClassifier(EncodedClassifier):
 
     kind = "zero-shot"
 
+    min_familiarity: ClassVar[float] = 0  # type: ignore[misc]  # it has no training rows
+
     _warned = False
 
     def fit(  # type: ignore[override]
@@ -52,8 +55,10 @@ class ZeroShotClassifier(EncodedClassifier):
         or as texts and their labels, calibrate the probabilities and give a score.
         """
         self._begin_fit()
-        if self.class_weight is not None and labelled is None:
-            raise FirthError(f"{flag('class_weight')} weighs rows. Give {flag('labelled')} too.")
+        self._abstention = Abstention()
+        for name in ("class_weight", "precision") if labelled is None else ():
+            if getattr(self, name) is not None:
+                raise FirthError(f"{flag(name)} needs labelled rows. Give {flag('labelled')} too.")
         described = _described(labels)
         self._labels = Labels.of([list(described)], "single")
         names = [described[label] for label in self._labels.values]
@@ -113,8 +118,9 @@ class ZeroShotClassifier(EncodedClassifier):
         scores = self._learn(texts, task)[0]
         self._calibration = Calibration.fit(scores, task, biased=True)
         self.held_out_ = self._judged(scores, task)
+        self._settle_abstention(self._held_outcome(scores, task, task.held))
 
-    def _decide(self, texts: Any) -> Decisions:
+    def _decide(self, texts: Any, *, familiar: bool = False) -> Decisions:
         decisions = super()._decide(texts)
         if self.held_out_ is None and not self._warned:
             self._warned = True

@@ -26,7 +26,8 @@ from firth.job.verbs import Verb
 V = TypeVar("V", bound=Options)
 
 _LAYOUT_METAVARS = {"features": "COLUMNS", "separator": "CHAR", "problem": "LETTER"}
-_LAYOUT_METAVARS |= dict.fromkeys(("text", "label", "id", "group", "weight"), "COLUMN")
+_LAYOUT_METAVARS |= dict.fromkeys(("text", "texts", "fields", "label"), "COLUMN")
+_LAYOUT_METAVARS |= dict.fromkeys(("id", "group", "weight", "time"), "COLUMN")
 
 
 class Shared(Options):
@@ -110,7 +111,7 @@ def command(
     own = map(flag_of, options_of(verb).values()) if options is None else options
     flags = [
         *(flag for flag in own if flag.name not in shared),
-        *(flag_of(replace(o, metavar=_LAYOUT_METAVARS.get(o.name))) for o in layout),
+        *(flag_of(replace(o, metavar=_LAYOUT_METAVARS.get(o.name, o.metavar))) for o in layout),
         *(flag_of(options_of(Shared)[key]) for key in shared),
     ]
     arguments = [
@@ -151,6 +152,7 @@ def flag_of(declared: Option, *, negatable: bool = False) -> click.Option:
         text = f"{text}  [default: {default}]"
     if kind is bool:
         return click.Option(names, default=None, help=text)
+    repeats = kind is tuple and not declared.arity
     noun = "FILE" if _names_file(declared) else {int: "N", float: "X"}.get(kind, "TEXT")
     return click.Option(
         names,
@@ -159,7 +161,8 @@ def flag_of(declared: Option, *, negatable: bool = False) -> click.Option:
         help=text,
         required=default is None and type(None) not in declared.kinds,
         multiple=True,
-        callback=(lambda _, __, values: values or None) if kind is tuple else _only_value,
+        nargs=declared.arity or 1,
+        callback=(lambda _, __, values: values or None) if repeats else _only_value,
     )
 
 

@@ -1,8 +1,10 @@
-"""`firth inspect`."""
+"""`firth inspect` and `firth duplicates`."""
 
 from firth import catalog, inspection
 from firth.cli.flags import Call, command
+from firth.cli.terminal import show_blocks, show_json
 from firth.core.model import Facts
+from firth.deduplication import Deduplicate
 from firth.job.blocks import Block, TextTable, clipped, joined, paragraphs
 from firth.job.verbs import Verb, table_with
 
@@ -75,3 +77,15 @@ def _plain(value: object, gap: str = ", ") -> str:
 
 
 inspect = command("inspect", _inspect, _Inspect)
+
+
+def _duplicates(call: Call, data: tuple[str, ...]) -> None:
+    (verb := call.take(Deduplicate)).check(data)
+    groups, rows = verb.run(call.dataset(*data))
+    if not call.shared.json:
+        show_blocks(verb.blocks(groups, rows))
+    else:
+        show_json(*([verb.summary(groups, rows)] if verb.output else map(vars, groups)))
+
+
+duplicates = command("duplicates", _duplicates, Deduplicate)

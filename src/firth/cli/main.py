@@ -24,6 +24,8 @@ COMMANDS = {
     "predict": ("verbs", "Label texts; or with other models, tag, answer or translate them."),
     "evaluate": ("verbs", "Score a model or vectors."),
     "explain": ("verbs", "Show the words behind a decision, or each class's top features."),
+    "compare": ("verbs", "Test whether one model is really better than another."),
+    "duplicates": ("inspect", "List the rows that are the same or nearly, or leave them out."),
     "suggest": ("verbs", "Pick the texts to label next."),
     **{name: ("verbs", summary) for name, (summary, _) in SHORTCUTS.items()},
     "encode": ("vectors", "Turn texts into vectors."),

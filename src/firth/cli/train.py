@@ -69,7 +69,7 @@ def _command(name: str) -> click.Command:
         call.show(facts, *verb.summary(saved, facts))
 
     flags = [flag_of(declared) for declared in kind.options_for(model)]
-    flags[1:1] = (flag_of(declared, negatable=True) for declared in options_of(model).values())
+    flags[1:1] = (flag_of(o, negatable=True) for o in options_of(model).values() if o.arity != 0)
     if "encoder" in options_of(model):
         flags.append(click.Option(["--bundle"], is_flag=True, default=None, help=_BUNDLE_HELP))
     reads, sharing = kind.reads_for(model), _SHARING[entry.cluster]

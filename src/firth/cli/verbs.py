@@ -1,4 +1,4 @@
-"""`predict`, `evaluate`, `explain`, `suggest` and the shortcuts: each once, for any job."""
+"""`predict`, `evaluate`, `explain` and the like: each once, for any job."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -16,14 +16,15 @@ from firth.core.options import options_of
 from firth.data.files import STDIN
 from firth.job.blocks import paragraphs
 from firth.job.results import Batch, columns_of
-from firth.job.verbs import Evaluate, Explain, Predict, Shortcut
+from firth.job.verbs import Compare, Evaluate, Explain, Predict, Shortcut
 
 _OTHER_JOBS = "Each kind of model has flags of its own: give FILE along with --help."
 
 
 def verb_command(name: str, arguments: Sequence[str]) -> click.Command:
     """With the flags of the job whose model is among the arguments."""
-    run: Callable = {"evaluate": _evaluate, "explain": _explain}.get(name, partial(_predict, name))
+    runs: dict[str, Callable] = {"evaluate": _evaluate, "explain": _explain, "compare": _compare}
+    run = runs.get(name, partial(_predict, name))
     return command(name, run, getattr(catalog.job_among(arguments, name), name), epilog=_OTHER_JOBS)
 
 
@@ -65,6 +66,14 @@ def _evaluate(call: Call, file: str, data: tuple[str, ...]) -> None:
     verb: Evaluate = call.take(catalog.verb_of(model, "evaluate", file))
     verb.check([file, *data])
     figures = verb.score(model, call.dataset(*data))
+    call.show(figures, *verb.blocks(figures))
+
+
+def _compare(call: Call, first: str, rest: tuple[str, ...], data: str) -> None:
+    models = {file: call.load(file) for file in (first, *rest)}
+    verb: Compare = call.take(catalog.shared_verb(models, "compare"))
+    verb.check([*models, data])
+    figures = verb.run(models, call.dataset(data))
     call.show(figures, *verb.blocks(figures))
 
 

@@ -4,6 +4,7 @@ import shlex
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 
 # Not a context variable, which the threads that do the work would not inherit.
@@ -25,8 +26,26 @@ class FirthWarning(UserWarning):
     """Something was guessed or left out, or looks wrong, but the work went on."""
 
 
+_records: ContextVar[tuple[tuple[list[str], bool], ...]] = ContextVar("records", default=())
+
+
 def warn(message: str) -> None:
+    for said, quiet in _records.get():
+        said.append(message)
+        if quiet:
+            return
     warnings.warn(message, FirthWarning, stacklevel=3)
+
+
+@contextmanager
+def recorded(*, quiet: bool = False) -> Iterator[list[str]]:
+    """The warnings that are given meanwhile; or if `quiet`, that would have been."""
+    said: list[str] = []
+    token = _records.set(((said, quiet), *_records.get()))
+    try:
+        yield said
+    finally:
+        _records.reset(token)
 
 
 @contextmanager

@@ -24,6 +24,7 @@ class Component(ABC):
     """Something that a model file can hold, by itself or inside another component."""
 
     kind: ClassVar[str]  # its name in the catalog and in files
+    _loaded_from: str | None = None  # a file's name
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which `firth.load` opens. An old file is replaced only by a whole one."""
@@ -32,6 +33,13 @@ class Component(ABC):
     @abstractmethod
     def describe(self) -> Facts:
         """What it holds, as plain values."""
+
+    def _titled(self) -> Facts:
+        """Its description, with what a page calls it."""
+        name = (
+            f"{self._loaded_from} ({self.kind})" if self._loaded_from else f"The {self.kind} model"
+        )
+        return self.describe() | {"title": name}
 
     def _on(self, threads: int | None, device: str | None = None) -> Self:
         """A copy that runs there. Training the original again does not change it."""
@@ -217,7 +225,7 @@ class Model(Options, Component):
 
     def _begin_fit(self) -> None:
         self._check_options()
-        self._fitted = False
+        self._fitted, self._loaded_from = False, None
 
     def _end_fit(self, **resolved: Any) -> Self:
         """Record the options as trained, with what `fit` chose for those left open."""
@@ -277,12 +285,21 @@ class Model(Options, Component):
 
 
 def _tags(estimator: Component) -> "Tags":
-    from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags, TransformerTags
+    from sklearn.utils import (
+        ClassifierTags,
+        InputTags,
+        RegressorTags,
+        Tags,
+        TargetTags,
+        TransformerTags,
+    )
 
     classifies = hasattr(type(estimator), "classes_")
+    regresses = hasattr(estimator, "predict_interval")
     return Tags(
-        estimator_type="classifier" if classifies else None,
-        target_tags=TargetTags(required=classifies),
+        estimator_type="classifier" if classifies else "regressor" if regresses else None,
+        target_tags=TargetTags(required=classifies or regresses),
+        regressor_tags=RegressorTags() if regresses else None,
         classifier_tags=ClassifierTags(multi_label=True) if classifies else None,
         transformer_tags=TransformerTags() if isinstance(estimator, Encoder) else None,
         input_tags=InputTags(two_d_array=False, string=True),

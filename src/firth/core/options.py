@@ -37,6 +37,7 @@ class Option:
     most_served: float | None = None  # in place of `most`, so that one request cannot take hours
     flags: tuple[str, ...] = ()  # in the command, if not just its name
     metavar: str | None = None
+    arity: int | None = None  # how many values follow its flag, if not one; with 0, it has no flag
 
     @cached_property
     def kinds(self) -> tuple[type, ...]:

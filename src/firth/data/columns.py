@@ -9,9 +9,12 @@ from itertools import accumulate
 
 from firth.core.errors import FirthError, flag, listing, quote, warn
 from firth.data.labels import indicator
-from firth.data.layout import Layout
+from firth.data.layout import Layout, is_more
 from firth.data.names import LABEL_ORDER, TEXT_ORDER, WORD_ORDER, canonical
 from firth.data.table import FOLDER, Cell, Table, as_string
+
+# Letters that white space follows; or two characters of a script without spaces.
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{2}|[^\W\d_]\S*(?:\s|$)")
 
 
 @dataclass(frozen=True)
@@ -23,26 +26,31 @@ class Columns:
     label: int | None
     extras: dict[str, int]  # id, path, group and weight
     indicators: list[int] = field(default_factory=list)  # of 0 and 1, one for each label
+    more: dict[str, int] = field(default_factory=dict)  # inputs after the text, as `Layout.more`
+
+
+class NoLabelsError(FirthError):
+    """No column can be told to hold the labels."""
 
 
 def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
     """Labels are required, not looked for, or with `labels=None`, found if there are some."""
     extras = {
         role: require(table, name, role)
-        for role in ("id", "group", "weight")
+        for role in ("id", "group", "weight", "time")
         if (name := getattr(layout, role))
     }
-    indicators = _named_indicators(table, layout)
+    indicators, more = _named_indicators(table, layout), _input_columns(table, layout)
     label = None if indicators else _named(table, layout, "label", LABEL_ORDER)
-    free = _free(table, [label, *indicators, *extras.values()])
+    free = _free(table, [label, *indicators, *extras.values(), *more.values()])
     names = [canonical(name) for name in table.header or ()]
     for role in ("id", "path") if table.format == FOLDER else ("id",):
         if role in names:
             extras.setdefault(role, names.index(role))
-    if not indicators and _is_symbolic(table, layout, free):
+    if not (indicators or more) and _is_symbolic(table, layout, free):
         columns = Columns(None, *_symbolic_columns(table, layout, free, label, labels), extras)
     else:
-        text = _text_column(table, layout, free)
+        text = more.pop("text") if "text" in more else _text_column(table, layout, free)
         rest = [i for i in free if i != text]
         if label is not None and labels and not (layout.label or layout.remembered):
             _warn_of_indicators(table, label, rest)
@@ -50,8 +58,10 @@ def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
             rest = [i for i in rest if i != extras.get("id")] or rest
             chosen = _label_columns(table, rest, required=bool(labels))
             label, indicators = (chosen[0], []) if len(chosen) == 1 else (None, chosen)
-        columns = Columns(text, [], label, extras, indicators)
-    both = {columns.label, *indicators} & {columns.text, *columns.features} - {None}
+        columns = Columns(text, [], label, extras, indicators, more)
+        if len({text, *more.values()}) <= len(more):
+            raise FirthError(f"{table.name}: a column is named twice as an input. Name each once.")
+    both = {columns.label, *indicators} & {columns.text, *columns.features, *more.values()} - {None}
     if both and labels is not False:
         raise FirthError(
             f"{table.name}: column {quote(table.column_name(both.pop() or 0))} cannot be both the "
@@ -60,12 +70,44 @@ def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
     return columns
 
 
+def _input_columns(table: Table, layout: Layout) -> dict[str, int]:
+    """By role, if there are several."""
+    wanted = [name for role, name in layout.remembered.items() if role == "text" or is_more(role)]
+    if layout.remembered and len(layout.more) != sum(map(is_more, layout.remembered)):
+        raise FirthError(f"The model reads only {listing(wanted, 20)}. Name no more than it does.")
+    found, first = {}, layout.text or layout.remembered.get("text")
+    for role, name in (({"text": first} if first and layout.more else {}) | layout.more).items():
+        if layout.remembered.get(role) == name and find(table, name) is None:
+            raise FirthError(
+                f"The model reads the columns {listing(wanted, 20)}, and {table.name} has no "
+                f"{quote(name)}. Give a table with those, or name others with "
+                f"{flag(role.split()[0])}."
+            )
+        found[role] = require(table, name, role.split()[0])
+    return found
+
+
+def unused_texts(table: Table, columns: Columns) -> list[str]:
+    """The names of columns that hold text, and have no role."""
+    used = [columns.text, columns.label, *columns.more.values(), *columns.extras.values()]
+    rest = [i for i in range(table.width) if i not in used] if columns.text is not None else []
+    return [table.column_name(i) for i in rest if holds_text([r[i] for r in table.rows[:1000]])]
+
+
+def holds_text(cells: Sequence[Cell]) -> bool:
+    """Whether they are of several words, and mostly differ. Dates and names of things are not."""
+    filled = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
+    words = sum(len(_WORD.findall(cell[:500])) for cell in filled)
+    return words > 2.2 * len(filled) and len(set(filled)) > min(len(filled) / 3, 20)
+
+
 def find_text(table: Table, layout: Layout, taken: int) -> int:
     return _text_column(table, layout, _free(table, [taken]))
 
 
 def check_named(table: Table, layout: Layout) -> None:
-    for role in ("text", "label", "id", "group", "weight"):
+    _input_columns(table, layout)
+    for role in ("text", "label", "id", "group", "weight", "time"):
         if (name := getattr(layout, role)) and not (
             role == "label" and _named_indicators(table, layout)
         ):
@@ -110,7 +152,11 @@ def _named(table: Table, layout: Layout, role: str, usual: Sequence[str]) -> int
     if stated := getattr(layout, role):
         return require(table, stated, role)
     other = layout.label if role == "text" else layout.text
-    taken = {find(table, name) for name in (other, layout.group, layout.weight) if name}
+    taken = {
+        find(table, name)
+        for name in (other, layout.group, layout.weight, layout.time, *layout.more.values())
+        if name
+    }
     remembered = layout.remembered.get(role, "0")
     # A column's number means nothing in a table of another shape.
     return named_column(table, usual if remembered.isdecimal() else (remembered, *usual), taken)
@@ -197,7 +243,7 @@ def _label_columns(table: Table, free: list[int], *, required: bool) -> list[int
     if len(candidates) == 1 or not required:
         return candidates if len(candidates) == 1 else []
     if not free:
-        raise FirthError(
+        raise NoLabelsError(
             f"{table.name} has one column, such as {quote(table.rows[0][0])}, and so no labels. "
             f"Give a table with a text and a label in each row, or name its {flag('separator')}."
         )
@@ -205,7 +251,7 @@ def _label_columns(table: Table, free: list[int], *, required: bool) -> list[int
     if len(binary) > 1:
         example = flag("label", ",".join(map(table.column_name, binary)))
         several = f"; or for a column of 0 and 1 for each label, {example}"
-    raise FirthError(
+    raise NoLabelsError(
         f"Cannot tell which column of {table.name} holds the labels. Give {flag('label')} one of "
         f"{listing(map(table.column_name, candidates or free), 20)}{several}."
     )

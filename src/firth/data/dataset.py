@@ -1,9 +1,10 @@
 """Files and how to read them: what `read_dataset` returns, and every model takes."""
 
+import dataclasses
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -24,7 +25,7 @@ class Dataset:
     """Files, and how to read them. A model reads them itself, as its job needs."""
 
     paths: Sequence[PathLike]
-    layout: Layout = field(default_factory=Layout)
+    layout: Layout = dataclasses.field(default_factory=Layout)
 
     @property
     def texts(self) -> list[str]:
@@ -55,12 +56,15 @@ class Dataset:
 def read_dataset(
     paths: PathLike | Iterable[PathLike],
     *,
-    text: Column | None = None,
+    text: Column | Sequence[Column] | None = None,
+    field: Column | Sequence[Column] | None = None,
+    pair: Sequence[Column] | None = None,
     label: Column | None = None,
     features: str | Sequence[Column] | None = None,
     id: Column | None = None,
     group: Column | None = None,
     weight: Column | None = None,
+    time: Column | None = None,
     label_separator: str | None = None,
     tag_names: str | Sequence[str] | None = None,
     problem: str | None = None,
@@ -79,7 +83,10 @@ def read_dataset(
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise FirthError(f"Expected a path or a list of paths, got {quote(paths)}.")
     layout = Layout(
-        text=_column(text),
+        texts=_columns(text),
+        fields=_columns(field),
+        pair=_columns(pair),
+        time=_column(time),
         label=_column(label),
         features=_joined(features),
         id=_column(id),
@@ -123,6 +130,12 @@ def _column(name: object) -> str | None:
     if isinstance(name, list | tuple | set):
         raise FirthError(f"Expected one column, got {quote(name)}. Give a name or a number.")
     return None if name is None else str(name)
+
+
+def _columns(names: Column | Sequence[Column] | None) -> tuple[str, ...]:
+    if isinstance(names, str | int):
+        return (str(names),)
+    return () if names is None else tuple(map(str, names))
 
 
 def _joined(names: str | Sequence[Column] | None) -> str | None:

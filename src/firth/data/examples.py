@@ -7,10 +7,10 @@ from itertools import repeat
 from typing import Any
 
 from firth.core.errors import FirthError, counted, flag, quote, warn
-from firth.data.columns import Columns, find_columns
+from firth.data.columns import Columns, find_columns, unused_texts
 from firth.data.files import PathLike
 from firth.data.labels import RowLabels, indicator, label_in, symbol, tidied
-from firth.data.layout import Layout
+from firth.data.layout import BETWEEN_COLUMNS, Layout
 from firth.data.table import FOLDER, Cell, Table, as_string
 from firth.data.tables import read_table
 
@@ -23,8 +23,11 @@ class Examples:
     extras: dict[str, list[Any]] = field(default_factory=dict)  # id, path, group and weight
     columns: dict[str, str] = field(default_factory=dict)  # role to column, as found
     format: str = ""
+    unused: list[str] = field(default_factory=list)  # columns of text that have no role
 
     def place(self, index: int) -> str:
+        if not self.places:  # they were given in Python
+            return f"row {index + 1:,}"
         name, row = self.places[index]
         return self.extras["path"][index] if "path" in self.extras else f"{name}, row {row:,}"
 
@@ -55,7 +58,9 @@ def read_examples(paths: Sequence[PathLike], layout: Layout, *, labels: bool | N
 def from_tables(tables: Iterable[Table], layout: Layout, *, labels: bool | None) -> Examples:
     data = Examples()
     for table in tables:
-        part = examples(table, find_columns(table, layout, labels), labels=labels is not False)
+        columns = find_columns(table, layout, labels)
+        part = examples(table, columns, labels=labels is not False)
+        data.unused = data.unused or unused_texts(table, columns)
         data.texts += part.texts
         data.labels += part.labels
         data.places += part.places
@@ -81,7 +86,14 @@ def from_tables(tables: Iterable[Table], layout: Layout, *, labels: bool | None)
 def texts_of(table: Table, columns: Columns) -> list[Any]:
     if columns.text is None:
         return [tuple(symbol(row[i]) for i in columns.features) for row in table.rows]
+    if columns.more:
+        places = [columns.text, *columns.more.values()]
+        return [joined_cells(row[i] for i in places) for row in table.rows]
     return list(map(as_string, table.column(columns.text)))
+
+
+def joined_cells(cells: Iterable[Cell]) -> str:
+    return BETWEEN_COLUMNS.join(as_string(cell).replace(BETWEEN_COLUMNS, " ") for cell in cells)
 
 
 def examples(table: Table, columns: Columns, *, labels: bool) -> Examples:
@@ -90,6 +102,7 @@ def examples(table: Table, columns: Columns, *, labels: bool) -> Examples:
         data.columns["features"] = ",".join(map(table.column_name, columns.features))
     else:
         data.columns["text"] = table.column_name(columns.text)
+        data.columns |= {role: table.column_name(i) for role, i in columns.more.items()}
     data.places = list(zip(repeat(table.name), table.numbers))
     data.labels = [None] * len(table.rows)
     if labels and columns.indicators:

@@ -8,16 +8,33 @@ from firth.core.options import option
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
 
+BETWEEN_COLUMNS = "\x1f"  # joins a row's inputs into one text; to a tokenizer it is a space
+
+
+def is_more(role: str) -> bool:
+    return role == "pair" or role.startswith(("text ", "field "))
+
+
 @dataclass(frozen=True)
 class Layout:
     """Columns are named, or numbered from 1. Whatever is `None` is worked out from the file."""
 
     text: str | None = option(None, "The column of text, by name or number from 1.")
+    texts: tuple[str, ...] = option(
+        (), "A column of text, by name or number from 1. Repeat it for several.", flags=("--text",)
+    )
+    fields: tuple[str, ...] = option(
+        (), "A column of categories or numbers. Repeat it for several.", flags=("--field",)
+    )
+    pair: tuple[str, ...] = option(
+        (), "Two columns of text, whose relation is to be learned.", metavar="A B", arity=2
+    )
     label: str | None = option(None, "The column of labels.")
     features: str | None = option(None, "Columns of symbols to use instead of text, as in 2-5.")
     id: str | None = option(None, "The column of ids.")
     group: str | None = option(None, "Keep rows that share this on one side of every split.")
     weight: str | None = option(None, "The column of sample weights.")
+    time: str | None = option(None, "A column of dates or times; the latest rows are held out.")
     label_separator: str | None = option(
         None, "What joins several labels in a cell; the usual ones are found."
     )
@@ -36,10 +53,26 @@ class Layout:
     symbolic: bool | None = False  # whether rows are symbols and not text; None if either will do
     remembered: dict[str, str] = field(default_factory=dict)  # its own columns, used if present
 
+    def __post_init__(self) -> None:
+        if self.pair and (self.texts or len(self.pair) != 2):
+            raise FirthError(f"{flag('pair')} takes two columns, in place of {flag('text')}.")
+        object.__setattr__(self, "texts", tuple(dict.fromkeys(self.texts)))
+        if self.texts or self.pair:
+            object.__setattr__(self, "text", (self.texts or self.pair)[0])
+
+    @property
+    def more(self) -> dict[str, str]:
+        """By role, the input columns after the first: as stated, or as the model was trained."""
+        stated = {f"text {i}": name for i, name in enumerate(self.texts[1:], 2)}
+        stated |= dict(zip(["pair"], self.pair[1:], strict=False))
+        stated |= {f"field {i}": name for i, name in enumerate(self.fields, 1)}
+        return {role: name for role, name in self.remembered.items() if is_more(role)} | stated
+
     @property
     def names(self) -> list[str]:
         """Every column that was named."""
         names = [self.text, self.label, self.id, self.group, self.weight, self.features]
+        names += [self.time, *self.more.values()]
         whole = list(filter(None, [*names, *self.remembered.values()]))
         return [*whole, *(part for name in whole if "," in name for part in name.split(","))]
 
@@ -63,4 +96,4 @@ class Layout:
         """Whether what was said makes sense only of a table."""
         return bool(
             self.text or self.label or self.id or self.features or self.symbolic or self.header
-        )
+        ) or bool(self.fields)

@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Protocol
 from urllib.parse import unquote
 
 from firth.core import limits
-from firth.core.errors import FirthError, FirthWarning, listing
+from firth.core.errors import FirthError, listing, recorded
 from firth.data import files
 from firth.data.files import File, Opened, PathLike
 from firth.data.formats import (
@@ -102,7 +101,7 @@ def parse_table(text: str, name: str, layout: Layout, formats: Formats = TABLES)
 def first_run(path: PathLike, layout: Layout, formats: Formats) -> Table | None:
     """A look at a file that will be read again. Its warnings can wait until then."""
     with (
-        warnings.catch_warnings(action="ignore", category=FirthWarning),
+        recorded(quiet=True),
         closing(run for run in read_runs(path, layout, formats)) as runs,
     ):
         return next(runs, None)

@@ -145,11 +145,23 @@ class Bert:
         positions = op("Add", self._places, first_position(self._config))
         states = op("Add", self._rows("word", self._ids), self._rows("position", positions))
         if (name := "embeddings.token_type_embeddings") + ".weight" in self._weights:
-            states = op("Add", states, self._floats(f"{name}.weight")[0])
+            states = op(
+                "Add", states, op("Gather", self._floats(f"{name}.weight"), self._segments())
+            )
         states = op("Flatten", self._normalized(states, "embeddings.LayerNorm"), axis=2)
         if "embeddings_project.weight" in self._weights:  # a small ELECTRA
             return self._linear(states, "embeddings_project")
         return states
+
+    def _segments(self) -> str | int:
+        """1 for the tokens of a pair's second text."""
+        if (separator := self._config.get("pair_separator_id")) is None:
+            return 0
+        op, whole = self._op, TYPES["int64"]
+        passed = op(
+            "CumSum", op("Cast", op("Equal", self._ids, separator), to=whole), 1, exclusive=1
+        )
+        return op("Cast", op("Greater", passed, 0), to=whole)
 
     def _layer(self, states: str, prefix: str) -> str:
         op, layout, heads = self._op, self._layout, self._heads

@@ -26,6 +26,13 @@ class Windows:
     spans: np.ndarray  # each token's characters in its text; empty for those that are not of it
     cut: np.ndarray  # for each text, whether some of it was left unread
 
+    @classmethod
+    def joined(cls, windows: list[np.ndarray], owners: np.ndarray, cut: np.ndarray) -> Self:
+        """From each one's rows of id, start and end."""
+        table = np.concatenate(windows) if windows else np.zeros((0, 3), np.int32)
+        tokens = Sequences(table[:, :1].copy(), offsets_of([len(part) for part in windows]))
+        return cls(tokens, owners, table[:, 1:], cut)
+
     @cached_property
     def firsts(self) -> np.ndarray:
         """Each text's first window, and then how many there are in all."""
@@ -103,9 +110,23 @@ class Pieces:
                 window = np.concatenate([before, own[at : at + room], after])
                 parts.append(window if len(window) else np.zeros((1, 3), np.int32))
                 owners.append(i)
-        table = np.concatenate(parts) if parts else np.zeros((0, 3), np.int32)
-        tokens = Sequences(table[:, :1].copy(), offsets_of([len(part) for part in parts]))
-        return Windows(tokens, np.array(owners, int), table[:, 1:], cut)
+        return Windows.joined(parts, np.array(owners, int), cut)
+
+    def pairs(self, pairs: Sequence[tuple[str, str]]) -> Windows:
+        """A window for each. If the two do not fit, the longer loses its end."""
+        both, (before, _, after) = self.tokenizer.encode("a", "a"), self._tokens("a")
+        inside = np.flatnonzero(np.equal(both.special_tokens_mask, 0))
+        between = [(both.ids[i], 0, 0) for i in range(inside[0], inside[-1]) if i not in inside]
+        middle, parts, cut = np.array(between, np.int32).reshape(-1, 3), [], []
+        room = max(2, self.longest - len(before) - len(middle) - len(after))
+        for pair in pairs:
+            left, right = (
+                self._tokens(text[: room * _MOST_CHARACTERS_A_PIECE])[1] for text in pair
+            )
+            cut.append(len(left) + len(right) > room)
+            left = left[: max(room // 2, room - len(right))]
+            parts.append(np.concatenate([before, left, middle, right[: room - len(left)], after]))
+        return Windows.joined(parts, np.arange(len(parts)), np.array(cut, bool))
 
     @cached_property
     def unknown(self) -> int | None:

@@ -70,6 +70,13 @@ class Transformer(Placed):
     def on(self, threads: int | None, device: str) -> Self:
         return replace(self, threads=threads, device=device)
 
+    def for_pairs(self) -> Self:
+        """It marks what follows the first separator as the second text, if it was trained so."""
+        after = self.pieces.frame[1]
+        if not after or self.config.get("type_vocab_size", 0) < 2:
+            return self
+        return replace(self, config=self.config | {"pair_separator_id": after[0]}, _placed={})
+
     def quantized(self) -> Self:
         """With each row of each matrix scaled to fill 8 bits."""
         return self.updated(self.floats(), quantize=True)

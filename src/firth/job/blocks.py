@@ -29,6 +29,11 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def number(value: float) -> str:
+    """To four figures, or all that are before the point."""
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
 def with_interval(figures: Facts) -> str:
     low, high = map(percent, figures["interval"])
     return f"{percent(figures['accuracy'])} (95% interval {low} to {high})"

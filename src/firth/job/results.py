@@ -7,18 +7,22 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, Self, TextIO, TypeVar
 
+from firth.core.errors import FirthError
 from firth.core.model import Facts
-from firth.core.output import replacing
+from firth.core.output import check_writable, replacing
 from firth.data.columns import Columns
 from firth.data.files import PathLike
 from firth.data.table import FOLDER, Table, as_string
+from firth.job.blocks import joined
 from firth.job.escaping import inert
 
 Result = TypeVar("Result")
 Cells = dict[str, list[Any]]  # columns, by name
 
+SEPARATORS = {".csv": ",", ".tsv": "\t", ".jsonl": None, ".ndjson": None}
 _SCALARS = {str, int, float, bool, type(None)}
 
 
@@ -141,3 +145,28 @@ class Spreadsheet:
             next(rows)
             self._writer.writerow(map(inert, self._names))
             self._writer.writerows(row + [""] * (len(self._names) - len(row)) for row in rows)
+
+
+def separator_of(path: PathLike) -> str | None:
+    """None for JSON Lines."""
+    if (suffix := Path(path).suffix.lower()) not in SEPARATORS:
+        raise FirthError(f"Cannot tell the format of {path}. End it in .csv, .tsv or .jsonl.")
+    return SEPARATORS[suffix]
+
+
+def check_table_path(path: PathLike | None) -> None:
+    if path is not None:
+        separator_of(path)
+        check_writable(path)
+
+
+def write_records(path: PathLike, names: Sequence[str], records: Sequence[Facts]) -> None:
+    separator = separator_of(path)
+    with text_file(path) as file:
+        if separator is None:
+            file.writelines(json.dumps({name: r[name] for name in names}) + "\n" for r in records)
+            return
+        cells = {
+            n: [joined(r[n]) if isinstance(r[n], list) else r[n] for r in records] for n in names
+        }
+        Spreadsheet(file, separator).write(Batch.of({}, records), cells)

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from firth.core import progress, workers
 from firth.core.errors import FirthError, flag
@@ -23,13 +23,21 @@ from firth.data.texts import as_texts, read_rows
 from firth.data.types import Source
 from firth.job.blocks import Block, TextTable
 from firth.job.escaping import cell
-from firth.job.results import Batch, Result, Spreadsheet, cell_text, columns_of, plain, text_file
+from firth.job.results import (
+    Batch,
+    Result,
+    Spreadsheet,
+    cell_text,
+    columns_of,
+    plain,
+    separator_of,
+    text_file,
+)
 
 M = TypeVar("M", bound=Component)
 Output = str | os.PathLike | None
 
 _VIEW = Path(__file__).with_name("view.js")
-SEPARATORS = {".csv": ",", ".tsv": "\t", ".jsonl": None, ".ndjson": None}
 
 
 def table_with(*roles: str) -> tuple[str, ...]:
@@ -50,6 +58,12 @@ def top_option(default: int | None, help: str, *, served: bool = True) -> Any:
     return option(default, help, flags=("--top-k", "--top", "-k"), metavar="K", **limits)
 
 
+class Measure(NamedTuple):
+    name: str
+    help: str
+    label: str | None = None  # if there is one of it for each label
+
+
 class Verb(Options, ABC):
     usage: ClassVar[str] = ""  # the command's arguments, as in "FILE DATA..."
     reads: ClassVar[tuple[str, ...]] = ()  # the options of `Layout` that it takes
@@ -57,13 +71,14 @@ class Verb(Options, ABC):
 
     def check(self, inputs: Sequence[PathLike]) -> None:
         """Refuse an output that cannot be written, before the work and not after."""
-        outputs = [path for name in ("output", "report") if (path := getattr(self, name, None))]
-        for path in outputs:
-            check_output(path, inputs)
-        if len({Path(path).resolve() for path in outputs}) < len(outputs):
-            raise FirthError(
-                f"{flag('output')} and {flag('report')} are both {outputs[0]}. Give each its own."
-            )
+        taken: dict[Path, str] = {}
+        for name in ("output", "report", "suspects"):
+            if path := getattr(self, name, None):
+                check_output(path, inputs)
+                if (other := taken.setdefault(Path(path).resolve(), name)) != name:
+                    raise FirthError(
+                        f"{flag(other)} and {flag(name)} are both {path}. Give each its own."
+                    )
 
 
 class Train(Verb):
@@ -136,6 +151,16 @@ class Evaluate(Verb, Generic[M]):
         return [TextTable(None, figures.items())]
 
 
+class Compare(Verb, Generic[M]):
+    output: Output = output_option("Write the rows on which the models disagree.")
+
+    @abstractmethod
+    def run(self, models: dict[str, M], data: Dataset) -> Facts: ...
+
+    @abstractmethod
+    def blocks(self, figures: Facts) -> list[Block]: ...
+
+
 class Route(Verb, Generic[M]):
     """A verb that a server answers too, with a JSON value for each of a request's `texts`."""
 
@@ -157,6 +182,21 @@ class Route(Verb, Generic[M]):
     def samples(cls, model: M) -> Sequence[Any]:
         """To warm it on, given what is `prepared`. Other scripts take other kernels."""
         return "The cat sat. Where is it?", "Naïve café, 東京?"
+
+    @classmethod
+    def prompts(cls, model: M) -> Sequence[str]:
+        """The labels of the served page's boxes, if they are the model's and not the job's."""
+        return ()
+
+    @classmethod
+    def expected(cls, model: M) -> dict[Measure, float]:
+        """For monitoring: what training saw, to set beside what `measure` counts."""
+        return {}
+
+    @classmethod
+    def measure(cls, model: M, texts: list[Any], replies: list[Any]) -> dict[Measure, float]:
+        """For monitoring: what a request adds to each count."""
+        return {}
 
     @abstractmethod
     def respond(self, model: M, texts: list[Any]) -> list[Any]: ...
@@ -220,9 +260,7 @@ class Predict(Route[M], Generic[M, Result]):
 
     def write(self, batches: Iterable[Batch[Result]], path: PathLike) -> int:
         """Returns how many rows there were."""
-        if (suffix := Path(path).suffix.lower()) not in SEPARATORS:
-            raise FirthError(f"Cannot tell the format of {path}. End it in .csv, .tsv or .jsonl.")
-        count, separator = 0, SEPARATORS[suffix]
+        count, separator = 0, separator_of(path)
         with text_file(path) as file, progress.task("predicting", None, "rows") as advance:
             sheet = Spreadsheet(file, separator) if separator else None
             for batch in (batch for batch in batches if batch.results):
@@ -288,6 +326,7 @@ class Job:
     encode: type[Route] | None = None
     similar: type[Route] | None = None
     suggest: type[Predict] | None = None
+    compare: type[Compare] | None = None
     # The served page: a script that defines `view`, and the label of each box of text.
     view: Path = _VIEW
     prompts: tuple[str, ...] = ("Text",)

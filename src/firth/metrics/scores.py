@@ -57,3 +57,10 @@ def calibration_error(bins: list[dict[str, float]]) -> float:
     """The mean gap between confidence and accuracy."""
     gaps = sum(b["rows"] * abs(b["confidence"] - b["accuracy"]) for b in bins)
     return gaps / max(sum(b["rows"] for b in bins), 1)
+
+
+def correlation(left: np.ndarray, right: np.ndarray) -> float:
+    """Pearson's; 0 if either never varies."""
+    left, right = left - left.mean(), right - right.mean()
+    scale = np.sqrt((left @ left) * (right @ right))
+    return float(left @ right / scale) if scale > 0 else 0.0

@@ -85,9 +85,12 @@ def _without_pooler(model: Any) -> Any:
     return model
 
 
-def _run(model: Any, batch: Batch, **options: bool) -> tuple[Any, Tensor]:
+def _run(model: Any, batch: Batch, **options: Any) -> tuple[Any, Tensor]:
     mask = mask_of(batch.lengths, batch.ids.shape[1])
     if batch.context is None:
+        if (separator := getattr(model.config, "pair_separator_id", None)) is not None:
+            ends = (batch.ids[..., 0] == separator).long()
+            options["token_type_ids"] = (ends.cumsum(1) - ends).clamp(max=1)
         return model(input_ids=batch.ids[..., 0], attention_mask=mask.long(), **options), mask
     return model(inputs_embeds=batch.context[:, :, 0], attention_mask=mask.long(), **options), mask
 

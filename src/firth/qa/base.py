@@ -9,7 +9,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from firth import nn
-from firth.classify.base import Classifier, Scored
+from firth.classify.base import Classifier
+from firth.classify.decisions import Scored
 from firth.classify.task import Task
 from firth.core import progress
 from firth.core.checkpoint import Checkpoint
@@ -63,6 +64,9 @@ class Chat:
 
 class Answerer(Classifier, NeuralModel):
     max_facts: int = option(50, "Read only a story's last so many facts.", least=1, most=10_000)
+
+    precision: ClassVar[None] = None  # type: ignore[misc]  # it does not abstain
+    min_familiarity: ClassVar[float] = 0  # type: ignore[misc]
 
     _takes_texts: ClassVar = False
 

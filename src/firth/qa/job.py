@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from firth.classify.job import EvaluateClassifier, TrainClassifier
+from firth.classify.job import EvaluateLabels, TrainClassifier
 from firth.core.errors import FirthError, counted
 from firth.core.model import Facts, Model
 from firth.core.options import option
@@ -115,7 +115,7 @@ class Ask(_OfStories, Predict[Answerer, Answered]):
         return {"question": given.question}
 
 
-class EvaluateAnswerer(EvaluateClassifier):
+class EvaluateAnswerer(EvaluateLabels):
     """Score a question answerer on a bAbI or JSON Lines file."""
 
     context: int | None = _context_option()

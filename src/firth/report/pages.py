@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 
 from firth.core.output import replacing
+from firth.job.blocks import number
 
 
 def write_page(path: str | os.PathLike[str], template: str, **values: Any) -> None:
@@ -25,7 +26,7 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
-    environment.filters["log10"] = math.log10
+    environment.filters |= {"log10": math.log10, "number": number}
     environment.filters["count"] = "{:,}".format
     environment.filters["label"] = lambda x: ", ".join(map(str, x)) if isinstance(x, list) else x
     page = environment.get_template(template).render(values)

@@ -44,6 +44,7 @@ def application(
         redirect_slashes=False,
     )
     for verb, route in routes.items():
+        metrics.expect(route.verb.expected(route.subject))
         app.post(
             f"/{verb}",
             name=verb,
@@ -56,9 +57,8 @@ def application(
     facts = {"model": model.kind} | model.describe() | {"routes": paths, "limits": asdict(limits)}
     job = catalog.job_of(model)
     view = job.view.read_text(encoding="utf-8")
-    page = render(
-        "serve.html", kind=model.kind, routes=list(routes), prompts=job.prompts, view=view
-    )
+    prompts = (job.predict and job.predict.prompts(model)) or job.prompts
+    page = render("serve.html", kind=model.kind, routes=list(routes), prompts=prompts, view=view)
 
     @app.get("/", response_class=HTMLResponse, operation_id="page")
     async def try_it() -> Response:
@@ -120,6 +120,7 @@ def _endpoint(
             raise Refusal(413, f"/{verb} takes {most:,} characters at most. Send less at a time.")
         results, warnings = await runner.run(route, texts, options)
         metrics.texts(f"/{verb}", len(texts))
+        metrics.count(route.verb.measure(route.subject, texts, results))
         return respond({route.verb.key: results} | ({"warnings": warnings} if warnings else {}))
 
     endpoint.__annotations__["body"] = route.body  # which is where FastAPI looks for the schema

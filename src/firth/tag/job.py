@@ -28,9 +28,8 @@ from firth.job.blocks import (
     with_interval,
 )
 from firth.job.escaping import safe
-from firth.job.results import Batch, text_file
+from firth.job.results import SEPARATORS, Batch, text_file
 from firth.job.verbs import (
-    SEPARATORS,
     Evaluate,
     Job,
     Output,

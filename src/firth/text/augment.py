@@ -29,8 +29,11 @@ class Augmenter:
             for place, word in enumerate(words):
                 self._uses[_plain(word)].append((i, place))
 
-    def __call__(self) -> Words:
-        """Whole sentences that still read well teach most. The rest bring in new words."""
+    def __call__(self, text: str | None = None) -> Words:
+        """From one of its texts, or from any."""
+        if not (starts := self._texts if text is None else _stretches(text)):
+            return []
+        # Whole sentences that still read well teach most. The rest bring in new words.
         recipes = {
             (self._spliced,): 3,
             (self._spliced, self._refilled): 2,
@@ -39,7 +42,7 @@ class Augmenter:
             (self._cropped, self._reworded): 1,
             (self._cropped, self._scrambled): 1,
         }
-        words = self._random.choice(self._texts)
+        words = self._random.choice(starts)
         for step in self._random.choices(list(recipes), list(recipes.values()))[0]:
             words = step(words)
         return words

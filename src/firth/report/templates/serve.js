@@ -26,25 +26,50 @@ function bars(title, rows, format, full = Math.max(...rows.map(([, value]) => Ma
   return rows.length ? [element("h2", {}, title), element("table", {}, ...lines)] : [];
 }
 
+async function post(route, body) {
+  const token = field("token").value.trim();
+  if (/[^ -~]/.test(token)) throw new Error("That token is wrong: it has a character that none can.");
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const response = await fetch(route, { method: "POST", headers, body }).catch(() => {
+    throw new Error("The server cannot be reached. Check that it is running, and ask again.");
+  });
+  if (response.status === 401) {
+    field("lock").hidden = false;
+    throw new Error(token ? "That token is wrong. Check it, and ask again." : "This server asks for its token.");
+  }
+  const reply = await response.json().catch(() => null);
+  if (response.ok && reply) return reply;
+  if (typeof reply?.detail === "string") throw new Error(reply.detail);
+  throw new Error(
+    response.ok
+      ? "The answer was cut off, or is not this server's. Ask again."
+      : `Something between here and the server, such as a proxy, gave error ${response.status}. Ask again in a moment.`,
+  );
+}
+
+// An answer belongs to one text. Any change takes it away, and makes one that is on its way stale.
 let latest = 0;
+function show(busy, ...parts) {
+  field("status").textContent = busy ? "Working…" : "";
+  field("result").ariaBusy = String(busy);
+  field("result").replaceChildren(...parts);
+}
+
+for (const box of form.querySelectorAll("textarea")) {
+  box.addEventListener("input", () => {
+    latest++;
+    show(false);
+  });
+}
+
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const turn = ++latest;
   const warnings = new Set();
+  show(true);
 
   async function ask(route, text, options = {}) {
-    const token = field("token").value;
-    const response = await fetch(route, {
-      method: "POST",
-      headers: token ? { Authorization: `Bearer ${token}` } : {},
-      body: JSON.stringify({ texts: [text], ...options }),
-    });
-    const reply = await response.json();
-    if (response.status === 401) {
-      field("lock").hidden = false;
-      throw new Error("This server asks for its token.");
-    }
-    if (!response.ok) throw new Error(reply.detail);
+    const reply = await post(route, JSON.stringify({ texts: [text], ...options }));
     reply.warnings?.forEach((message) => warnings.add(message));
     return Object.values(reply)[0][0];
   }
@@ -52,7 +77,7 @@ form.addEventListener("submit", async (event) => {
   // `view` is the job's own. Several boxes make one input.
   const texts = Array.from(form.querySelectorAll("textarea"), (box) => box.value);
   const parts = await view(ask, texts.length > 1 ? texts : texts[0]).catch((error) => [warning(error.message)]);
-  if (turn === latest) field("result").replaceChildren(...parts, ...[...warnings].map(warning));
+  if (turn === latest) show(false, ...[...warnings].map(warning), ...parts);
 });
 
 field("text").addEventListener("keydown", (event) => {

@@ -1,0 +1,56 @@
+"""When a classifier gives no answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from firth.core.errors import FirthError, counted, flag, warn
+from firth.core.options import option
+
+UNABLE = "This model cannot tell what is familiar. Train it again, with rows to hold out."
+_Z = 1.645  # one-sided 95%
+
+
+def min_familiarity_option() -> float:
+    text = "Abstain on a text less like the training rows than this share of held-out ones."
+    return option(0, text, least=0, most=1)
+
+
+class Abstention(NamedTuple):
+    min_probability: float = 0
+    min_familiarity: float = 0
+
+    def stricter(self, min_probability: float, min_familiarity: float) -> "Abstention":
+        for name, value in zip(self._fields, (min_probability, min_familiarity), strict=True):
+            if not 0 <= value <= 1:
+                raise FirthError(f"{name} must be from 0 to 1; got {value}.")
+        return Abstention(max(self[0], min_probability), max(self[1], min_familiarity))
+
+    def answers(
+        self, confidences: np.ndarray, evidence: np.ndarray, familiarity: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Which rows get an answer. Once abstaining is allowed, no evidence means no answer."""
+        answered = (confidences >= self.min_probability) & (evidence | (not any(self)))
+        if not self.min_familiarity or not len(answered):
+            return answered
+        if familiarity is None:
+            raise FirthError(UNABLE)
+        return answered & (familiarity >= self.min_familiarity)
+
+
+def threshold_for(precision: float, confidences: np.ndarray, right: np.ndarray) -> float | None:
+    """The lowest confidence above which the lower bound of accuracy is `precision`, if any is."""
+    order = np.argsort(-confidences, kind="stable")
+    ranked, counts = confidences[order], np.arange(1, len(order) + 1)
+    shares = np.cumsum(right[order]) / counts
+    margins = _Z * np.sqrt(shares * (1 - shares) / counts + (_Z / counts) ** 2 / 4)
+    bounds = (shares + _Z**2 / counts / 2 - margins) / (1 + _Z**2 / counts)  # Wilson's
+    bounds[:-1][ranked[:-1] == ranked[1:]] = 0  # no threshold parts equals
+    if len(enough := np.flatnonzero(bounds >= precision)):
+        return float(ranked[enough[-1]])
+    best = f"; the most that they show is {np.floor(bounds.max() * 100):.0f}%" if len(order) else ""
+    warn(
+        f"{flag('precision', precision)} cannot be reached on {counted(len(order), 'held-out row')}"
+        f"{best}. No threshold is stored, so every text is answered. Ask for less, or add rows."
+    )
+    return None

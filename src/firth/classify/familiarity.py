@@ -1,0 +1,207 @@
+"""How like the training rows a text is, from no examples of anything else.
+
+It goes by how much of the text's wording occurs in training, and in the class that the text is
+given; and by that class's score. The model keeps only hashes of words.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from firth.classify.audit import shown
+from firth.classify.task import Task
+from firth.core.modelfile import State, checked, require
+from firth.text.keytable import KeyTable
+from firth.text.wordkeys import ANY_NUMBER, MIX, WordKeys, words_of
+
+_START, _END = 1500, 500  # characters of a long text that are looked at
+_MOST_WORDS, _MOST_USES, _MOST_HELD, _QUANTILES = 100_000, 200_000, 20_000, 1000
+_BATCH = 20_000
+_WEIGHTS = 0.3, 1.0, 2.0  # of known words, words known in the class, and the class's score
+
+
+class Words(NamedTuple):
+    """Of some texts. All numbers are one word."""
+
+    keys: np.ndarray  # uint32
+    owners: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Sequence[Any]) -> Self:
+        keys, numeric, owners = WordKeys.of(
+            [t if type(t) is str and len(t) <= _START else _ends(t) for t in texts]
+        )
+        keys[numeric] = ANY_NUMBER
+        return cls((keys * MIX >> np.uint64(32)).astype(np.uint32), owners)
+
+    @classmethod
+    def distinct(cls, texts: Sequence[Any]) -> Self:
+        """With each word of a text once."""
+        keys, owners = [], []
+        for at in range(0, len(texts), _BATCH):
+            part = cls.of(texts[at : at + _BATCH])
+            both = np.sort((part.owners + at) << 32 | part.keys)
+            both = both[np.diff(both, prepend=-1) != 0]
+            keys.append(both.astype(np.uint32))
+            owners.append((both >> 32).astype(np.int32))
+        return cls(np.concatenate(keys), np.concatenate(owners))
+
+    def spelled(self, place: int, texts: Sequence[Any]) -> str:
+        text = texts[self.owners[place]]
+        return words_of(_ends(text))[np.argmax(Words.of([text]).keys == self.keys[place])]
+
+    def in_classes(self, classes: np.ndarray) -> np.ndarray:
+        """A key for each word's use in its text's class."""
+        return self.keys ^ (classes.astype(np.uint32) * np.uint32(0x9E3779B1))[self.owners]
+
+
+class _Census(NamedTuple):
+    """The commonest keys, how many rows have each, and the only group that does, if one."""
+
+    keys: np.ndarray
+    counts: np.ndarray
+    sole: np.ndarray
+
+    @classmethod
+    def of(cls, keys: np.ndarray, groups: np.ndarray, most: int) -> Self:
+        both = keys.astype(np.uint64) << np.uint64(32) | groups.astype(np.uint32)
+        both.sort()
+        keys, groups = (both >> np.uint64(32)).astype(np.uint32), both.astype(np.int32)
+        firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+        counts = np.diff(firsts, append=len(keys))
+        sole = np.where(groups[firsts] == groups[firsts + counts - 1], groups[firsts], -1)
+        kept = np.sort(np.argsort(-counts, kind="stable")[:most])
+        return cls(keys[firsts][kept], counts[kept], sole[kept])
+
+    def find(self, keys: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Each key's place; -1 if it would be unknown, had its group not been trained on."""
+        places = _table(self.keys).find(_wide(keys))
+        return np.where(np.append(self.sole, -1)[places] == groups, -1, places)
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    words: np.ndarray  # hashes
+    idf: np.ndarray  # of each, and then of any other word
+    uses: np.ndarray  # hashes of a word and a class
+    factors: np.ndarray  # of the signals
+    held_out: np.ndarray  # quantiles of the held-out rows' likeness
+    new_words: float  # the share of their words that were unknown
+    rows: int  # held out
+    shares: np.ndarray  # of those that were given each class
+
+    @classmethod
+    def fit(
+        cls,
+        texts: list[Any],
+        words: Words,
+        groups: np.ndarray,
+        logits: np.ndarray,
+        chosen: np.ndarray,
+        task: Task,
+    ) -> Self:
+        """`logits` and `chosen` are the held-out rows'. No row vouches for one of its group."""
+        held = np.flatnonzero(task.held & (task.weights > 0))
+        step, target = len(held) // _MOST_HELD + 1, task.target
+        held, logits = held[::step], logits[::step]
+        groups = np.unique(groups, return_inverse=True)[1].astype(np.int32)
+        classes = target.matrix.argmax(axis=1) * target.exclusive
+        every = _Census.of(words.keys, groups[words.owners], _MOST_WORDS)
+        uses = _Census.of(
+            words.in_classes(classes), groups[words.owners], _MOST_USES * target.exclusive
+        )
+        idf = (1 + np.log((1 + len(texts)) / (1 + np.append(every.counts, 0)))).astype(np.float16)
+
+        own = Words.of([texts[i] for i in held])
+        known = every.find(own.keys, groups[held][own.owners])
+        used = uses.find(own.in_classes(logits.argmax(axis=1)), groups[held][own.owners])
+        signals = _signals(own, idf[known], known >= 0, used >= 0, logits)
+        # Between few classes, a low score says that a text is hard, not that it is strange.
+        many = min(1, (target.classes - 2) / 8) * target.exclusive
+        weights = np.array(_WEIGHTS) * [1, target.exclusive, many]
+        factors = weights / (signals.std(axis=0) + 0.02)
+        quantiles = np.quantile(signals @ factors, np.linspace(0, 1, min(len(held), _QUANTILES)))
+        return cls(
+            every.keys,
+            idf,
+            uses.keys,
+            factors,
+            quantiles,
+            _share(known < 0),
+            len(chosen),
+            chosen.mean(axis=0),
+        )
+
+    def __call__(self, texts: list[Any], logits: np.ndarray) -> np.ndarray:
+        """The share of held-out rows that were less like the training rows than each text."""
+        words = Words.of(texts)
+        known = self.find(words)
+        used = self._tables[1].find(_wide(words.in_classes(logits.argmax(axis=1)))) >= 0
+        likeness = _signals(words, self._idf[known], known >= 0, used, logits) @ self.factors
+        # Many texts can tie, as when every word is known. Each is above half of its equals.
+        below, up_to = (np.searchsorted(self.held_out, likeness + x) for x in (-1e-6, 1e-6))
+        return (below + up_to) / (2 * len(self.held_out))
+
+    def find(self, words: Words) -> np.ndarray:
+        """Each word's place among the known ones, or -1."""
+        return self._tables[0].find(_wide(words.keys))
+
+    @cached_property
+    def _tables(self) -> tuple[KeyTable, KeyTable]:
+        return _table(self.words), _table(self.uses)
+
+    @cached_property
+    def _idf(self) -> np.ndarray:
+        return self.idf.astype(float)
+
+    def state(self) -> State:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @classmethod
+    def restore(cls, state: State, classes: int) -> Self:
+        words, uses = (checked(state[name], np.uint32, None) for name in ("words", "uses"))
+        idf = checked(state["idf"], np.float16, len(words) + 1)
+        factors = checked(state["factors"], np.float64, len(_WEIGHTS))
+        require(
+            len(held_out := checked(state["held_out"], np.float64, None)), "it has no quantiles"
+        )
+        return cls(
+            words,
+            idf,
+            uses,
+            factors,
+            held_out,
+            float(state["new_words"]),
+            int(state["rows"]),
+            checked(state["shares"], np.float64, classes),
+        )
+
+
+def _signals(
+    words: Words, idf: np.ndarray, known: np.ndarray, used: np.ndarray, logits: np.ndarray
+) -> np.ndarray:
+    total, *sums = (np.bincount(words.owners, idf * x, len(logits)) for x in (1, known, used))
+    return np.column_stack([*(part / np.maximum(total, 1e-9) for part in sums), logits.max(axis=1)])
+
+
+def _ends(row: Any) -> str:
+    text = shown(row, " ")
+    return text if len(text) <= _START + _END else f"{text[:_START]} {text[-_END:]}"
+
+
+def _wide(keys: np.ndarray) -> np.ndarray:
+    wide = (keys + np.uint64(1)) * MIX
+    return wide ^ wide >> np.uint64(32)
+
+
+def _table(keys: np.ndarray) -> KeyTable:
+    table = KeyTable(len(keys))
+    table.add(_wide(keys))
+    return table
+
+
+def _share(marks: np.ndarray) -> float:
+    return float(marks.mean()) if len(marks) else 0.0

@@ -1,0 +1,143 @@
+"""Numbers: their values, their intervals, and how they are written."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+from servers import threaded
+from sklearn.model_selection import cross_val_score
+from toys import base, rated, write_table
+
+import firth
+from firth.data.values import numbers_in, times_in
+
+
+@pytest.fixture(scope="module")
+def model():
+    return firth.Regressor().fit(*rated(1000))
+
+
+def test_the_figures_are_scipys_and_the_intervals_hold_nine_in_ten(model):
+    texts, truth = rated(2000, seed=1)
+    figures, values = model.evaluate(texts, truth), model.predict(texts)
+    low, high = model.predict_interval(texts).T
+    assert figures["pearson"] == pytest.approx(stats.pearsonr(truth, values).statistic)
+    assert figures["spearman"] == pytest.approx(stats.spearmanr(truth, values).statistic)
+    assert figures["baseline_mae"] == pytest.approx(np.abs(truth - np.mean(rated(1000)[1])).mean())
+    assert figures["mae"] < 0.6
+    assert 0.87 < figures["interval_coverage"] == np.mean((low <= truth) & (truth <= high)) < 0.94
+    assert np.mean(high - low) < 2.6
+
+
+def test_noise_is_said_to_be_no_better_than_the_mean():
+    with pytest.warns(firth.FirthWarning, match="no better than guessing"):
+        firth.Regressor().fit(rated()[0], rated(seed=1)[1])
+
+
+@pytest.mark.parametrize("name", ["regressor", "linear", "transformer", "student"])
+def test_any_classifier_takes_a_number_for_its_target(name, run, ask):
+    write_table(Path("train.csv"), *rated())
+    write_table(Path("test.csv"), *rated(100, seed=1))
+    flags = {"regressor": [], "linear": ["--target", "number"]}
+    flags["transformer"] = [*flags["linear"], "--base", base()]
+    flags["student"] = [*flags["transformer"], "--made-up", 500]
+    assert "Held-out Pearson 0.9" in run("train", name, "train.csv", *flags[name], "-o", "m").stdout
+    assert ask("evaluate", "m", "test.csv")[0]["pearson"] > 0.9
+    [said] = ask("predict", "m", stdin="plum pear apple grape saw drill file clamp")
+    assert said["low"] < said["value"] < said["high"] and said["low"] < 4 < said["high"]
+
+
+def test_a_classifier_given_many_numbers_suggests_it(run):
+    texts, numbers = rated()
+    write_table(Path("data.csv"), texts, np.round(numbers, 1))
+    assert "--target number" in run("train", "linear", "data.csv", "-o", "m").stderr
+
+
+def test_files_with_decimal_commas_and_gaps_give_the_same_model(run):
+    texts, numbers = rated(100)
+    write_table(Path("a.csv"), texts, np.round(numbers, 2))
+    rows = [f"{t};{n:.2f}".replace(".", ",") for t, n in zip(texts, numbers, strict=True)]
+    Path("b.csv").write_text("\r\n".join(["text;label", *rows, "saw;", "plum;NA"]))
+    a, b = (firth.Regressor().fit(path).predict(texts) for path in ("a.csv", "b.csv"))
+    np.testing.assert_array_equal(a, b)
+    Path("c.csv").write_text("\n".join(["text;label", *rows, "saw;high"]))
+    assert (
+        "c.csv, row 102: 'high' is not a number"
+        in run("train", "regressor", "c.csv", "-o", "m", status=2).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["$1,234.50", "2,000", "-3", "1e2", "45%"], [1234.5, 2000, -3, 100, 45]),
+        (["1.234,5", "2,000", "0,125", "7 000"], [1234.5, 2, 0.125, 7000]),
+    ],
+)
+def test_numbers_are_read_as_their_column_writes_them(cells, numbers):
+    assert numbers_in(cells, str).tolist() == numbers
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2023-12-31", "2024-01-02 08:00", "2024-01-02T10:00:00+01:00", "2024-01-02T09:30:00Z"],
+        ["31/12/2023", "02/01/2024", "1/2/2024 9:05", "01/02/2024 10:00"],
+        ["12/31/23", "1/2/24 12:10 AM", "1/2/24 11:00 AM", "1/2/24 1:00 PM"],
+        ["31.12.2023", "2 Jan 2024", "Feb 1, 2024", "Fri, 01 Mar 2024 10:00:00 +0000"],
+        ["9", "10", 11.5, "1700000000"],
+    ],
+)
+def test_times_keep_their_order(cells):
+    assert (np.diff(times_in(cells, str)) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("read", "cells", "message"),
+    [
+        (numbers_in, ["12", "1,234"], "^1: the comma in '1,234'"),
+        (numbers_in, ["12", "inf"], "^1: 'inf' is not a number"),
+        (times_in, ["01/02/2024", "02/01/2024"], "the day or the month may come first"),
+        (times_in, ["2024-01-01", ""], "^1: '' is not a time"),
+    ],
+)
+def test_what_could_mean_two_things_or_nothing_is_refused(read, cells, message):
+    with pytest.raises(firth.FirthError, match=message):
+        read(cells, str)
+
+
+def test_it_is_a_regressor_to_scikit_learn():
+    assert (
+        cross_val_score(firth.Regressor(learner=firth.LinearClassifier()), *rated(), cv=2).min()
+        > 0.8
+    )
+
+
+def test_its_explanation_and_pages(model, run, open_page):
+    model.save("m")
+    why = json.loads(
+        run("explain", "m", "plum pear saw drill", "--report", "e.html", "--json").stdout
+    )
+    assert [word["weight"] > 0 for word in why["words"]] == [True, True, False, False]
+    assert open_page("e.html").locator("mark.for").all_inner_texts() == ["plum", "pear"]
+
+
+def test_its_report(model, open_page, tmp_path):
+    texts, numbers = rated(50, seed=1)
+    figures = model.evaluate(texts, [*numbers[:-1], 40], report=tmp_path / "r.html")
+    page = open_page(tmp_path / "r.html")
+    assert f"{figures['pearson']:.3f}" in page.inner_text("#headline")
+    assert page.locator("#scatter circle").count() == 50
+    assert page.inner_text("#worst .text") == texts[-1]
+
+
+def test_its_served_page(model, open_page):
+    with threaded(model) as client:
+        page = open_page(str(client.base_url))
+        page.fill("#text", text := "plum pear saw drill")
+        page.click("button")
+        assert float(page.inner_text("#answer")) == pytest.approx(
+            model.predict([text])[0], abs=1e-3
+        )
