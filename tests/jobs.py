@@ -33,6 +33,11 @@ class Job:
 
 
 def output(model, inputs):
+    if hasattr(model, "search"):  # a score for each document
+        found = [{hit.id: hit.similarity for hit in hits} for hits in model.search(inputs, 1000)]
+        return np.reshape(
+            [own.get(id, 0) for own in found for id in model.ids], (-1, len(model.ids))
+        )
     if hasattr(model, "predict_proba"):
         return model.predict_proba(inputs)
     if hasattr(model, "predict_interval"):
@@ -101,6 +106,10 @@ JOBS = {
         lambda: [dict(zip(TOPICS, topics(), strict=True))],
         lambda model: model.score(*labelled(60, seed=1)),
         enough=0.9,
+    ),
+    catalog.INDEX: Job(
+        lambda: [topics()],
+        lambda model: np.mean(output(model, topics(slice(2))).argmax(axis=1) == range(3)),
     ),
     catalog.STATIC: Job(lambda: [corpus()], by_topic),
     catalog.ATTRIBUTION: Job(

@@ -28,6 +28,7 @@ SECTIONS = {
     "Encoders that read context": (catalog.CONTEXT, catalog.TRANSLATION),
     "Classifiers": (catalog.CLASSIFIER, catalog.STUDENT, catalog.ZERO_SHOT),
     "The regressor": (catalog.REGRESSION,),
+    "Search": (catalog.INDEX,),
     "Authorship": (catalog.ATTRIBUTION, catalog.VERIFICATION),
     "Language models": (catalog.LANGUAGE,),
     "Question answering": (catalog.ANSWERING,),

@@ -178,3 +178,61 @@ def test_the_static_map_is_valid_svg(space, run, count):
     run("plot", "v", "-o", "map.svg", "-k", count)
     titles = [title.text for title in ET.parse("map.svg").iterfind(".//{*}circle/{*}title")]
     assert titles == [key.replace("\x07", "\ufffd") for key in firth.load("v").keys[:count]]
+
+
+@pytest.fixture
+def crowded(run):
+    rng = np.random.default_rng(0)
+    firth.Vectors([f"word{i}" for i in range(400)], rng.normal(size=(400, 8))).save("v")
+    run("plot", "v", "-o", "map.html", "-k", 250)
+    return firth.load("v")
+
+
+def test_a_click_on_a_word_picks_it_and_gives_the_models_neighbours(crowded, open_page):
+    page = open_page("map.html")
+    assert page.evaluate(
+        "labels.length > 100 && labels.every((box) => at(box.end - 4, box.y) === box.i)"
+    )
+    box = page.evaluate("labels.find((box) => box.i > 20 && box.end < 1000 && box.y > 20)")
+    page.click("#map", position={"x": box["end"] - 4, "y": box["y"]})
+    word = crowded.keys[box["i"]]
+    nearest = [key + " (not drawn)" * (int(key[4:]) >= 250) for key, _ in crowded.similar(word, 6)]
+    assert page.inner_text("#detail") == f"{word} is nearest to: {', '.join(nearest)}"
+    page.fill("#search", "word300")
+    assert "in the model, but not drawn; -k 301" in page.inner_text("#detail")
+
+
+def test_a_search_frames_its_matches_and_neighbours_in_two_colours(crowded, open_page):
+    page = open_page("map.html")
+    page.fill("#search", "word12")
+    marked = page.evaluate("[matches, drawnNear(chosen).filter((i) => !matches.includes(i))]")
+    colours = []
+    for rows in marked:
+        places = np.array([page.evaluate(f"pixel({i})") for i in rows])
+        assert (places > 0).all() and (
+            places < page.evaluate("[canvas.width, canvas.height]")
+        ).all()
+        colours.append(
+            page.evaluate("([x, y]) => [...pen.getImageData(x, y, 1, 1).data]", places[0].tolist())
+        )
+    assert len(marked[0]) == 11 and np.abs(np.subtract(*colours)).max() > 100
+
+
+def test_two_fingers_zoom_the_map(crowded, browser):
+    page = browser.new_page(viewport={"width": 360, "height": 700}, has_touch=True, is_mobile=True)
+    page.goto(Path("map.html").resolve().as_uri())
+    session = page.context.new_cdp_session(page)
+    for kind, gap in (("touchStart", 30), ("touchMove", 60), ("touchMove", 90), ("touchEnd", 0)):
+        fingers = [{"x": 180 + side * gap, "y": 400, "id": side + 1} for side in (-1, 1) if gap]
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    page.wait_for_function("() => Math.abs(view.zoom - 3) < 0.1")
+    assert page.evaluate("chosen") == -1 and fits(page)
+    page.close()
+
+
+def test_the_served_page_subtracts_a_word(crowded, open_page):
+    with threaded(crowded) as client:
+        page = open_page(str(client.base_url))
+        page.fill("#text", "word1 - word2 +word3")
+        page.click("button")
+        assert page.inner_text("#result td") == crowded.analogy("word2", "word1", "word3")[0][0]

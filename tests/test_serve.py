@@ -84,7 +84,11 @@ def test_every_kind_of_model_answers_on_each_of_its_routes(path):
                 {"among": ["a dog"]} if (route, model.kind) == ("/similar", "pretrained") else {}
             )
             if route == "/similar" and not options:
-                text = firth.read_vectors(path).keys[0] if model.kind != "doc2vec" else "cat"
+                text = (
+                    firth.read_vectors(path).keys[0]
+                    if model.kind not in ("doc2vec", "index")
+                    else "cat"
+                )
             assert len(post(client, route, text, text, **options)) == 2
             assert post(client, route) == []
 

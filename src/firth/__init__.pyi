@@ -70,6 +70,8 @@ from .qa.base import Answerer as Answerer
 from .qa.job import Answered as Answered
 from .qa.models import MemoryNetwork as MemoryNetwork
 from .qa.models import RecurrentReader as RecurrentReader
+from .search.index import Hit as Hit
+from .search.index import Index as Index
 from .serve import run_server as run_server
 from .tag.tagger import Entity as Entity
 from .tag.tagger import Tagged as Tagged

@@ -117,10 +117,15 @@ def similar(
 ) -> list[Match]:
     """The words, documents or texts nearest to a query, as `firth similar` finds them."""
     minus = (minus,) if isinstance(minus, str) else tuple(minus)
-    texts = None if among is None else tuple(as_texts(among))
-    verb = catalog.verb_of(model, "similar")(top_k=k, minus=minus, id=id, word=word, among=texts)
-    space = Space(model)
-    return verb.search(space, [[query] if texts else verb.query_in(space, query)])[0]
+    verb, space = (
+        catalog.verb_of(model, "similar")(top_k=k, minus=minus, id=id, word=word),
+        Space(model),
+    )
+    if data := named_files(among):
+        verb.search_among(data)
+    elif among is not None:
+        verb.among = tuple(as_texts(among))
+    return verb.search(space, [[query] if verb.among else verb.query_in(space, query)])[0]
 
 
 def plot_vectors(

@@ -55,6 +55,7 @@ CLASSIFIER = JobEntry("classifier", ".classify.job:JOB")
 CONTEXT = JobEntry("context encoder", ".encode.job:CONTEXT")
 DOCUMENTS = JobEntry("document vectors", ".embed.job:DOCUMENTS")
 ENCODER = JobEntry("encoder", ".encode.job:BAG")
+INDEX = JobEntry("search", ".search.job:JOB")
 LANGUAGE = JobEntry("language model", ".generate.job:JOB")
 PRETRAINED = JobEntry("pretrained encoder", ".encode.job:PRETRAINED")
 REGRESSION = JobEntry("regressor", ".classify.regressor_job:JOB")
@@ -98,6 +99,7 @@ MODELS = {
     ),
     "glove": Entry(".embed.glove:GloVe", WORDS, "Fits the logarithms of co-occurrence counts."),
     "doc2vec": Entry(".embed.doc2vec:Doc2Vec", DOCUMENTS, "A vector for each document."),
+    "index": Entry(".search.index:Index", INDEX, "Documents to search, by words and by meaning."),
     "bag": Entry(".encode.bag:Bag", ENCODER, "Word and character n-grams as a sparse matrix."),
     "static": Entry(
         ".encode.static:StaticEncoder", STATIC, "A pretrained encoder as a fast table.", "onnx"

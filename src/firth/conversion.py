@@ -34,6 +34,9 @@ class Convert(Verb):
         None, "The format; by default from OUT: .firth, .bin, .vec or .txt."
     )
     bits: int = option(32, "8 takes a quarter of the space; firth format only.", metavar="32|8")
+    index: bool = option(
+        False, "Add a graph for fast, approximate search; firth format only. It takes minutes."
+    )
     fact: tuple[str, ...] = option(
         (),
         "For babi: a fact, with columns in braces, as in '{verb}' or '{1-12}'. Repeatable.",
@@ -103,6 +106,8 @@ class Convert(Verb):
             raise FirthError(f"{flag('bits')} must be 32 or 8; got {self.bits}.")
         if self.bits == 8 and to != "firth":
             raise FirthError(f"The {to} format has no 8-bit form. Give {flag('to', 'firth')}.")
+        if self.index and to != "firth":
+            raise FirthError(f"The {to} format holds no graph. Give {flag('to', 'firth')}.")
         vectors = catalog.vectors_of(catalog.load(source, verify=True), source)
         facts: Facts = {
             "output": str(output),
@@ -110,8 +115,9 @@ class Convert(Verb):
             "count": len(vectors),
             "dim": vectors.dim,
         }
-        if self.bits == 8:
-            exact, vectors = vectors, vectors.quantized()
+        exact, vectors = vectors, vectors.quantized() if self.bits == 8 else vectors
+        vectors = vectors.indexed() if self.index else vectors
+        if vectors is not exact:
             facts["neighbours_kept"] = _neighbours_kept(exact, vectors)
         if to == "firth":
             vectors.save(output)

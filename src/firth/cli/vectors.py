@@ -6,12 +6,14 @@ from statistics import fmean
 from firth import api, catalog
 from firth.cli.flags import Call, command
 from firth.conversion import Convert
-from firth.core.errors import FirthError, counted
+from firth.core.errors import FirthError, counted, quote
+from firth.core.model import Facts
 from firth.core.options import option
-from firth.data.texts import as_texts
+from firth.data.dataset import Dataset
+from firth.data.texts import read_queries
 from firth.job.blocks import TextTable, clipped
 from firth.job.encoding import Encode
-from firth.job.search import Similar, Space
+from firth.job.search import Query, Similar, Space
 from firth.job.verbs import Output, Verb, output_option, top_option
 
 
@@ -35,7 +37,7 @@ def _encode(call: Call, file: str, inputs: tuple[str, ...]) -> None:
 
 
 class _Similar(Similar):
-    """List the words nearest to QUERY by cosine; or with doc2vec, the nearest documents.
+    """List the words nearest to QUERY by cosine; or with an index or doc2vec, the best documents.
 
     An encoder that reads context gives words for a word that it knows, and for any other text,
     the nearest of the training sentences that it has kept.
@@ -44,24 +46,45 @@ class _Similar(Similar):
     among: str | None = option(None, "Search the lines or rows of this file.", metavar="FILE")  # type: ignore[assignment]
     each: bool = option(False, "Answer each QUERY by itself, instead of their sum.")
 
-    usage = "FILE QUERY..."
+    queries: str | None = option(None, "Answer each line or row of this file.", metavar="FILE")
+
+    usage = "FILE [QUERY]..."
 
 
 def _similar(call: Call, file: str, query: tuple[str, ...]) -> None:
-    model, among, each = call.load(file), call.given.get("among"), "each" in call.given
-    if each and "minus" in call.given:
-        raise FirthError("--minus subtracts a word or id from a sum, so not with --each.")
+    among, listed = call.given.pop("among", None), call.given.get("queries")
+    if bool(query) == bool(listed):
+        raise FirthError("Give a QUERY, or --queries and a file of them, but not both.")
+    if (each := "each" in call.given or bool(listed)) and "minus" in call.given:
+        raise FirthError(
+            "--minus subtracts a word or id from a sum, so not with --each or --queries."
+        )
+    space = Space(call.load(file), file)
+    verb: Similar = call.take(catalog.verb_of(space.model, "similar", file))
     if among:
-        call.given["among"] = as_texts(call.dataset(among))
-    verb: Similar = call.take(catalog.verb_of(model, "similar", file))
-    queries = [(word,) for word in query] if each else [query]
-    for words, matches in zip(queries, verb.search(Space(model, file), queries), strict=True):
-        name, records = " ".join(words), list(map(verb.record, matches))
-        rows = [[m.key, f"{m.similarity:.3f}", clipped(m.text or "", 200)] for m in matches]
-        if any(len(match.key) > 40 and " " in match.key for match in matches):
+        verb.search_among(call.dataset(among))
+    queries: list[Query] = [(word,) for word in query] if each else [query]
+    named: list[Facts] = [{"query": " ".join(words)} for words in queries]
+    if listed:
+        named = [
+            {"id": id, "query": text}
+            for id, text in read_queries(Dataset([listed]) if among else call.dataset(listed))
+        ]
+        queries = [
+            [line["query"]] if among else verb.query_in(space, line["query"]) for line in named
+        ]
+    for line, matches in zip(named, verb.search(space, queries), strict=True):
+        rows = [[m.id or m.key, f"{m.similarity:.3f}", clipped(m.text or "", 200)] for m in matches]
+        if any(len(key) > 40 and " " in key for key, *_ in rows):
             rows = [[score, clipped(key, 300), text] for key, score, text in rows]  # sentences last
-        table = TextTable(None, [[name, *row] for row in rows] if each else rows)
-        call.show({"query": name, "minus": verb.minus, "neighbours": records}, table)
+        table = TextTable(
+            None, [[line.get("id", line["query"]), *row] for row in rows] if each else rows
+        )
+        records = list(map(verb.record, matches))
+        call.show(
+            line | {"minus": verb.minus, "neighbours": records},
+            table if rows else f"Nothing matches {quote(line['query'])}.",
+        )
 
 
 class _Plot(Verb):

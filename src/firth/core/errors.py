@@ -108,6 +108,7 @@ _EXTRAS = {
     "onnx": "onnxruntime",
     "parquet": "pyarrow",
     "pretrained": "sentence_transformers",
+    "search": "usearch",
     "serve": "fastapi",
     "cluster": "ray",
 }

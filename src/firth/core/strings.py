@@ -72,6 +72,10 @@ class Strings(Sequence[str]):
             return [self[i] for i in at]
         return from_bytes(self.data[self.offsets[at] : self.offsets[at + 1]].tobytes())
 
+    def take(self, indices: np.ndarray) -> list[str]:
+        raw, ends = self.data.data, (self.offsets[indices + step].tolist() for step in (0, 1))
+        return [str(raw[a:b], "utf-8", "surrogateescape") for a, b in zip(*ends, strict=True)]
+
     def __iter__(self) -> Iterator[str]:
         raw = self.data.tobytes()
         return (from_bytes(raw[start:end]) for start, end in pairwise(self.offsets.tolist()))

@@ -137,6 +137,17 @@ def read_inputs(source: Dataset) -> Iterator[Examples]:
     return (examples(*run, labels=False) for run in read_rows(source, held=True))
 
 
+def read_queries(data: Dataset) -> list[tuple[str, str]]:
+    """Each one's id, or else its number from 1; and its text."""
+    queries: list[tuple[str, str]] = []
+    for part in read_inputs(data):
+        numbers = map(str, range(len(queries) + 1, len(queries) + len(part.texts) + 1))
+        queries += zip(part.extras.get("id", numbers), part.texts, strict=True)
+    if not queries:
+        raise FirthError(f"{data} has no queries. Give one on each line.")
+    return queries
+
+
 def running_text(source: Dataset, gap: str = "\n") -> Iterator[str]:
     """The text of files in blocks, which end between words but not always between lines.
 

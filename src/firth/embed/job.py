@@ -62,6 +62,6 @@ WORDS = Job(
     encode=EncodeMeans,
     similar=SimilarWords,
     view=CONTEXT.view,
-    prompts=("A word",),
+    prompts=("A word, or a sum such as king - man + woman",),
 )
 DOCUMENTS = replace(WORDS, train=TrainDocuments, similar=SimilarDocuments, prompts=("Text",))

@@ -32,7 +32,9 @@ class ContextEncoder(WordEncoder):
         checked_k(k)
         if word is not None:
             return self._similar_uses(text, word, k, self._examples() if among is None else among)
-        return self._similar_kept(text, k) if among is None else nearest_texts(self, text, among, k)
+        if among is None:
+            return self._similar_kept(text, k)
+        return nearest_texts(self, [text], among, k)[0]
 
     def evaluate(self, path: str | os.PathLike[str]) -> dict[str, Any]:
         """How well cosines agree with the scores in a file of sentence pairs."""
@@ -49,7 +51,7 @@ class ContextEncoder(WordEncoder):
         raise FirthError(f"This encoder keeps no texts to search. Give some with {flag('among')}.")
 
     def _similar_kept(self, text: str, k: int) -> Matches:
-        return nearest_texts(self, text, self._examples(), k)
+        return nearest_texts(self, [text], self._examples(), k)[0]
 
     def _similar_uses(self, text: str, word: str, k: int, among: Any) -> Matches:
         _, asked = self._uses([text], word)
@@ -80,14 +82,16 @@ class ContextEncoder(WordEncoder):
         return owners, self._layers(sentences)[chosen, -1]
 
 
-def nearest_texts(encoder: Encoder, text: str, among: Iterable[str], k: int) -> Matches:
+def nearest_texts(
+    encoder: Encoder, queries: list[str], among: Iterable[str], k: int
+) -> list[Matches]:
     texts = [other for other in dict.fromkeys(as_texts(among)) if other.strip()]
     if not texts:
         raise FirthError(f"There are no texts to search. Check {flag('among')}.")
-    matrix = encoder.encode([text, *texts])
+    matrix = encoder.encode([*queries, *texts])
     if not isinstance(matrix, np.ndarray):
         raise FirthError("A bag has no dense vectors to search. Give vectors or another encoder.")
-    return ranked(texts, matrix[1:], matrix[:1], k)
+    return [ranked(texts, matrix[len(queries) :], row[None], k) for row in matrix[: len(queries)]]
 
 
 def ranked(texts: Sequence[str], matrix: Any, query: np.ndarray, k: int) -> Matches:

@@ -1,13 +1,16 @@
 """`similar`: the nearest words, documents or texts, of any model that has vectors."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from firth.core.errors import FirthError, flag
 from firth.core.model import Component, Facts
 from firth.core.options import option
+from firth.data.dataset import Dataset
+from firth.data.texts import read_inputs
 from firth.job.verbs import Route, table_with, top_option
 from firth.vectors.vectors import Vectors
 
@@ -18,6 +21,8 @@ class Match(NamedTuple):
     key: str  # a word, a document's id, or one of the texts searched
     similarity: float
     text: str | None = None  # of a document
+    id: str | None = None  # of a document in an index, or of a text searched that has one
+    details: Facts | None = None  # whatever else an index knows of it
 
 
 class Space:
@@ -44,13 +49,16 @@ class Similar(Route[Any]):
     minus: tuple[str, ...] = option(
         (), "Subtract a word, as in: king woman --minus man.", metavar="WORD"
     )
-    id: bool = option(False, "For doc2vec: QUERY is a document's id, not a text.")
+    id: bool = option(False, "For doc2vec or an index: QUERY is a document's id, not a text.")
     word: str | None = option(
         None, "Compare this word of QUERY, as each text uses it.", metavar="WORD"
     )
     among: tuple[str, ...] | None = option(None, "Search these texts.")
 
     reads, key = table_with("text"), "neighbours"
+    _ids = cast(
+        dict[str, list[Any]], {}
+    )  # for each text of `among`, those of the rows that have it
 
     @classmethod
     def prepared(cls, model: Component) -> Space | None:
@@ -64,13 +72,25 @@ class Similar(Route[Any]):
     def samples(cls, model: Space) -> Sequence[str]:
         return model.vectors.keys[:1]
 
+    def search_among(self, data: Dataset) -> None:
+        """Its texts become `among`, and keep their ids."""
+        parts = list(read_inputs(data))
+        self.among, self._ids = (
+            tuple(text for part in parts for text in part.texts),
+            defaultdict(list),
+        )
+        for part in parts:
+            for text, id in zip(part.texts, part.extras.get("id", ()), strict=False):
+                self._ids[text].append(id)
+
     def respond(self, model: Space, texts: list[str]) -> list[list[Facts]]:
         answers = self.search(model, [self.query_in(model, text) for text in texts])
         return [list(map(self.record, matches)) for matches in answers]
 
     def record(self, match: Match) -> Facts:
         record = {"key": match.key, "similarity": round(match.similarity, 6)}
-        return record if match.text is None else record | {"text": match.text}
+        known = {"id": match.id, "text": match.text, **(match.details or {})}
+        return record | {name: value for name, value in known.items() if value is not None}
 
     def query_in(self, space: Space, text: str) -> Query:
         """A key, even one with spaces in it; or else its words."""
@@ -79,7 +99,15 @@ class Similar(Route[Any]):
     def search(self, space: Space, queries: Sequence[Query]) -> list[list[Match]]:
         if self.minus and self.by_text:
             raise FirthError(f"{flag('minus')} subtracts a word or id from a sum, not from a text.")
-        return [[Match(*match) for match in best] for best in self.nearest(space, queries)]
+        answers = [[Match(*match) for match in best] for best in self.nearest(space, queries)]
+        if not (ids := self._ids):
+            return answers
+        return [
+            [m._replace(id=id, text=m.key) for m in best for id in ids[m.key] or [None]][
+                : self.top_k
+            ]
+            for best in answers
+        ]
 
     @property
     def by_text(self) -> bool:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         neighbours,
         ngrams,
         pairs,
+        postings,
         rowsgd,
         sampling,
         step,

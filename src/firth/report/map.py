@@ -13,6 +13,7 @@ from firth.vectors.search import nearest, unit
 from firth.vectors.vectors import Vectors
 
 _WIDTH, _HEIGHT, _MARGIN, _LETTER, _LINE = 1600, 1100, 60, 6.6, 13  # of the picture, in pixels
+_NEIGHBOURS, _MOST_LISTED = 6, 200_000  # the keys that are listed can be searched for
 
 
 def write_map(
@@ -36,8 +37,20 @@ def write_map(
         points = zip(keys, pixels.tolist(), _room_for_labels(keys, pixels), strict=True)
         write_page(path, "map.svg", title=title, points=points, width=_WIDTH, height=_HEIGHT)
         return
-    near = nearest(matrix, matrix, 7)[0].tolist()
-    data = {"keys": keys, "places": places.round(4).tolist(), "near": near, "notes": notes}
+    near = [
+        [row for row in rows if row != own][:_NEIGHBOURS]
+        for own, rows in enumerate(nearest(vectors._matrix, matrix, _NEIGHBOURS + 1)[0].tolist())
+    ]
+    data = {
+        "keys": keys,
+        "places": places.round(5).tolist(),
+        "notes": notes,
+        "near": [
+            [(vectors.keys[row], row if row < count else -1) for row in rows] for rows in near
+        ],
+        "undrawn": vectors.keys[count : count + _MOST_LISTED],
+        "total": len(vectors),
+    }
     write_page(path, "map.html", title=title, data=data, total=len(vectors))
 
 

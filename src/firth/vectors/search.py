@@ -20,7 +20,7 @@ def nearest(
     limit = len(matrix) if limit is None else min(limit, len(matrix))
     best_rows, best_scores = [], []
     for start in range(0, limit, _ROWS):
-        block = matrix[start : min(start + _ROWS, limit)]
+        block = matrix[start : min(start + _ROWS, limit)].astype(np.float32, copy=False)
         inverse_lengths = 1 / np.maximum(np.sqrt(np.einsum("ij,ij->i", block, block)), 1e-30)
         keep = min(k, len(block))
         rows = np.empty((len(queries), keep), np.int64)

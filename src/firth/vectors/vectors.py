@@ -22,6 +22,7 @@ from firth.data.texts import as_texts
 from firth.text.matching import matched
 from firth.text.tokenizer import Tokenizer
 from firth.vectors.evaluate import WordTable, evaluate
+from firth.vectors.graph import Graph
 from firth.vectors.quantized import Matrix, Quantized, matrix_state, restore_matrix
 from firth.vectors.search import nearest, unit
 from firth.vectors.subwords import Subwords, row_sums
@@ -51,6 +52,7 @@ class Vectors(FixedEncoder):
     _counts: np.ndarray | None
     _tokenizer: Tokenizer
     _subwords: Subwords | None
+    _graph: Graph | None = None
 
     def __init__(self, keys: Iterable[str], matrix: ArrayLike) -> None:
         keys, matrix = list(keys), np.asarray(matrix, np.float32)
@@ -178,6 +180,12 @@ class Vectors(FixedEncoder):
         """The same vectors in eight bits a value: a quarter of the memory and of the file."""
         return self._mapped(Quantized.of)
 
+    def indexed(self, *, threads: int | None = None) -> Self:
+        """The same vectors, with a graph for fast, approximate search among very many."""
+        indexed = copy.copy(self)
+        indexed._graph = Graph.of(self._matrix, threads)
+        return indexed
+
     def evaluate(self, path: str | os.PathLike[str]) -> Facts:
         """Score a file of analogies, word pairs or sentence pairs, with coverage."""
         table = WordTable(
@@ -196,13 +204,15 @@ class Vectors(FixedEncoder):
         facts["bits"] = 8 if isinstance(self._matrix, Quantized) else 32
         if self._subwords:
             facts["subword_buckets"] = len(self._subwords.rows)
+        if self._graph:
+            facts["search_recall"] = self._graph.recall
         if self._tokenizer.phrases:
             facts["phrases"] = len(self._tokenizer.phrases)
         return facts
 
     def _mapped(self, change: Callable[[Matrix], Matrix]) -> Self:
         changed = copy.copy(self)
-        changed._rows = change(self._matrix)
+        changed._rows, changed._graph = change(self._matrix), None
         if self._subwords:
             changed._subwords = replace(self._subwords, matrix=change(self._subwords.matrix))
         return changed
@@ -264,7 +274,8 @@ class Vectors(FixedEncoder):
                 raise FirthError("The query is empty. Give a word, or a vector that is not zero.")
         if not queries:
             return []
-        rows, scores = nearest(self._matrix, points, k + max(map(len, asked)))
+        search = self._graph.nearest if self._graph else nearest
+        rows, scores = search(self._matrix, points, k + max(map(len, asked)))
         return [
             [(self._keys[r], min(s, 1.0)) for r, s in zip(*best, strict=True) if r not in skip][:k]
             for *best, skip in zip(rows.tolist(), scores.tolist(), asked, strict=True)
@@ -294,7 +305,7 @@ class Vectors(FixedEncoder):
             "counts": self._counts,
             "tokenizer": self._tokenizer.state(),
             "subwords": self._subwords and self._subwords.state(),
-        }
+        } | ({"graph": self._graph.state()} if self._graph else {})
 
     @classmethod
     def _unpack(cls, state: State) -> Self:
@@ -303,4 +314,6 @@ class Vectors(FixedEncoder):
         if counts is not None:
             checked(counts, np.int64, len(keys))
         subwords = state["subwords"] and Subwords.restore(state["subwords"], matrix.shape[1])
-        return cls._of(keys, matrix, counts, Tokenizer.restore(state["tokenizer"]), subwords)
+        vectors = cls._of(keys, matrix, counts, Tokenizer.restore(state["tokenizer"]), subwords)
+        vectors._graph = Graph.restore(state["graph"], len(keys)) if "graph" in state else None
+        return vectors

@@ -1,14 +1,16 @@
 "use strict";
 const byId = (id) => document.getElementById(id);
-const { keys, places, near, notes } = JSON.parse(byId("data").textContent);
+const { keys, places, near, notes, undrawn, total } = JSON.parse(byId("data").textContent);
 const canvas = byId("map");
 const pen = canvas.getContext("2d");
-const HINT = "Scroll to zoom, drag to move, click a point for its nearest neighbours.";
+const HINT = "Scroll or pinch to zoom, drag to move, click a word for its nearest neighbours.";
 const view = { x: 0.5, y: 0.5, zoom: 1 }; // the place at the centre
 let matches = [];
 let chosen = -1;
+let labels = []; // as they were last drawn
 
-const span = () => [(canvas.clientWidth * 0.88) * view.zoom, (canvas.clientHeight * 0.92) * view.zoom];
+const span = () => [canvas.clientWidth * 0.88 * view.zoom, canvas.clientHeight * 0.92 * view.zoom];
+const drawnNear = (i) => (i < 0 ? [] : near[i].map(([, row]) => row).filter((row) => row >= 0));
 
 function pixel(i) {
   const [width, height] = span();
@@ -25,40 +27,60 @@ function draw() {
   pen.scale(devicePixelRatio, devicePixelRatio);
   const style = getComputedStyle(canvas);
   const colour = (name) => `rgb(${style.getPropertyValue(name)})`;
-  const marked = new Set([...(chosen < 0 ? [] : [chosen, ...near[chosen]]), ...matches]);
-  const boxes = [];
+  const found = new Set([...(chosen < 0 ? [] : [chosen]), ...matches]);
+  const neighbours = new Set(drawnNear(chosen));
+  labels = [];
   // Marked points claim room for their labels first, then the commonest.
-  for (const i of new Set([...marked, ...keys.keys()])) {
+  for (const i of new Set([...found, ...neighbours, ...keys.keys()])) {
     const [x, y] = pixel(i);
     if (x < -100 || x > width || y < -10 || y > height + 10) continue;
-    const lit = marked.has(i);
-    pen.fillStyle = colour(lit ? "--against" : "--for");
+    const lit = found.has(i) || neighbours.has(i);
+    pen.fillStyle = colour(found.has(i) ? "--against" : lit ? "--near" : "--for");
     pen.globalAlpha = lit ? 1 : 0.45;
     pen.beginPath();
-    pen.arc(x, y, i === chosen ? 5 : lit ? 3.5 : 2, 0, 2 * Math.PI);
+    if (lit && !found.has(i)) pen.rect(x - 3.5, y - 3.5, 7, 7);
+    else pen.arc(x, y, i === chosen ? 5 : lit ? 3.5 : 2, 0, 2 * Math.PI);
     pen.fill();
     pen.font = `${lit ? "bold 13" : "12"}px system-ui, sans-serif`;
     const label = (notes ? `${keys[i]}: ${notes[i]}` : keys[i]).slice(0, 32);
     const end = x + 8 + pen.measureText(label).width;
-    if (boxes.some(([left, right, line]) => x < right && left < end && Math.abs(line - y) < 13)) continue;
-    boxes.push([x, end, y]);
-    pen.globalAlpha = lit || !marked.size ? 1 : 0.6;
+    if (labels.some((other) => x < other.end && other.x < end && Math.abs(other.y - y) < 13)) continue;
+    labels.push({ i, x, end, y });
+    pen.globalAlpha = lit || !found.size ? 1 : 0.6;
     if (!lit) pen.fillStyle = style.color;
     pen.fillText(label, x + 6, y + 4);
   }
 }
 
+// A word that is written there; or else the nearest point.
+function at(x, y) {
+  const label = labels.find((box) => box.x + 4 <= x && x <= box.end && Math.abs(box.y - y) <= 6.5);
+  if (label) return label.i;
+  const gaps = keys.map((_, i) => Math.hypot(pixel(i)[0] - x, pixel(i)[1] - y));
+  const closest = gaps.reduce((best, gap, i) => (gap < gaps[best] ? i : best), 0);
+  return gaps[closest] < 30 ? closest : -1;
+}
+
 function choose(i, prefix = "") {
   chosen = i;
-  const nearest = i < 0 ? [] : near[i].filter((other) => other !== i).map((other) => keys[other]);
+  const nearest = i < 0 ? [] : near[i].map(([key, row]) => (row < 0 ? `${key} (not drawn)` : key));
   const note = notes && i >= 0 ? `\n${notes[i]}` : "";
   byId("detail").textContent =
     i < 0 ? prefix || HINT : `${prefix}${keys[i]} is nearest to: ${nearest.join(", ")}${note}`;
   draw();
 }
 
-// Keeps the point at (dx, dy) from the centre where it is.
-function zoom(factor, dx = 0, dy = 0) {
+function frame(rows) {
+  const ends = (axis) => rows.reduce(
+    ([low, high], i) => [Math.min(low, places[i][axis]), Math.max(high, places[i][axis])], [1, 0]);
+  const [[left, right], [top, bottom]] = [ends(0), ends(1)];
+  const zoom = Math.min(12, 0.75 / Math.max(right - left, bottom - top));
+  Object.assign(view, { x: (left + right) / 2, y: (top + bottom) / 2, zoom });
+}
+
+// Keeps the point at (x, y) of the canvas where it is.
+function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
+  const [dx, dy] = [x - canvas.clientWidth / 2, y - canvas.clientHeight / 2];
   const before = span();
   view.zoom = Math.min(200, Math.max(0.5, view.zoom * factor));
   const after = span();
@@ -71,41 +93,53 @@ byId("search").addEventListener("input", (event) => {
   const query = event.target.value.trim().toLowerCase();
   const holds = (i) => `${keys[i]} ${notes ? notes[i] : ""}`.toLowerCase().includes(query);
   matches = query ? [...keys.keys()].filter(holds) : [];
-  const best = matches.find((i) => keys[i].toLowerCase() === query) ?? matches[0];
-  if (best === undefined) return choose(-1, query ? "Nothing on the map matches." : "");
-  [view.x, view.y] = places[best];
-  view.zoom = Math.max(view.zoom, 3);
-  choose(best, `${matches.length} found. `);
+  const exact = matches.find((i) => keys[i].toLowerCase() === query);
+  const hidden = query && exact === undefined ? undrawn.findIndex((key) => key.toLowerCase() === query) : -1;
+  const rank = keys.length + hidden + 1;
+  const aside = hidden < 0 ? "" : `${undrawn[hidden]} is in the model, but not drawn; -k ${rank} would draw it. `;
+  const best = exact ?? matches[0];
+  if (best === undefined) {
+    const listed = keys.length + undrawn.length;
+    const rest = listed < total ? ` Only the first ${listed.toLocaleString("en")} keys were searched.` : "";
+    return choose(-1, aside.trim() || (query ? `Nothing on the map matches.${rest}` : ""));
+  }
+  frame([...matches, ...drawnNear(best)]);
+  choose(best, `${aside}${matches.length} found. `);
 });
 
 canvas.addEventListener("wheel", (event) => {
   event.preventDefault();
-  const [dx, dy] = [event.offsetX - canvas.clientWidth / 2, event.offsetY - canvas.clientHeight / 2];
-  zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.002)), dx, dy);
+  zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.002)), event.offsetX, event.offsetY);
 }, { passive: false });
 
-let drag = null;
+// One pointer drags, and two pinch.
+const pointers = new Map();
+let travelled = 0;
+
+function grip() {
+  const [a, b = a] = pointers.values();
+  return { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2, gap: Math.hypot(a.x - b.x, a.y - b.y) };
+}
+
 canvas.addEventListener("pointerdown", (event) => {
-  drag = { x: event.clientX, y: event.clientY, distance: 0 };
+  travelled = pointers.size ? Infinity : 0;
+  pointers.set(event.pointerId, { x: event.offsetX, y: event.offsetY });
   canvas.setPointerCapture(event.pointerId);
 });
 canvas.addEventListener("pointermove", (event) => {
-  if (!drag) return;
-  const [width, height] = span();
-  const [dx, dy] = [event.clientX - drag.x, event.clientY - drag.y];
-  view.x -= dx / width;
-  view.y -= dy / height;
-  drag = { x: event.clientX, y: event.clientY, distance: drag.distance + Math.hypot(dx, dy) };
-  draw();
+  if (!pointers.has(event.pointerId)) return;
+  const before = grip();
+  pointers.set(event.pointerId, { x: event.offsetX, y: event.offsetY });
+  const [after, [width, height]] = [grip(), span()];
+  view.x -= (after.x - before.x) / width;
+  view.y -= (after.y - before.y) / height;
+  travelled += Math.hypot(after.x - before.x, after.y - before.y);
+  zoom(before.gap ? after.gap / before.gap : 1, after.x, after.y);
 });
 canvas.addEventListener("pointerup", (event) => {
-  if (drag && drag.distance < 4) {
-    const gaps = keys.map((_, i) => Math.hypot(pixel(i)[0] - event.offsetX, pixel(i)[1] - event.offsetY));
-    const closest = gaps.reduce((best, gap, i) => (gap < gaps[best] ? i : best), 0);
-    choose(gaps[closest] < 30 ? closest : -1);
-  }
-  drag = null;
+  if (pointers.delete(event.pointerId) && travelled < 6) choose(at(event.offsetX, event.offsetY));
 });
+canvas.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
 
 byId("in").addEventListener("click", () => zoom(1.5));
 byId("out").addEventListener("click", () => zoom(1 / 1.5));

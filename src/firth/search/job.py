@@ -1,0 +1,109 @@
+"""The job of an index."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from firth.core.errors import FirthError, counted, flag
+from firth.core.model import Component, Facts, Model
+from firth.core.options import option
+from firth.data.dataset import Dataset
+from firth.job.blocks import Block, TextTable
+from firth.job.search import Match, Query, Similar, Space
+from firth.job.verbs import Evaluate, Job, Route, Train, table_with
+from firth.search.index import Index
+
+
+class TrainIndex(Train):
+    start: Index | None = option(
+        None, "Change this index, and add any DOCUMENTS to it.", flags=("--from",), metavar="INDEX"
+    )
+    replace: bool = option(False, "Let a new document take the place of one with its id.")
+    remove: tuple[str, ...] = option((), "Take out this document. Repeatable.", metavar="ID")
+
+    usage, reads = "[DOCUMENTS]...", table_with("texts", "id")
+
+    def fit(self, model: type[Model], options: Facts, data: Dataset, **_: Any) -> Model:
+        if self.start is None:
+            if self.replace or self.remove or not data.paths:
+                raise FirthError(f"Give some documents, or an index to change with {flag('from')}.")
+            return model(**options).fit(data)
+        if fixed := sorted(options.keys() - {"threads"}):
+            raise FirthError(
+                f"An index keeps its {flag(fixed[0])}. Leave it out, or {flag('from')}."
+            )
+        index = self.start.set_params(**options)
+        if data.paths:
+            index.add(data, replace=self.replace)
+        return index.remove(self.remove) if self.remove else index
+
+    def summary(self, saved: str, facts: Facts) -> list[Block]:
+        sizes = (
+            f"{counted(facts['documents'], 'document')} in {counted(facts['passages'], 'passage')}"
+        )
+        way = "words and meaning" if "encoder" in facts else "words"
+        lines: list[Block] = [f"{saved}: {sizes}, to search by {way}."]
+        if "search_recall" in facts:
+            lines.append(
+                f"The search by meaning is approximate, and finds {facts['search_recall']:.0%} of "
+                "the ten nearest."
+            )
+        return lines
+
+
+class SimilarInIndex(Similar):
+    @classmethod
+    def prepared(cls, model: Component) -> Space:
+        return Space(model)
+
+    @classmethod
+    def samples(cls, model: Space) -> Sequence[str]:
+        return Route.samples(model.model)
+
+    def query_in(self, space: Space, text: str) -> Query:
+        return [text]
+
+    def search(self, space: Space, queries: Sequence[Query]) -> list[list[Match]]:
+        for name in (name for name in ("minus", "word", "among") if getattr(self, name)):
+            raise FirthError(
+                f"An index searches its own documents by a text. Leave out {flag(name)}."
+            )
+        return super().search(space, queries)
+
+    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[Sequence[tuple]]:
+        index, asked = space.model, list(map(" ".join, queries))
+        found = index.search(
+            list(map(index.text, asked)) if self.id else asked, self.top_k + self.id
+        )
+        for query, hits in zip(asked, found, strict=True):
+            hits = [hit for hit in hits if not (self.id and hit.id == query)][: self.top_k]
+            yield [
+                Match(h.id, h.similarity, h.text, h.id, {"start": h.start, "columns": h.columns})
+                for h in hits
+            ]
+
+
+class EvaluateIndex(Evaluate[Index]):
+    """Give nDCG and recall. Each row of JUDGEMENTS has a query and a document's id, as in qrels."""
+
+    queries: Dataset | None = option(None, "The queries' texts, if JUDGEMENTS has their ids.")
+
+    usage, reads = "FILE JUDGEMENTS...", table_with()
+
+    def blocks(self, figures: Facts) -> list[Block]:
+        low, high = figures["interval"]
+        rows = [("queries", f"{figures['queries']:,}")]
+        rows.append(("nDCG@10", f"{figures['ndcg']:.3f} (95% interval {low:.3f} to {high:.3f})"))
+        names = {"recall": "recall@10", "recall_at_100": "recall@100", "mrr": "MRR@10"}
+        return [
+            TextTable(None, rows + [(name, f"{figures[key]:.3f}") for key, name in names.items()])
+        ]
+
+
+JOB = Job(
+    TrainIndex,
+    evaluate=EvaluateIndex,
+    similar=SimilarInIndex,
+    view=Path(__file__).with_name("view.js"),
+    prompts=("Query",),
+)

@@ -1,0 +1,124 @@
+"""Which documents are relevant to which queries, and how well a ranking finds them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from firth.core.errors import FirthError, counted, flag, listing, quote, warn
+from firth.core.model import Facts
+from firth.data import files
+from firth.data.dataset import Dataset
+from firth.data.names import canonical
+from firth.data.table import Cell, Table
+from firth.data.tables import formats_of_texts, read_table
+from firth.data.values import number_in
+from firth.search.documents import as_id
+
+Gains = dict[str, dict[str, float]]  # by query, and then by document
+
+DEPTH = 100
+_NAMES = (
+    ("query", "query id", "queryid", "qid", "topic", "question", "question id"),
+    ("document", "document id", "doc", "doc id", "docid", "docno", "corpus id", "pid", "id"),
+    ("score", "relevance", "rel", "relevant", "grade", "label", "judgement", "judgment"),
+)
+
+
+def read_judgements(data: Dataset, documents: Collection[str]) -> Gains:
+    gains: Gains = defaultdict(dict)
+    for path in data.paths:
+        layout = replace(data.layout, header=data.layout.header or False, text=None, id=None)
+        table = read_table(path, layout, formats_of_texts(layout))
+        for place, query, document, grade in _rows(table, documents):
+            if math.isnan(gain := number_in(grade)) or not (as_id(query) and as_id(document)):
+                raise FirthError(
+                    f"{place} has {listing([query, document, grade])}. Give a query, a document's "
+                    "id, and perhaps a number for how relevant it is."
+                )
+            gains[as_id(query)][as_id(document)] = max(gain, 0)
+    judged = {id for own in gains.values() for id, gain in own.items() if gain}
+    if not (known := {id for id in judged if id in documents}):
+        raise FirthError(
+            f"{data} has no relevant document that is in the "
+            f"index{(judged and ', such as ' + quote(min(judged))) or ''}. "
+            "Give a query and a document's id in each row."
+        )
+    if unknown := sorted(judged - known):
+        warn(
+            f"Not in the index, and so never found: {counted(len(unknown), 'document')}, "
+            f"{listing(unknown)}."
+        )
+    return gains
+
+
+def _rows(table: Table, documents: Collection[str]) -> Iterator[tuple[str, Cell, Cell, Cell]]:
+    rows = [str(row[0]).split() if len(row) == 1 else row for row in table.rows]
+    numbered = [(table.place(i), row) for i, row in enumerate(rows) if "".join(map(str, row))]
+    header = table.header
+    if header is None and numbered:
+        first = numbered[0][1]
+        if not any(as_id(cell) in documents or not math.isnan(number_in(cell)) for cell in first):
+            header = list(map(str, numbered.pop(0)[1]))
+    names = [canonical(name) for name in header or ()]
+    named = [next((names.index(name) for name in usual if name in names), None) for usual in _NAMES]
+    for place, row in numbered:
+        if None not in named[:2] and len(row) == len(names):
+            yield place, *(1 if i is None else row[i] for i in named)  # type: ignore[misc]
+        elif len(row) == 4:  # TREC's, whose second column means nothing
+            yield place, row[0], row[2], row[3]
+        elif len(row) in (2, 3):
+            yield place, row[0], row[1], row[2] if len(row) == 3 else 1
+        else:
+            raise FirthError(
+                f"{place} has {listing(row)}. Give a query and a document's id in each row."
+            )
+
+
+def texts_of(
+    gains: Gains, queries: list[tuple[str, str]] | None, source: Dataset
+) -> dict[str, str]:
+    """The text of each query that has a relevant document."""
+    asked = [query for query, own in gains.items() if any(own.values())]
+    if queries is None:
+        if all(len(query.split()) == 1 and any(map(str.isdigit, query)) for query in asked):
+            raise FirthError(
+                f"{files.name_of(source.paths[0])} has ids of queries, such as {quote(asked[0])}. "
+                f"Give their texts with {flag('queries')}."
+            )
+        return {query: query for query in asked}
+    texts = dict(queries)
+    if len(texts) < len(queries):
+        repeated = next(
+            id for id, text in queries if texts[id] != text or [i for i, _ in queries].count(id) > 1
+        )
+        raise FirthError(f"The query id {quote(repeated)} comes twice. Give each its own.")
+    if missing := [query for query in asked if query not in texts]:
+        if len(missing) == len(asked):
+            raise FirthError(f"No query has the id {quote(missing[0])}. Check {flag('queries')}.")
+        warn(f"Left out {len(missing):,} judged queries that have no text: {listing(missing)}.")
+    return {query: texts[query] for query in asked if query in texts}
+
+
+def ranking_figures(rankings: list[list[str]], gains: list[dict[str, float]]) -> Facts:
+    """As trec_eval has them: a gain is its grade, and an unjudged document is not relevant."""
+    discounts, rows = 1 / np.log2(np.arange(2, 12)), []
+    for ranking, own in zip(rankings, gains, strict=True):
+        found = np.array([own.get(id, 0) for id in ranking] + [0] * (DEPTH - len(ranking)))
+        ideal, relevant = sorted(own.values(), reverse=True)[:10], sum(map(bool, own.values()))
+        ndcg = found[:10] @ discounts / (ideal @ discounts[: len(ideal)])
+        reciprocal = 1 / (np.argmax(found > 0) + 1) if found[:10].any() else 0
+        rows.append(
+            (ndcg, *(np.count_nonzero(found[:k]) / relevant for k in (10, DEPTH)), reciprocal)
+        )
+    names, means = ("ndcg", "recall", "recall_at_100", "mrr"), np.mean(rows, axis=0).tolist()
+    margin = 1.96 * float(np.std(rows, axis=0)[0]) / len(rows) ** 0.5
+    interval = [max(means[0] - margin, 0), min(means[0] + margin, 1)]
+    return {
+        "queries": len(rows),
+        "k": 10,
+        **dict(zip(names, means, strict=True)),
+        "interval": interval,
+    }
