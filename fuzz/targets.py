@@ -33,8 +33,11 @@ def use(path):
     if loaded.kind in INPUTS:
         loaded.predict(INPUTS[loaded.kind])
     elif hasattr(loaded, "predict"):
-        width = facts.get("symbolic_columns")
-        loaded.predict([["a"] * min(width, 99)] if width else TEXTS, min_probability=0.1)
+        inputs = getattr(loaded, "_inputs", None)
+        width = facts.get("symbolic_columns") or (inputs and not inputs.plain and len(inputs.names))
+        firth.predict(loaded, [["a"] * min(width, 99)] if width else TEXTS)
+    elif hasattr(loaded, "search"):
+        loaded.search(TEXTS)
     elif hasattr(loaded, "encode"):
         loaded.encode(TEXTS)
     with contextlib.suppress(firth.FirthError):  # which not every model has

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gensim.models import KeyedVectors
 from scipy import sparse
-from toys import TOPICS, corpus, labelled, multilabelled, write_table
+from toys import TOPICS, base, corpus, labelled, multilabelled, write_table
 
 import firth
 from firth import catalog
@@ -26,17 +26,19 @@ def files(tmp_path, classifier):
 def test_every_model_trains_and_lists_its_options(run, ask, files, name):
     assert name in run("models").stdout
     text = run("train", name, "--help").stdout
-    assert all(
-        f"--{key.replace('_', '-')}" in text for key in catalog.MODELS[name].load()().get_params()
-    )
+    keys = catalog.MODELS[name].load()().get_params().keys() - {"learner"}
+    assert all(f"--{key.replace('_', '-')}" in text for key in keys)
     entry, examples = catalog.MODELS[name], ROOT / "examples"
     own = {
         catalog.ANSWERING: examples / "stories.txt",
         catalog.CONTEXT: examples / "corpus.txt",
+        catalog.REGRESSION: examples / "ratings.csv",
+        catalog.ZERO_SHOT: examples / "labels.txt",
         catalog.TAGGING: examples / "entities.conll",
         catalog.TRANSLATION: examples / "translations.tsv",
     }
-    quick = ["--epochs", 2, "--threads", 1] if entry.extra else []
+    quick = {"epochs": 2, "threads": 1, "base": base(), "made_up": 100} if entry.extra else {}
+    quick = [f"--{key.replace('_', '-')}={value}" for key, value in quick.items() if key in keys]
     (trained,) = ask("train", name, own.get(entry.job, "data.csv"), "-o", "m", "--seed", 3, *quick)
     assert trained["options"] == ask("inspect", "m")[0]["options"]
     assert trained["options"]["seed"] == 3
@@ -186,7 +188,7 @@ def test_encode(run, files):
         ("train linear data.csv -o m --encoder c.firth", "needs vectors or an encoder"),
         ("train linear data.csv -o m --class-weight cats=2", "names 'cats'"),
         ("train linear data.csv -o m --device cuda", "CPU only"),
-        ("train linear data.csv -o m --text text --text label", "--text takes one value"),
+        ("train bag data.csv -o m --text text --text label", "--text takes one value"),
         ("predict c.firth data.csv --min-probability nan", "--min-probability must be a number"),
         ("predict v.firth data.csv", "needs a classifier"),
         ("predict data.csv c.firth", "not a model"),

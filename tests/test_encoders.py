@@ -188,5 +188,5 @@ def test_an_encoder_tells_a_tagger_of_words_that_it_never_saw(method, elmo, tmp_
 def test_word_vectors_are_no_encoder_for_a_model_that_reads_each_word():
     vectors = firth.SkipGram(dim=4, epochs=1).fit(corpus(30)).vectors
     for cls, data in ((firth.CNNClassifier, labelled()), (firth.Tagger, tagged(20))):
-        with pytest.raises(firth.FirthError, match="--vectors"):
+        with pytest.raises(firth.FirthError, match="vectors="):
             cls(encoder=vectors).fit(*data)

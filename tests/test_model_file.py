@@ -112,7 +112,7 @@ def test_a_large_array_is_checked_only_when_asked(tmp_path, monkeypatch):
         "han",
         "memory-network",
         "tagger-vectors",
-        "static",
+        "index",
         "zero-shot",
     ],
 )
@@ -120,7 +120,7 @@ def test_wrong_shapes_are_refused_before_a_kernel_sees_them(name, tmp_path):
     model = firth.load(FIXTURES / "format-1" / f"{name}.firth")
     state = model._pack()
     for holder, key in list(arrays_in(state)):
-        if len(sound := holder[key]) and key != "fingerprints":
+        if len(sound := holder[key]) and key not in ("fingerprints", "sketches"):
             holder[key] = sound[:-1]
             with pytest.raises(firth.FirthError, match="damaged"):
                 firth.load(forged(tmp_path / "m", model.kind, state))

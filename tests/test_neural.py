@@ -84,7 +84,7 @@ def test_a_recurrent_network_learns_order_that_a_bag_cannot():
 
 
 def test_it_stops_early_and_keeps_the_best_weights():
-    options = SMALL | {"epochs": 50, "patience": 3, "last_pass": False, "dropout": 0}
+    options = SMALL | {"epochs": 50, "patience": 3, "seed": 1, "last_pass": False, "dropout": 0}
     model = firth.CNNClassifier(**options).fit(*noisy())
     losses = [epoch["held_out_loss"] for epoch in model.history_]
     best = model.history_[np.argmin(losses)]
@@ -95,7 +95,7 @@ def test_it_stops_early_and_keeps_the_best_weights():
 
 
 def test_divergence_is_caught():
-    with pytest.raises(firth.FirthError, match=r"diverged.*--rate from 1000"):
+    with pytest.raises(firth.FirthError, match=r"diverged.*rate= from 1000"):
         firth.CNNClassifier(**SMALL | {"rate": 1000}).fit(*labelled())
 
 
@@ -202,11 +202,11 @@ def test_given_vectors_stay_or_move_and_cover_unseen_words(topical, freeze):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"freeze": True}, "Give --vectors"),
+        ({"freeze": True}, "Give vectors="),
         ({"widths": "3;4"}, "as in 3,4,5"),
         ({"word_ngrams": 2, "char_ngrams": 3}, "not both"),
         ({"min_count": 10_000}, "Lower min_count="),
-        ({"vectors": firth.Vectors(["x"], [[1, 2]]), "dim": 5}, "Leave out --dim"),
+        ({"vectors": firth.Vectors(["x"], [[1, 2]]), "dim": 5}, "Leave out dim="),
         ({"vectors": firth.Vectors(["x"], [[1, 2]])}, "none of the texts' words"),
     ],
 )
@@ -290,9 +290,11 @@ def test_without_pytorch_the_rest_works_and_these_say_what_to_install(tmp_path):
 
 
 def test_a_larger_budget_tries_networks_and_keeps_one_only_if_it_helps(monkeypatch, tmp_path):
-    from firth.classify import auto, contenders
+    from firth.classify import auto, neural_candidates
 
-    monkeypatch.setattr(auto, "contenders", lambda _: [contenders.NeuralCandidate(Quick, 1e-6)])
+    monkeypatch.setattr(
+        auto, "neural_candidates", lambda _: [neural_candidates.NeuralCandidate(Quick, 1e-6)]
+    )
     monkeypatch.setattr(firth.AutoClassifier, "_folds", lambda self, task: 2)
 
     def shares(model):

@@ -166,7 +166,7 @@ def test_overload_is_refused_and_so_is_a_long_wait(classifier, monkeypatch):
 
 def test_a_fault_is_logged_without_the_text(classifier, monkeypatch, caplog):
     with threaded(classifier) as client:
-        monkeypatch.setattr(firth.Classifier, "_decide", lambda _, texts: {}[texts[0]])
+        monkeypatch.setattr(firth.Classifier, "_decide", lambda _, texts, **__: {}[texts[0]])
         assert client.post("/predict", json={"texts": [SECRET]}).status_code == 500
     assert "KeyError" in caplog.text
     assert SECRET not in caplog.text

@@ -47,7 +47,7 @@ def test_class_weights_keep_their_classes_in_cross_val_predict(names):
 
 
 def test_only_classifiers_are_tagged_as_classifiers():
-    jobs = catalog.CLASSIFIER, catalog.ANSWERING, catalog.ATTRIBUTION, catalog.VERIFICATION
+    jobs = "classifier", "question answering", "attribution", "verification"
     for entry in catalog.MODELS.values():
-        assert is_classifier(entry.load()()) == (entry.job in jobs), entry.class_name
+        assert is_classifier(entry.load()()) == (entry.job.name in jobs), entry.class_name
     assert cross_val_score(firth.Tagger(), *tagged(), cv=2, error_score="raise").min() > 0.9

@@ -135,9 +135,10 @@ class AutoClassifier(FeatureClassifier):
     def _learn(self, texts: list[str], task: Task) -> tuple[np.ndarray, Facts]:
         if self.encoder is None and len(texts) < _LITTLE_DATA + 20 * task.target.classes:
             progress.note(
-                "With so few rows, a pretrained encoder often gains several points. For English, "
-                f"add: {flag('encoder', _SUGGESTED_ENCODER)} (90 MB to download; needs the "
-                "pretrained extra)"
+                "With so few rows, a pretrained encoder often gains several points. Try `firth "
+                "train transformer`; "
+                f"or for English, add {flag('encoder', _SUGGESTED_ENCODER)} (90 MB to download). "
+                "Both need the pretrained extra."
             )
         self._deadline, self._texts = self._deadline_from_now(), texts
         try:

@@ -529,7 +529,7 @@ class Classifier(Model):
             "commonest": self._commonest,
             "held_out": self.held_out_,
             "facts": self._facts,
-            "abstention": self._abstention,
+            "abstention": list(map(float, self._abstention)),
             "familiarity": self._familiarity and self._familiarity.state(),
             "sketches": self._sketches,
         }

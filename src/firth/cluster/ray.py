@@ -91,7 +91,7 @@ class RayCluster:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 done = ray.data.from_arrow(blocks).map_batches(
                     partial(worker.do_jobs, parcel=parcel, setting=setting),
-                    batch_size=None,
+                    batch_size=1,  # Ray wants one named, for a GPU
                     batch_format="pyarrow",
                     num_cpus=setting.threads,
                     num_gpus=gpus,

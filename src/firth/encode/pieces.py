@@ -70,7 +70,13 @@ class Pieces:
     def tokenizer(self) -> "Tokenizer":
         from tokenizers import Tokenizer
 
-        return Tokenizer.from_str(self.definition)
+        try:
+            return Tokenizer.from_str(self.definition)
+        except Exception as error:  # it has no narrower kind
+            raise FirthError(
+                f"The model's tokenizer cannot be read: {quote(str(error), 200)}. Copy the model "
+                "again, or upgrade tokenizers."
+            ) from None
 
     @classmethod
     def of(cls, definition: str, longest: int, prompt: str, *, lowercase: bool = False) -> Self:
@@ -156,7 +162,7 @@ class Pieces:
     @classmethod
     def restore(cls, state: State) -> Self:
         definition = checked(state["definition"], np.uint8, None).tobytes().decode()
-        require(state["longest"] > 0, "it reads no tokens")
+        require(definition.endswith("}") and state["longest"] > 0, "it reads no tokens")
         return cls(definition, int(state["longest"]), str(state["prompt"]))
 
 

@@ -18,7 +18,7 @@ from firth.data.types import Source
 from firth.job.blocks import Block, TextTable, kept_epoch, paragraphs
 from firth.job.escaping import cell
 from firth.job.results import Batch, plain
-from firth.job.verbs import Explain, Job, Predict, Route, table_with
+from firth.job.verbs import Explain, Job, Predict, Route, Train, table_with
 from firth.qa.base import Answer, Answerer, narrowed
 
 _CHAT_HELP = "Tell facts, a line each. End a question with ?. An empty line starts a new story."
@@ -44,10 +44,11 @@ def _context_option() -> int | None:
     return option(None, text, least=0, served=False)
 
 
-class TrainAnswerer(TrainClassifier):
+class TrainAnswerer(Train):
     context: int | None = _context_option()
 
     reads = table_with()
+    held_out = staticmethod(TrainClassifier.held_out)
 
     def fit(self, model: type[Model], options: Facts, data: Dataset, **resuming: Any) -> Model:
         return super().fit(model, options, data, context=self.context, **resuming)

@@ -42,8 +42,7 @@ def read_judgements(data: Dataset, documents: Collection[str]) -> Gains:
     judged = {id for own in gains.values() for id, gain in own.items() if gain}
     if not (known := {id for id in judged if id in documents}):
         raise FirthError(
-            f"{data} has no relevant document that is in the "
-            f"index{(judged and ', such as ' + quote(min(judged))) or ''}. "
+            f"The index has none of the relevant documents in {data}: {listing(sorted(judged))}. "
             "Give a query and a document's id in each row."
         )
     if unknown := sorted(judged - known):
