@@ -104,14 +104,17 @@ def precision():
 def noise():
     rng, (texts, labels) = random.Random(0), read_split("banking77", "train")
     copies = [f"{text} #{rng.randrange(1000)}" for text in texts[:300] * 3]
-    chance = firth.AutoClassifier().fit(copies, rng.choices("ab", k=300) * 3).held_out_["accuracy"]
+    chance = firth.AutoClassifier().fit(copies, rng.choices("ab", k=300) * 3).held_out_
     planted = rng.sample(range(len(texts)), 200)
     for i in planted:
         labels[i] = rng.choice(sorted(set(labels) - {labels[i]}))
     firth.AutoClassifier().fit(texts, labels, suspects=WORK / "suspects.csv")
     top = firth.read_dataset(WORK / "suspects.csv", text="place").texts[:200]
-    header("Random labels, thrice", "Planted labels among the top 200")
-    row(f"{chance:.1%}", len({f"row {i + 1:,}" for i in planted} & {*top}))
+    header("Random labels, thrice", "Baseline", "Planted labels among the top 200")
+    row(
+        *(f"{chance[key]:.1%}" for key in ("accuracy", "baseline")),
+        len({f"row {i + 1:,}" for i in planted} & {*top}),
+    )
 
 
 def scale():

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from scipy.stats import binomtest
+from scipy.stats import binomtest, norm
 from servers import threaded
 from toys import TOPICS, labelled, write_table
 
@@ -37,7 +37,9 @@ def test_the_threshold_is_the_lowest_whose_wilson_bound_is_enough():
     sure = np.sort(rng.uniform(0.5, 1, 400))[::-1]
     right = rng.random(400) < sure
     bounds = [
-        binomtest(int(right[:n].sum()), n, alternative="greater").proportion_ci(method="wilson").low
+        binomtest(int(right[:n].sum()), n, alternative="greater")
+        .proportion_ci(norm.cdf(3), method="wilson")
+        .low
         for n in range(1, 401)
     ]
     assert threshold_for(0.85, sure, right) == sure[np.flatnonzero(np.array(bounds) >= 0.85)[-1]]

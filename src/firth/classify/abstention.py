@@ -8,7 +8,8 @@ from firth.core.errors import FirthError, counted, flag, warn
 from firth.core.options import option
 
 UNABLE = "This model cannot tell what is familiar. Train it again, with rows to hold out."
-_Z = 1.645  # one-sided 95%
+# Standard errors. The rows to come are a sample too, and this covers one of a third the size.
+_Z = 3.0
 
 
 def min_familiarity_option() -> float:

@@ -157,8 +157,10 @@ class Outcome:
     ) -> list[Facts]:
         """The rows on which the model most firmly disagrees with the label given."""
         wrong = self.truth != self.chosen
-        doubt = (np.abs(self.probabilities - self.truth) * wrong).sum(axis=1)
-        doubt /= np.maximum(wrong.sum(axis=1), 1)
+        # By how unlikely the label given is. A sure answer alone may just be a neighbouring class.
+        judged = wrong if self.labels.multilabel else wrong & self.truth
+        likelihoods = np.where(self.truth, self.probabilities, 1 - self.probabilities)
+        least = np.where(judged, likelihoods, 1).min(axis=1)
         confidences = self.confidence
         return [
             {
@@ -168,7 +170,7 @@ class Outcome:
                 "predicted": self.labels.named(self.chosen[i]),
                 "probability": float(confidences[i]),
             }
-            for i in np.argsort(-doubt, kind="stable")[:most]
+            for i in np.argsort(least, kind="stable")[:most]
             if wrong[i].any()
         ]
 

@@ -80,6 +80,8 @@ class FeatureClassifier(Classifier):
         blend, held_out = self._train(rows, task, self._features)
         most = max(_MOST_WEIGHT_BYTES, 2 * characters)
         self._blend = [(x, s.within(most) if isinstance(s, LinearScorer) else s) for x, s in blend]
+        if all(isinstance(scorer, LinearScorer) for _, scorer in blend) and not task.inputs.pair:
+            held_out = _as_if_new(held_out, rows, blend)
         return held_out, resolved
 
     def _score(self, texts: list[str]) -> Scored:
@@ -108,3 +110,18 @@ class FeatureClassifier(Classifier):
             for part in state["blend"]
         ]
         require(self._blend, "it has no weights")
+
+
+def _as_if_new(scores: np.ndarray, rows: Rows, blend: list[tuple[float, Any]]) -> np.ndarray:
+    """Held-out scores as sharp as those of new texts, or calibration would make those too sure.
+
+    A new text is scaled to length 1 over its known features alone. A held-out row was scaled over
+    all of its own, though a model that had not seen it knows none that only it has.
+    """
+    shared = rows.frequencies() > 1
+    known = np.concatenate([run.sums(run.values**2 * shared[run.columns]) for run in rows.runs()])
+    whole = np.concatenate([run.sums(run.values**2) for run in rows.runs()])
+    bias = sum(share * scorer.weights[-1].astype(float) for share, scorer in blend)
+    scores -= bias
+    scores *= np.sqrt((whole + 1e-9) / np.maximum(known + 1e-9, whole / 9))[:, None]
+    return scores + bias
