@@ -7,6 +7,7 @@ import warnings
 
 import numpy as np
 from harness import DATA, WORK, chosen, header, row
+from harness import firth as command
 from threadpoolctl import threadpool_limits
 
 import firth
@@ -73,15 +74,15 @@ def federalist():
 def british():
     """Opening lines can name the author, so the first 200 words of each book are dropped."""
     books = read_authored(Dataset([unpacked("british_fiction") / "british_fiction" / "corpus"]))
-    texts = [re.split(r"\s+", corpus.text, maxsplit=200)[-1] for corpus in books]
-    authors, whole, parts = [corpus.author for corpus in books], [], []
+    texts = [re.split(r"\s+", book.text, maxsplit=200)[-1] for book in books]
+    authors, whole, parts = [book.author for book in books], [], []
     for i, author in enumerate(authors):
         if authors.count(author) > 1:
             model = attribution(texts[:i] + texts[i + 1 :], authors[:i] + authors[i + 1 :])
             segments = [segment.text for segment in Words(texts[i]).cut(500)]
             whole.append(model.predict([texts[i]])[0] == author)
             parts.append(model.predict(segments) == author)
-    row("British fiction, one corpus left out", f"{sum(whole)} of {len(whole)}", "")
+    row("British fiction, one book left out", f"{sum(whole)} of {len(whole)}", "")
     by_book = np.mean([part.mean() for part in parts])
     row(
         "Its 500-word segments",
@@ -105,6 +106,24 @@ def pan12():
         row(f"PAN12 {name}", total, ", ".join("{} {} of {}".format(p, *right[p]) for p in problems))
 
 
+def thousand():
+    """Each author is a stretch of one book, so accuracy here says little."""
+    folder = unpacked("british_fiction") / "british_fiction" / "corpus"
+    words = [word for book in read_authored(Dataset([folder])) for word in book.text.split()]
+    starts = [5000 * author + 1000 * i for author in range(1000) for i in range(3)]
+    lines = (f"{' '.join(words[at : at + 500])}\ta{at // 5000}\n" for at in starts)
+    (WORK / "many.tsv").write_text("text\tauthor\n" + "".join(lines).replace('"', "'"))
+    done = command(
+        "train", "attribution", WORK / "many.tsv", "-o", WORK / "m", "--json", one_core=True
+    )
+    held, size = done.json()["held_out"]["accuracy"], done.json()["bytes"] / 1e6
+    row(
+        "1,000 authors",
+        f"{done.seconds:.0f} s, {done.peak_mb:,.0f} MB",
+        f"{held:.1%} held out; {size:.0f} MB",
+    )
+
+
 def pan14():
     def texts(problem):
         return {"".join(d.text.split()) for d in (*problem.known, problem.questioned)}
@@ -125,7 +144,7 @@ def pan14():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", firth.FirthWarning)
-    cases = {case.__name__: case for case in (c50, federalist, british, pan12, pan14)}
+    cases = {case.__name__: case for case in (c50, federalist, british, pan12, pan14, thousand)}
     header("Test", "Result", "Detail")
     with threadpool_limits(1):
         for name in chosen(cases):

@@ -1,7 +1,7 @@
 """The networks on PAN12 problem C's training texts, under a leaky split and an honest one.
 
-The leaky split deals each corpus's 500-word segments at random, so that a model has seen the rest
-of every corpus that it is tested on. The honest one keeps books, or for pairs authors, apart.
+The leaky split deals each book's 500-word segments at random, so that a model has seen the rest
+of every book that it is tested on. The honest one keeps books, or for pairs authors, apart.
 """
 
 import warnings
@@ -47,7 +47,7 @@ def main():
     at_random = np.random.default_rng(0).permutation(len(texts)) < len(texts) // 4
     header("Model", "View", "Leaky", "Its baseline", "Honest", "Its baseline")
     for method, view in (case.split(":") for case in chosen(CASES)):
-        leaky = texts, authors, np.arange(len(texts)), at_random  # each segment passes for a corpus
+        leaky = texts, authors, np.arange(len(texts)), at_random  # each segment passes for a book
         if method == "siamese":
             honest = texts, authors, books, np.isin(authors, sorted(set(authors))[-3:])
             row(f"`{method}`", view, *siamese(view, *leaky), *siamese(view, *honest))

@@ -127,14 +127,14 @@ def test_shorter_texts_get_less_confidence_and_a_higher_error_rate(model):
 
 
 def test_an_open_set_turns_strangers_away(model):
-    (own, authors), (others, _) = library("abcd", 3, first=50), library("efghijkl", 2)
+    (own, authors), (others, _) = library("abcd", 10, first=50), library("efghijkl", 5)
     chances = model.predict_proba(own + others, open=True)
     np.testing.assert_allclose(chances.sum(axis=1), 1)
-    assert chances.shape == (28, 5)
+    assert chances.shape == (80, 5)
     assert (model.predict(own, open=True) == authors).mean() >= 0.9
-    assert list(model.predict(others, open=True)).count(None) >= 13
+    assert list(model.predict(others, open=True)).count(None) >= 33
     assert None not in model.predict(others)
-    assert model.evaluate(own + others, authors + ["?"] * 16, open=True)["accuracy"] > 0.85
+    assert model.evaluate(own + others, authors + ["?"] * 40, open=True)["accuracy"] > 0.85
 
 
 def test_an_open_set_of_two_authors():

@@ -13,6 +13,8 @@ from .authorship.attribution_job import Attributed as Attributed
 from .authorship.attribution_job import attribute as attribute
 from .authorship.case import Case as Case
 from .authorship.siamese import Siamese as Siamese
+from .authorship.survey import Survey as Survey
+from .authorship.survey import survey as survey
 from .authorship.verification import Verification as Verification
 from .authorship.verification_job import Verified as Verified
 from .authorship.verification_job import verify as verify

@@ -13,7 +13,7 @@ from firth.core.options import options_of
 if TYPE_CHECKING:
     from firth.core.model import Component, Facts, Model
     from firth.core.modelfile import State
-    from firth.job.verbs import Job, Shortcut
+    from firth.job.verbs import Job, Shortcut, Study
     from firth.vectors.vectors import Vectors
 
 PathLike = str | os.PathLike[str]
@@ -73,6 +73,7 @@ SHORTCUTS = {
         "Say which of the known authors wrote a text.",
         ".authorship.attribution_job:Attribute",
     ),
+    "survey": ("Look at style across a corpus.", ".authorship.survey:Surveying"),
     "verify": ("Say whether a known author wrote a text.", ".authorship.verification_job:Verify"),
 }
 
@@ -289,7 +290,7 @@ def shared_verb(models: "Mapping[str, Component]", name: str) -> Any:
     return verb
 
 
-def shortcut(name: str) -> "type[Shortcut]":
+def shortcut(name: str) -> "type[Shortcut | Study]":
     return resolve(SHORTCUTS[name][1])
 
 

@@ -1,6 +1,7 @@
 """Which of the known authors wrote a text, and how sure that is."""
 
 import os
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -77,7 +78,12 @@ class Attribution(Attributor):
             outcome.report(report, self._titled(), figures, openings, [])
         return figures
 
-    def explain(self, text: object, *, open: bool | None = None) -> Case:
-        """The verdict on a text, or on the file at a `Path`, with all the evidence for it."""
+    def explain(
+        self, text: object, *, open: bool | None = None, contrast: Sequence[object] = ()
+    ) -> Case:
+        """The verdict on a text, or on the file at a `Path`, with all the evidence for it.
+
+        The features are those between the two likeliest authors, or the two in `contrast`.
+        """
         document = as_document(text, 0, "The text")
-        return attribution_cases(self, [document], *self._examine([document], open))[0]
+        return attribution_cases(self, [document], *self._examine([document], open), contrast)[0]

@@ -10,25 +10,60 @@ from firth.authorship.attributor import Attributor, Scores
 from firth.authorship.case import QUESTIONED, Case, chance
 from firth.authorship.concordance import Concordance
 from firth.authorship.documents import NONE, Doubts, words_of
+from firth.authorship.open_set import MEASURES
 from firth.authorship.segments import Words, spread
 from firth.authorship.views import Sample
 from firth.core import progress
+from firth.core.errors import FirthError, flag, listing
 from firth.core.model import Facts
 from firth.data.manuscripts import Document
 
+_Pulls = list[tuple[str, list[str], np.ndarray]]  # by view: its features, and their weights
+
+_COMMON = 300  # words; the rates of rarer ones say more of topic
 _AUTHORS_RATED, _AUTHORS_DRAWN, _LEAVES = 6, 10, 36
 _WORDS_OF_CONFIDENCE = {0.95: "very probably", 0.8: "probably"}
 
 
 def attribution_cases(
-    model: Attributor, documents: Sequence[Document], scored: Scores, doubts: Sequence[Doubts]
+    model: Attributor,
+    documents: Sequence[Document],
+    scored: Scores,
+    doubts: Sequence[Doubts],
+    contrast: Sequence[object] = (),
 ) -> list[Case]:
-    evidence, cases = _Evidence(model._as_trained(), scored), []
+    evidence, cases = _Evidence(model._as_trained(), scored, _authors(model, contrast)), []
     with progress.task("evidence", len(documents), "texts") as advance, progress.listening(None):
         for index, document in enumerate(documents):
             cases.append(evidence.case(index, document, doubts[index]))
             advance(1)
     return cases
+
+
+def _authors(model: Attributor, contrast: Sequence[object]) -> list[int]:
+    """Names are matched in any case, if they must be."""
+    names = [contrast] if isinstance(contrast, str) else list(map(str, contrast))
+    numbers = {name.casefold(): i for i, name in enumerate(model._names)}
+    numbers |= {name: i for i, name in enumerate(model._names)}
+    authors = [numbers.get(name, numbers.get(name.casefold(), -1)) for name in names]
+    if names and (-1 in authors or len(authors) != 2 or authors[0] == authors[1]):
+        raise FirthError(
+            f"{flag('contrast')} takes two of {listing(model._names, 20)}; got {listing(names)}."
+        )
+    return authors
+
+
+def is_none(model: Attributor, scored: Scores, index: int) -> bool:
+    return bool(
+        scored.evidence[index] and scored.probabilities[index].argmax() == len(model._names)
+    )
+
+
+def own_error_rate(model: Attributor, scored: Scores, index: int) -> float | None:
+    """That of the choice among the known authors; or for none of these, of that judgement."""
+    if (measured := model._measured_at(scored.words[index])) is None:
+        return None
+    return measured["open_error_rate" if is_none(model, scored, index) else "error_rate"]
 
 
 def verdict(model: Attributor, scored: Scores, index: int, doubts: Doubts) -> str:
@@ -37,8 +72,8 @@ def verdict(model: Attributor, scored: Scores, index: int, doubts: Doubts) -> st
         return "Nothing can be said: the text has no word that the known texts often use."
     names, probabilities = [*model._names, NONE], scored.probabilities[index]
     first, second = np.argsort(-probabilities, kind="stable")[:2]
-    measured = model._measured_at(scored.words[index])
-    ceiling = 0 if doubts or measured is None else 1 - measured["error_rate"] / 2
+    rate = own_error_rate(model, scored, index)
+    ceiling = 0 if doubts or rate is None else 1 - rate / 2
     sure = min(probabilities[first], ceiling)
     adverb = next((words for least, words in _WORDS_OF_CONFIDENCE.items() if sure >= least), None)
     if adverb is None:
@@ -59,7 +94,8 @@ def verdict(model: Attributor, scored: Scores, index: int, doubts: Doubts) -> st
 class _Evidence:
     """What several cases share is worked out once."""
 
-    def __init__(self, model: Attributor, scored: Scores) -> None:
+    def __init__(self, model: Attributor, scored: Scores, contrast: list[int]) -> None:
+        self.contrast = contrast
         self.model, self.scored, self.count = model, scored, len(model._labels.values)
         self.open = scored.probabilities.shape[1] > self.count
         self.names = [*model._names, NONE] if self.open else model._names
@@ -86,6 +122,14 @@ class _Evidence:
         rolling = model._score(
             [Words(stretch.text) for stretch in stretches], self.open
         ).probabilities
+        none = is_none(model, self.scored, index)
+        methods = self._measures(index) if none else self._methods(index, ranked[0], measured)
+        ranked = list(dict.fromkeys(self.contrast + ranked))
+        contrast = [self.names[author] for author in ranked[:2]]
+        if none and not self.contrast:
+            pulls, contrast = self._departures(sample), [NONE, "the known authors"]
+        else:
+            pulls = self._pulls(text, sample, ranked) if known else []
         return Case(
             name=document.name,
             words=len(text),
@@ -95,13 +139,16 @@ class _Evidence:
             probabilities=dict(zip(self.names, probabilities.tolist(), strict=True)),
             warnings=[*doubts.values(), *model._warnings],
             measured=measured,
-            methods=list(self._methods(index, ranked[0], measured)) if known else [],
-            features=self._features(text, sample, ranked) if known else [],
+            methods=list(methods) if known else [],
+            features=self._features(text, pulls, ranked) if known else [],
             rolling=case.rolled(stretches, self.names, rolling),
             tree=self._tree(document, sample, ranked[:_AUTHORS_DRAWN]) if known else None,
             **case.passages(text, model._overlap.matches(text.text), self.files),
             files=[case.file_record(document.name, QUESTIONED, document.sha256), *self.files],
             settings={"model": model.kind, **model._trained, "open": self.open},
+            evidence=bool(known),
+            none_of_these=none,
+            contrast=contrast if known else [],
         )
 
     def _methods(self, index: int, best: int, measured: Facts | None) -> Iterator[Facts]:
@@ -115,7 +162,27 @@ class _Evidence:
                 "error_rate": measured and measured["methods"][i],
             }
 
-    def _features(self, text: Words, sample: Sample, ranked: list[int]) -> list[Facts]:
+    def _measures(self, index: int) -> Iterator[Facts]:
+        """What the open set goes by, in the form of methods."""
+        shares = self.model._open_set.calibrator.shares.tolist()
+        for name, share, vote in zip(MEASURES, shares, self.scored.novelty[:, index], strict=True):
+            choice = NONE if vote > 0 else "a known author"
+            yield {
+                "name": name,
+                "share": share,
+                "choice": choice,
+                "agrees": bool(vote > 0),
+                "error_rate": None,
+            }
+
+    def _departures(self, sample: Sample) -> _Pulls:
+        """How far each frequent word's rate is from that of the author who is nearest in it."""
+        known = self.model._open_set.centroids["frequent"]
+        z = known.z_scores(sample.rates("frequent", len(known.mean)).to_dense().mean(axis=0))
+        gaps = np.abs(z - known.points).min(axis=0)[:_COMMON]
+        return [("frequent", self.model._views.names("frequent"), gaps)]
+
+    def _pulls(self, text: Words, sample: Sample, ranked: list[int]) -> _Pulls:
         """Pulls toward the first author from the second, beside a text halfway between them."""
         model, calibrator, pulls = self.model, self.model._calibrator, []
         for method, share, spreads in zip(
@@ -137,8 +204,11 @@ class _Evidence:
             first, second = known.points[ranked[:2]]
             weights = (known.z_scores(rates) - (first + second) / 2) * (first - second)
             pulls.append(("frequent", model._views.names("frequent"), weights))
+        return pulls
+
+    def _features(self, text: Words, pulls: _Pulls, ranked: list[int]) -> list[Facts]:
         sources = [(self.names[a], self._concordance(a)) for a in ranked[:_AUTHORS_RATED]]
-        questioned = QUESTIONED, Concordance([text.text], model._views.mask)
+        questioned = QUESTIONED, Concordance([text.text], self.model._views.mask)
         return case.deciding_features(pulls, [questioned, *sources])
 
     def _tree(self, document: Document, sample: Sample, authors: list[int]) -> Facts | None:

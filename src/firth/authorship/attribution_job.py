@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from firth.authorship.attribution import Attribution
-from firth.authorship.attribution_case import attribution_cases, verdict
+from firth.authorship.attribution_case import attribution_cases, own_error_rate, verdict
 from firth.authorship.case import Case
 from firth.authorship.documents import NONE, as_document, as_documents
 from firth.authorship.job import (
@@ -116,7 +116,7 @@ class PredictAuthor(_OfDocuments, PredictAuthors[Attribution, Attributed]):
                     probabilities=dict(zip(names, row, strict=False)),
                     top=top,
                     words=words,
-                    error_rate=measured["error_rate"] if measured else None,
+                    error_rate=own_error_rate(model, scored, i),
                     evidence=evidence,
                     warnings=list(doubts[i].values()),
                     measured=measured,
@@ -198,7 +198,9 @@ def _prose(name: str, result: Attributed) -> list[Block]:
     blocks: list[Block] = [f"{name} ({counted(result.words, 'word')})", result.verdict]
     if result.evidence:
         blocks.append(TextTable(None, [("", *row) for row in _ranking(result)], "<<>"))
-        blocks.append(measured_line(result.measured, NONE in result.probabilities))
+        blocks.append(
+            measured_line(result.measured, NONE in result.probabilities, result.label is None)
+        )
     return blocks
 
 
@@ -223,6 +225,13 @@ class EvaluateAttribution(Evaluate[Attribution]):
 class ExplainAuthor(_OfDocuments, ExplainCases[Attribution]):
     """Give the evidence for who wrote TEXT: a file, the text itself, or - for standard input."""
 
+    contrast: tuple[str, ...] = option(
+        (),
+        "Give the features between these two authors, not the likeliest.",
+        metavar="A B",
+        arity=2,
+    )
+
     def inputs(self, arguments: Dataset) -> list[Document]:
         words = list(map(str, arguments.paths))
         named = words == [files.STDIN] or any(map(os.path.exists, words))
@@ -231,7 +240,7 @@ class ExplainAuthor(_OfDocuments, ExplainCases[Attribution]):
         return [Document.of("The text", " ".join(words))]
 
     def cases(self, model: Attribution, inputs: Sequence[Document]) -> list[Case]:
-        return attribution_cases(model, inputs, *model._examine(inputs, self.open))
+        return attribution_cases(model, inputs, *model._examine(inputs, self.open), self.contrast)
 
 
 JOB = Job(TrainAttribution, PredictAuthor, EvaluateAttribution, ExplainAuthor, view=VIEW)

@@ -38,6 +38,9 @@ from firth.data.types import Source, Values
 
 _METHODS = {method.name: method for method in (Delta, CosineDelta, Linear)}
 _NEURAL = ("mlp", "cnn")
+# Documents at which the weights fitted on them count for half. They are fitted on single segments,
+# where topic helps the linear methods and Delta is at its noisiest; whole texts reverse that.
+_ENOUGH = 40
 _BATCH_WORDS = 500_000
 
 
@@ -46,6 +49,7 @@ class Scores(NamedTuple):
     votes: np.ndarray  # methods by texts by authors
     words: np.ndarray
     familiar: np.ndarray  # the share of frequent words in each text, over that in the known ones
+    novelty: np.ndarray  # the open set's measures by texts, in standard units
 
     @property
     def evidence(self) -> np.ndarray:
@@ -105,13 +109,17 @@ class Attributor(Model):
         self._views, sample = Views.fit(views, folds.rows, folds.trained, self.seed)
         scores = _centred([method.fit(sample, task, folds.works) for method in methods])
         bins = [folds.trials(runs, scores) for runs in folds.bins]
-        self._methods, self._calibrator = methods, Calibrator.fit(bins, folds.main)
+        del scores
+        priors, trust = [m.prior for m in methods], folds.documents / (folds.documents + _ENOUGH)
+        self._methods, self._calibrator = methods, Calibrator.fit(bins, folds.main, priors, trust)
         blends = [self._calibrator.blend(*trials.scored) for trials in bins]
         self._open_set, open_bins = OpenSet.fit(sample, folds, task, blends)
         self._documents = folds.documents
         self._usual = float(self._views.familiar(sample)[: folds.trained].mean())
         pairs = zip(bins, open_bins, strict=True)
         self._measured = [self._measure(*pair) for pair in pairs] if folds.documents else []
+        if folds.documents:
+            self._open_set = self._open_set.for_all_documents(open_bins, len(task.splits) - 1)
         if self.held_out_ and not self.held_out_["better_than_guessing"]:
             self._warnings.append(
                 "The known texts do not show that these authors can be told apart: on "
@@ -250,12 +258,15 @@ class Attributor(Model):
                     measures[:, batch] = self._open_set.measures(sample, runs, blend)
                 advance(int(words[batch].sum()))
         evidence = (familiar > 0)[:, None]
+        novelty = self._open_set.calibrator.votes(measures, words)[..., 0]
         probabilities = self._smoothed(self._calibrator.logits(scores, words) * evidence)
         if open:
             odds = self._open_set.calibrator.logits(measures, words) * evidence
             within, without = self._smoothed(np.hstack([0 * odds, odds])).T
             probabilities = np.column_stack([probabilities * within[:, None], without])
-        return Scores(probabilities, self._calibrator.votes(scores, words), words, familiar)
+        return Scores(
+            probabilities, self._calibrator.votes(scores, words), words, familiar, novelty
+        )
 
     def _sample(self, cuts: Sequence[list[Segment]]) -> tuple[Sample, Runs]:
         bounds = offsets_of(list(map(len, cuts)))
@@ -337,7 +348,8 @@ def _audit(labels: Labels, texts: list[Words], authors: np.ndarray, works: np.nd
 def _centred(scores: list[np.ndarray]) -> np.ndarray:
     """Methods by segments by authors. What a segment's scores have in common says nothing."""
     stack = np.array(scores, float)
-    return stack - stack.mean(axis=2, keepdims=True)
+    stack -= stack.mean(axis=2, keepdims=True)
+    return stack
 
 
 def _batches(words: np.ndarray) -> Iterator[np.ndarray]:

@@ -17,6 +17,7 @@ from firth.core.model import Facts
 from firth.core.modelfile import State, checked, require
 from firth.metrics.scores import wilson_interval
 
+_MOST_CELLS = 500_000  # trials by authors, to fit a few weights on
 _CAUTION = 10  # documents' worth of belief that the methods are equally good
 _TRIALS_A_DOCUMENT = 3  # further ones repeat the same topic, and add little
 
@@ -46,16 +47,18 @@ class Calibrator:
     slopes: np.ndarray  # of the log-odds, at each bin
 
     @classmethod
-    def fit(cls, bins: Sequence[Trials], main: int, *, equally: bool = False) -> Self:
-        """The methods are weighed at the `main` bin, unless they are to count `equally`."""
+    def fit(
+        cls, bins: Sequence[Trials], main: int, prior: Sequence[float] = (), trust: float = 1
+    ) -> Self:
+        """The methods are weighed at the `main` bin; and for the rest of `trust`, as in `prior`."""
         centres = np.array([np.average(t.scores, 1, t.weights) for t in bins], float)
         offsets = [t.scores - centre[:, None] for t, centre in zip(bins, centres, strict=True)]
         spreads = np.sqrt(np.average(offsets[main] ** 2, 1, bins[main].weights))
         spreads = np.where(spreads > 1e-6, spreads, 1)
         votes = [offset / spreads[:, None] for offset in offsets]
-        shares = (
-            np.full(len(spreads), 1 / len(spreads)) if equally else _shares(votes[main], bins[main])
-        )
+        shares = trust * _shares(votes[main], bins[main]) if trust else np.zeros(len(spreads))
+        if trust < 1:
+            shares += (1 - trust) * np.divide(prior, sum(prior))
         slopes = [
             _mixture([np.einsum("m,mta->ta", shares, vote)], trials, 1)[0]
             for vote, trials in zip(votes, bins, strict=True)
@@ -125,8 +128,11 @@ def _mixture(votes: Sequence[np.ndarray], trials: Trials, caution: float) -> np.
     weights = trials.weights * trials.trusted
     worth = min(trials.trusted.sum(), _TRIALS_A_DOCUMENT * trials.documents) / caution
     target = Classes.of(trials.truth, max(2, votes[0].shape[1]))
-    weights = weights * worth / weights.sum()
-    return fit_mixture(list(votes), target, weights, biased=False).shares
+    rows = np.flatnonzero(weights)[:: np.count_nonzero(weights) * target.classes // _MOST_CELLS + 1]
+    if len(weights) * target.classes <= _MOST_CELLS:
+        rows = np.arange(len(weights))
+    weights = weights[rows] * worth / weights[rows].sum()
+    return fit_mixture([vote[rows] for vote in votes], target[rows], weights, biased=False).shares
 
 
 def _shares(votes: np.ndarray, trials: Trials) -> np.ndarray:

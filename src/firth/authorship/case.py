@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,9 @@ class Case:
     settings: Facts
     likelihood_ratio: float | None = None
     calibration: str | None = None
+    evidence: bool = True  # False if nothing in the text is known, so that there is no verdict
+    none_of_these: bool = False  # then `methods` and `features` are the evidence for that
+    contrast: list[str] = field(default_factory=list)  # whom weights above and below 0 favour
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write it as one self-contained page."""
@@ -93,14 +97,18 @@ def deciding_features(
     for (kind, name), weight in sorted(totals.items(), key=lambda item: -abs(item[1])):
         hits = [(label, source, source.find(name, kind)) for label, source in sources]
         if any(len(places) for _, _, places in hits):
-            rates = [[label, 1000 * len(places) / source.words] for label, source, places in hits]
+            rates: list[Any] = [
+                [label, 1000 * len(places) / source.words] for label, source, places in hits
+            ]
             lines = [
                 {"source": label, **source.line(places[len(places) // 2], name, kind)}
                 for label, source, places in hits[:3]
                 if len(places)
             ]
             feature = {"feature": name, "kind": kind, "weight": weight}
-            features.append(feature | {"rates": rates, "lines": lines})
+            # Whether what counts is that the text has little or none of it.
+            scarce = rates[0][1] < np.mean([rate for _, rate in rates[1:3]])
+            features.append(feature | {"scarce": bool(scarce), "rates": rates, "lines": lines})
         if len(features) == _FEATURES:
             break
     return features

@@ -107,7 +107,8 @@ def _short_lengths(usual: float) -> list[int]:
 def _some_of_each(authors: np.ndarray, total: int) -> np.ndarray:
     """Indices of about `total` rows, shared evenly among the authors."""
     own = [np.flatnonzero(authors == author) for author in range(authors.max() + 1)]
-    return np.concatenate([rows[spread(len(rows), max(4, total // len(own)))] for rows in own])
+    rows = np.concatenate([rows[spread(len(rows), max(4, total // len(own)))] for rows in own])
+    return rows[spread(len(rows), total)]
 
 
 def _runs(works: np.ndarray, words: np.ndarray) -> Iterator[Runs]:

@@ -125,7 +125,9 @@ class ExplainCases(_Reporting[M], Explain[M, Case]):
         return cases
 
     def blocks(self, result: Case) -> list[Block]:
-        measured = measured_line(result.measured, result.settings.get("open", False))
+        measured = measured_line(
+            result.measured, result.settings.get("open", False), result.none_of_these
+        )
         opening = f"{result.name} ({counted(result.words, 'word')})"
         groups: list[list[Block]] = [[opening, result.verdict, measured]]
         if methods := [(m["name"], f"{m['share']:.0%}", m["choice"]) for m in result.methods]:
@@ -140,16 +142,25 @@ class ExplainCases(_Reporting[M], Explain[M, Case]):
                 )
                 for f in features
             ]
-            groups.append(["Uses in 1,000 words:", TextTable(header, uses, "<>>>>")])
+            title = "Uses in 1,000 words"
+            if result.contrast:
+                title += "; + favours {}, and - {}".format(*result.contrast)
+            groups.append([f"{title}:", TextTable(header, uses, "<>>>>")])
         if result.passages:
             shared = counted(result.shared_words, "word")
             groups.append([f"{shared} also in known texts, word for word."])
         return paragraphs(*groups)
 
 
-def measured_line(measured: Facts | None, open: bool = False) -> str:
+def measured_line(measured: Facts | None, open: bool = False, none: bool = False) -> str:
     if measured is None:
         return "No error rate could be measured."
+    if none:
+        return (
+            f"On known texts of about {measured['words']:,} words, whether the author was a known "
+            f"one was judged wrongly {percent(measured['open_error_rate'])} of the time (from "
+            f"{counted(measured['documents'], 'document')})."
+        )
     low, high = map(percent, measured["interval"])
     line = (
         f"On known texts of about {measured['words']:,} words, {percent(measured['error_rate'])} "

@@ -9,6 +9,7 @@ import numpy as np
 from firth.authorship.centroids import Centroids, Moments
 from firth.authorship.views import Sample, Views
 from firth.classify.calibration import per_class
+from firth.classify.ridge import fit_ridge
 from firth.classify.scorers import LinearScorer
 from firth.classify.solver import fit_margins
 from firth.classify.task import NEVER, Task
@@ -18,6 +19,7 @@ from firth.encode.rows import Rows
 from firth.vectors.search import unit
 
 _DENSE_ROWS = 2048
+_MANY_AUTHORS, _MOST_RIDGE_ROWS, _MOST_WEIGHT_BYTES = 100, 8000, 15_000_000
 
 
 class Method(ABC):
@@ -27,6 +29,11 @@ class Method(ABC):
     def __init__(self, view: str, authors: int) -> None:
         self.view, self.authors = view, authors
         self.options: Facts = {}  # for a classifier, if the method has one
+
+    @property
+    def prior(self) -> float:
+        """Its weight when there are too few documents to tell. Topic misleads the lowest."""
+        return {"delta": 3, "cosine-delta": 2}.get(self.name, 2 if self.view == "masked" else 1)
 
     def __str__(self) -> str:
         return f"{self.name} on {self.view}"
@@ -88,6 +95,10 @@ class Delta(Method):
         return np.abs(z - point) / -len(point)
 
     def _likeness(self, z: np.ndarray) -> np.ndarray:
+        if self.authors > _MANY_AUTHORS:  # then worth the time that SciPy takes to import
+            from scipy.spatial.distance import cdist
+
+            return cdist(z, self.centroids.points, "cityblock") / -z.shape[1]
         return np.stack([self._terms(z, point).sum(axis=1) for point in self.centroids.points], 1)
 
     def state(self) -> State:
@@ -111,7 +122,7 @@ class CosineDelta(Delta):
 
 
 class Linear(Method):
-    """A linear support vector machine on tf-idf."""
+    """A linear support vector machine on tf-idf; or among very many authors, ridge regression."""
 
     name, usual_views = "linear", ("words", "word-ngrams", "char-ngrams", "masked")
 
@@ -126,8 +137,11 @@ class Linear(Method):
         frequencies = np.bincount(trained.columns, minlength=counts.width)
         idf = 1 + np.log((1 + len(trained)) / (1 + frequencies))
         self.idf = (idf * (recurs > 0)).astype(np.float32)
-        fitted = fit_margins(self._rows(sample), task, "squared-hinge", 1.0)
-        self.scorer = LinearScorer.of(fitted.weights)
+        if self.authors > _MANY_AUTHORS and len(trained) <= _MOST_RIDGE_ROWS:
+            fitted = fit_ridge(self._rows(sample), task)
+        else:
+            fitted = fit_margins(self._rows(sample), task, "squared-hinge", 1.0)
+        self.scorer = LinearScorer.of(fitted.weights).within(_MOST_WEIGHT_BYTES)
         return per_class(fitted.held_out, self.authors)
 
     def scores(self, sample: Sample) -> np.ndarray:

@@ -6,7 +6,7 @@ they are; and the best author's lead in the blend of methods. They are calibrate
 held-out trial twice, the second time with its author taken away.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Self
 
@@ -22,7 +22,9 @@ from firth.core.modelfile import State
 from firth.vectors.search import unit
 
 FEATURES = {"frequent": 1000, "masked": 3000}
+MEASURES = "nearest author in frequent words", "distance in masked text", "lead of the best author"
 _FLOOR = 1.0
+_MANY_AUTHORS = 50  # of whom one makes no difference to what is usual
 _MOST_TRIALS = 300
 
 
@@ -49,6 +51,11 @@ class OpenSet:
                 moments = Moments.of(rows, task.target.matrix, task.weights * task.trains(fold))
                 held = fold_of == fold
                 novelty[0, held] = _novelty(view, moments, rates[held], words[held], pair)
+                if task.target.classes > _MANY_AUTHORS:
+                    novelty[1, held] = _novelty(
+                        view, moments, rates[held], words[held], pair, authors[held]
+                    )
+                    continue
                 for author in np.unique(authors[held]):
                     own, others = held & (authors == author), moments.without(author)
                     novelty[1, own] = _novelty(view, others, rates[own], words[own], pair)
@@ -62,7 +69,17 @@ class OpenSet:
         cuts = np.cumsum([len(runs.starts) for runs in bins])[:-1]
         parts = np.split(np.array(measures), cuts, axis=2)
         trials = [_trials(*both, folds, sample) for both in zip(parts, bins, strict=True)]
-        return cls(centroids, Calibrator.fit(trials, folds.main, equally=True)), trials
+        return cls(centroids, Calibrator.fit(trials, folds.main, [1] * len(MEASURES), 0)), trials
+
+    def for_all_documents(self, bins: list[Trials], folds: int) -> Self:
+        """With the threshold moved toward the known authors' texts.
+
+        The trials met authors who lacked a fold of their documents. With all, an author's own
+        texts come nearer and strangers' do not, so the middle would let half the strangers in.
+        """
+        own = [np.average(t.scores, 1, t.weights * (t.truth == 0)) for t in bins]
+        centres = self.calibrator.centres + (own - self.calibrator.centres) / folds
+        return replace(self, calibrator=replace(self.calibrator, centres=centres))
 
     def measures(self, sample: Sample, texts: Runs, blend: np.ndarray) -> np.ndarray:
         """As `Calibrator` takes them, for texts that are runs of a sample's segments."""
@@ -86,7 +103,12 @@ class OpenSet:
 
 
 def _novelty(
-    view: str, known: Centroids | Moments, rates: np.ndarray, words: np.ndarray, pair: bool
+    view: str,
+    known: Centroids | Moments,
+    rates: np.ndarray,
+    words: np.ndarray,
+    pair: bool,
+    absent: np.ndarray | None = None,
 ) -> np.ndarray:
     """A view's measure of each text. For a `pair` of authors there is only the distance.
 
@@ -96,6 +118,8 @@ def _novelty(
     known = Centroids.of(known, _FLOOR, within=pair) if isinstance(known, Moments) else known
     z = known.z_scores(rates)
     cosines = np.einsum("tf,af->ta", unit(z), unit(known.points))
+    if absent is not None:  # an author for each text
+        cosines[np.arange(len(cosines)), absent] = -1
     if view == "frequent" and not pair:
         return -cosines.max(axis=1)
     nearest = known.points[cosines.argmax(axis=1)]

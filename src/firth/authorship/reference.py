@@ -39,6 +39,10 @@ class Frame(NamedTuple):
     def centre(self, profiles: np.ndarray) -> np.ndarray:
         return self._unit(self.place(profiles).mean(axis=0))
 
+    def distances(self, points: np.ndarray) -> list[float]:
+        """How alike two points are in each view, beside the cohort."""
+        return list(map(z_score, *(np.split(x, self.cuts, 1) for x in (points, self.cohort))))
+
     def _unit(self, points: np.ndarray) -> np.ndarray:
         """With length 1 in each view."""
         return np.concatenate([unit(part) for part in np.split(points, self.cuts, -1)], -1)
@@ -167,3 +171,11 @@ def _means(sample: Sample, sizes: list[int], power: float) -> np.ndarray:
         rates = sample.rates(view, most)
         parts.append(pooled(replace(rates, values=rates.values**power), bounds[:-1], bounds[1:]))
     return np.hstack(parts)
+
+
+def z_score(points: np.ndarray, others: np.ndarray) -> float:
+    """The cosine of two points, in standard deviations of each one's cosines with the others."""
+    usual = np.einsum("pf,of->po", points, others)
+    # A few others, all alike, would make any cosine look extraordinary.
+    deviations = np.sqrt(usual.var(axis=1) + 0.01 / len(others))
+    return float(((np.einsum("f,f->", *points) - usual.mean(axis=1)) / deviations).mean())

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -10,18 +11,20 @@ from firth import nn
 from firth.authorship.folds import Runs
 from firth.authorship.networks import UNITS
 from firth.authorship.pairs import Pair, TrialSet
+from firth.authorship.reference import FEATURES, z_score
 from firth.authorship.segments import Words
 from firth.authorship.verifier import Verifier
 from firth.authorship.views import CASED, chosen
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError
 from firth.core.model import Facts
-from firth.core.modelfile import State, require
+from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.strings import offsets_of
 from firth.nn.model import NeuralModel
 from firth.text.sequences import Sequences
 from firth.text.units import Units
+from firth.vectors.search import unit
 
 _HELD_OUT = 0.3
 _SEGMENTS_A_DOCUMENT = 100
@@ -29,7 +32,7 @@ _MOST_UNITS = 5000  # rarer ones are mostly topic
 
 
 class Siamese(Verifier, NeuralModel):
-    """A shared CNN or LSTM over one view or several, compared by exp(-Manhattan distance)."""
+    """A shared CNN or LSTM, whose likeness of two texts is weighed beside Cosine Delta's."""
 
     kind = "siamese"
 
@@ -44,12 +47,15 @@ class Siamese(Verifier, NeuralModel):
     batch_size: int = option(32, "Segments on each side in a training step.", least=2)
     dropout: float = option(0.1, "Share of features dropped in training.", least=0, most=0.9)
 
+    _cohort = cast(np.ndarray | None, None)  # the vector of each document in the reference
+
     def describe(self) -> Facts:
         return super().describe() | self._network_facts()
 
     @property
     def _method_names(self) -> list[str]:
-        return [f"siamese {self.network}"]
+        distances = [] if self._cohort is None else [f"distance on {view}" for view in FEATURES]
+        return [f"siamese {self.network}", *distances]
 
     @property
     def _view_names(self) -> list[str]:
@@ -96,20 +102,39 @@ class Siamese(Verifier, NeuralModel):
         model = self._with(**resolved)
         with model._training() as network:
             self._keep(network, model._train(network, objective, Checkpoint(), ()))
+        self._cohort = self._vectors(corpus.originals()[1], _SEGMENTS_A_DOCUMENT)
         return tested, resolved
 
     def _scores(self, pairs: Sequence[Pair]) -> np.ndarray:
-        """The logarithm of the likeness of the two sides' mean vectors."""
+        """The network's likeness of the two sides, and Cosine Delta's, beside other authors'."""
+        texts = {id(text): text for pair in pairs for text in (*pair.known, pair.questioned)}
+        means = dict(zip(texts, self._vectors(list(texts.values())), strict=True))
+        sides = np.array(
+            [[np.mean([means[id(t)] for t in p.known], 0), means[id(p.questioned)]] for p in pairs]
+        )
+        if self._cohort is None:  # a model of the first release
+            return -np.abs(sides[:, 0] - sides[:, 1]).sum(axis=1)[None]
+        reference, scores = self._reference, []
+        frame_of = lru_cache(8)(lambda kept: reference.frame(np.frombuffer(kept, bool)))
+        for pair, vectors, (known, questioned) in zip(
+            pairs, sides, reference.profiles_of(pairs), strict=True
+        ):
+            frame = frame_of(reference.apart_from(pair.prints).tobytes())
+            others = self._cohort[frame.members]
+            own = z_score(*(unit(x - others.mean(axis=0)) for x in (vectors, others)))
+            points = np.array([frame.centre(known), frame.centre(questioned[None])])
+            scores.append([own, *frame.distances(points)])
+        return np.array(scores).T
+
+    def _vectors(self, texts: Sequence[Words], most: int | None = None) -> np.ndarray:
+        """The mean of each one's segments."""
         from firth.authorship import pairing
 
-        texts = {id(text): text for pair in pairs for text in (*pair.known, pair.questioned)}
-        segments, owners = self._segments(list(texts.values()))
+        segments, owners = self._segments(texts, most)
         with self._scoring() as network:
             vectors = pairing.encoded(network, self._read(segments))
         bounds = offsets_of(np.bincount(owners))
-        means = dict(zip(texts, Runs(bounds[:-1], bounds[1:]).means(vectors), strict=True))
-        known = np.array([np.mean([means[id(text)] for text in pair.known], 0) for pair in pairs])
-        return -np.abs(known - [means[id(pair.questioned)] for pair in pairs]).sum(axis=1)[None]
+        return Runs(bounds[:-1], bounds[1:]).means(vectors)
 
     def _segments(
         self, texts: Sequence[Words], most: int | None = None
@@ -138,10 +163,14 @@ class Siamese(Verifier, NeuralModel):
 
     def _state(self) -> State:
         units = [units.state() for units in self._units]
-        return super()._state() | {"units": units} | self._network_state()
+        return super()._state() | {"units": units, "cohort": self._cohort} | self._network_state()
 
     def _restore(self, state: State) -> None:
+        self._cohort = state.get("cohort")
         super()._restore(state)
+        if self._cohort is not None:
+            width = self.hidden * len(self._view_names)
+            checked(self._cohort, np.float64, len(self._reference.prints), width)
         self._units = list(map(Units.restore, state["units"]))
         require(len(self._units) == len(self._view_names), "its units are not those of its views")
         self._restore_network(state)
@@ -155,8 +184,8 @@ def _split(corpus: TrialSet, seed: int) -> tuple[TrialSet, TrialSet]:
             "two. Add some, or train verification instead."
         )
     random, works = np.random.default_rng(seed), corpus.works_by_author()
-    if len(able := np.flatnonzero(works >= 2)) >= 6:
-        count = max(3, round(_HELD_OUT * len(able)))
+    if len(able := np.flatnonzero(works >= 2)) >= 4:
+        count = max(min(3, len(able) // 2), round(_HELD_OUT * len(able)))
         held = np.isin(corpus.authors, random.permutation(able)[:count])
     elif len(able := np.flatnonzero(works >= 4)) >= 2:
         own = [random.permutation(np.unique(corpus.works[corpus.authors == a])) for a in able]

@@ -62,8 +62,7 @@ class Verification(Verifier):
         points = np.array([frame.centre(left), frame.centre(right)])
         scores: list[float] = []
         if self.method != "impostors":
-            views = (np.split(matrix, frame.cuts, 1) for matrix in (points, frame.cohort))
-            scores += map(_z_score, *views)
+            scores += frame.distances(points)
         if self.method != "distance":
             scores.append(
                 sum(self._wins(a, b, frame.cohort) for a, b in (points, points[::-1])) / 2
@@ -86,11 +85,3 @@ class Verification(Verifier):
         halves = checked(state["halves"], np.uint8, sum(self._reference.widths), -(-_ROUNDS // 8))
         self._halves = np.unpackbits(halves, 1, _ROUNDS).astype(np.float32)
         self._lots = checked(state["lots"], np.float32, _NEAREST, _ROUNDS)
-
-
-def _z_score(points: np.ndarray, others: np.ndarray) -> float:
-    """The cosine of two points, in standard deviations of each one's cosines with the others."""
-    usual = np.einsum("pf,of->po", points, others)
-    # A few others, all alike, would make any cosine look extraordinary.
-    deviations = np.sqrt(usual.var(axis=1) + 0.01 / len(others))
-    return float(((np.einsum("f,f->", *points) - usual.mean(axis=1)) / deviations).mean())

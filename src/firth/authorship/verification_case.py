@@ -101,6 +101,8 @@ def _case(
         settings={"model": model.kind, **model._trained},
         likelihood_ratio=ratio,
         calibration=model._basis,
+        evidence=bool(words),
+        contrast=[SAME, DIFFERENT] if words else [],
         **(_likeness(model, problem, pair) if words else {"features": [], "tree": None}),
         **_plain_facts(problem, pair, others),
     )

@@ -18,7 +18,7 @@ from firth.core.errors import FirthError, counted, flag, warn
 from firth.core.model import Facts
 from firth.core.modelfile import State
 from firth.core.options import option
-from firth.core.output import replacing
+from firth.core.output import make_folder, replacing
 from firth.core.strings import Strings
 from firth.data.layout import BETWEEN_COLUMNS
 from firth.encode.bert import Bert
@@ -172,9 +172,4 @@ def _make_folder(folder: Path) -> None:
         folder / "config.json"
     ).read_bytes():
         raise FirthError(f"{folder} already has a config.json. Name a new folder.")
-    try:
-        folder.mkdir(exist_ok=True)
-    except OSError as error:
-        raise FirthError(
-            f"Cannot make the folder {folder}: {error.strerror}. Name another."
-        ) from None
+    make_folder(folder)

@@ -15,8 +15,8 @@ from firth.core.errors import counted
 from firth.core.options import options_of
 from firth.data.files import STDIN
 from firth.job.blocks import paragraphs
-from firth.job.results import Batch, columns_of
-from firth.job.verbs import Compare, Evaluate, Explain, Predict, Shortcut
+from firth.job.results import Batch, columns_of, plain
+from firth.job.verbs import Compare, Evaluate, Explain, Predict, Shortcut, Study
 
 _OTHER_JOBS = "Each kind of model has flags of its own: give FILE along with --help."
 
@@ -30,6 +30,8 @@ def verb_command(name: str, arguments: Sequence[str]) -> click.Command:
 
 def shortcut_command(name: str) -> click.Command:
     verb = catalog.shortcut(name)
+    if issubclass(verb, Study):
+        return command(name, partial(_study, verb), verb, help=verb.__doc__)
     own = {key: flag_of(declared) for key, declared in options_of(verb).items()}
     for key in verb.model_options:
         own[key] = flag_of(options_of(verb.trains)[key], negatable=True)
@@ -97,3 +99,9 @@ def _shortcut(kind: type[Shortcut], call: Call, *arguments: str | tuple[str, ...
         _put(call, verb, [batch])
     else:
         show_blocks(verb.blocks(batch))
+
+
+def _study(kind: type[Study], call: Call, paths: tuple[str, ...]) -> None:
+    verb = call.take(kind)
+    result = verb.run(call.dataset(*paths), interactive=not call.shared.json)
+    call.show(plain(result), *verb.blocks(result))

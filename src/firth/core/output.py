@@ -51,3 +51,12 @@ def replacing(path: str | os.PathLike[str], *, durable: bool = True) -> Iterator
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(exist_ok=True)
+    except OSError as error:
+        raise FirthError(
+            f"Cannot make the folder {folder}: {error.strerror}. Name another."
+        ) from None

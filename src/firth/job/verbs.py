@@ -315,6 +315,17 @@ class Shortcut(Predict[M, Result]):
     def blocks(self, batch: Batch[Result]) -> list[Block]: ...
 
 
+class Study(Verb):
+    """A command that looks at data, and has no model."""
+
+    @abstractmethod
+    def run(self, data: Dataset, *, interactive: bool) -> Any:
+        """It writes its own outputs. `interactive` says that someone will read `blocks`."""
+
+    @abstractmethod
+    def blocks(self, result: Any) -> list[Block]: ...
+
+
 @dataclass(frozen=True)
 class Job:
     """A kind of work. The catalog gives each model its job, and the front ends ask that."""

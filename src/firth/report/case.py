@@ -9,6 +9,7 @@ from typing import Any
 from firth import __version__
 from firth.core.model import Facts
 from firth.report.pages import write_page
+from firth.report.trees import draw_tree
 
 _COLOURS = 6  # in the template; the authors after those share a grey
 _TREE_WIDTH, _LINE = 380, 19
@@ -73,19 +74,9 @@ def _tree(tree: Facts | None) -> Facts | None:
     if tree is None:
         return None
     leaves, joins = tree["leaves"], tree["joins"]
-    orders = [[i] for i in range(len(leaves))]
-    for a, b, _ in joins:
-        orders.append(orders[a] + orders[b])
-    places = [(_TREE_WIDTH, (orders[-1].index(i) + 0.5) * _LINE) for i in range(len(leaves))]
-    points: list[tuple[float, float]] = list(places)
-    strokes = []
-    for a, b, height in joins:
-        x = _TREE_WIDTH - (_TREE_WIDTH - 2) * height / (joins[-1][2] or 1)
-        (ax, ay), (bx, by) = points[a], points[b]
-        strokes.append(f"M{ax:.1f} {ay:.1f}H{x:.1f}V{by:.1f}H{bx:.1f}")
-        points.append((x, (ay + by) / 2))
+    drawn = draw_tree(len(leaves), [([a, b], height) for a, b, height in joins], _TREE_WIDTH, _LINE)
     labels = [
         leaf | {"x": x + 6, "y": y, "short": PurePath(leaf["name"]).name[-50:]}
-        for leaf, (x, y) in zip(leaves, places, strict=True)
+        for leaf, (x, y) in zip(leaves, drawn.points, strict=False)
     ]
-    return {"path": "".join(strokes), "leaves": labels, "height": _LINE * len(leaves)}
+    return {"path": drawn.path, "leaves": labels, "height": _LINE * len(leaves)}

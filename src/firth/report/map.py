@@ -34,7 +34,7 @@ def write_map(
     places = _layout(matrix, seed)
     if suffix == ".svg":
         pixels = _MARGIN + places * [_WIDTH - 3 * _MARGIN, _HEIGHT - 2 * _MARGIN]
-        points = zip(keys, pixels.tolist(), _room_for_labels(keys, pixels), strict=True)
+        points = zip(keys, pixels.tolist(), room_for_labels(keys, pixels), strict=True)
         write_page(path, "map.svg", title=title, points=points, width=_WIDTH, height=_HEIGHT)
         return
     near = [
@@ -68,7 +68,7 @@ def _layout(matrix: np.ndarray, seed: int) -> np.ndarray:
     return places / np.maximum(places.max(axis=0), 1e-9)
 
 
-def _room_for_labels(keys: Sequence[str], pixels: np.ndarray) -> list[bool]:
+def room_for_labels(keys: Sequence[str], pixels: np.ndarray) -> list[bool]:
     """Commonest first, a key is labelled unless it would cover an earlier label."""
     (x, y), labelled = pixels.T, np.zeros(len(keys), bool)
     ends = x + 6 + _LETTER * np.array([len(key) for key in keys])

@@ -18,7 +18,7 @@ const signed = (weight) => (weight < 0 ? "" : "+") + weight.toFixed(2);
 function bars(title, rows, format, full = Math.max(...rows.map(([, value]) => Math.abs(value)))) {
   const lines = rows.map(([name, value]) => {
     const bar = element("span", { className: value < 0 ? "bar against" : "bar" });
-    bar.style.width = `${(160 * Math.abs(value)) / (full || 1)}px`;
+    bar.style.width = `calc(min(160px, 20vw) * ${Math.abs(value) / (full || 1)})`;
     const figure = element("td", { className: "number" }, format(value));
     const label = element("td", { className: "text" }, String(name));
     return element("tr", {}, label, figure, element("td", {}, bar));
@@ -77,6 +77,7 @@ form.addEventListener("submit", async (event) => {
   // `view` is the job's own. Several boxes make one input.
   const texts = Array.from(form.querySelectorAll("textarea"), (box) => box.value);
   const parts = await view(ask, texts.length > 1 ? texts : texts[0]).catch((error) => [warning(error.message)]);
+  for (const part of parts) warnings.delete(part.textContent); // a view may have shown it
   if (turn === latest) show(false, ...[...warnings].map(warning), ...parts);
 });
 
