@@ -41,14 +41,18 @@ def large():
         row(task, *shares, found["restarts"], f"{found['seconds']:.0f}")
 
 
-def small():
-    header("Task", "Error", "Restarts")
+def reduction():
+    small(firth.QueryReduction)
+
+
+def small(cls=firth.MemoryNetwork):
+    header("Task", "Error", "Restarts", "Seconds")
     errors = []
     for task in range(1, 21):
-        found = scored(*babi(task, "1k"))
+        found = scored(*babi(task, "1k"), cls)
         errors.append(100 - 100 * found["accuracy"])
-        row(task, f"{errors[-1]:.1f}", found["restarts"])
-    row("Mean", f"{statistics.mean(errors):.1f}", "")
+        row(task, f"{errors[-1]:.1f}", found["restarts"], f"{found['seconds']:.0f}")
+    row("Mean", f"{statistics.mean(errors):.1f}", "", "")
 
 
 def hops():
@@ -139,5 +143,5 @@ def stories():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", firth.FirthWarning)
-    for case in chosen(["large", "small", "hops", "distraction", "stories"]):
+    for case in chosen(["reduction", "large", "small", "hops", "distraction", "stories"]):
         globals()[case]()

@@ -1,4 +1,4 @@
-"""Word vectors on wikinews16m with no options: on one machine, and in shards on two Ray nodes."""
+"""Word vectors on wikinews16m with no options, in shards on two Ray nodes."""
 
 import os
 import re
@@ -12,14 +12,14 @@ import firth as library
 if __name__ == "__main__":
     os.environ.update(ENVIRONMENT)
     scores = "Analogy", "WordSim", "SimLex", "MEN"
-    costs = "Merges", "Training, s", "MB sent", "MB received", "Merging, s"
+    costs = "Merges", "Training, s", "Merging, s", "MB a shard sent", "kB through the driver"
     header("Model", "Shards", *scores, "Seconds", *costs)
     with two_nodes() as address:
-        for name in chosen(["skipgram", "cbow", "subword"]):
-            for shards in (None, 2, 8):
-                flags = ["--cluster", address, "--shards", shards] if shards else []
-                done = firth("train", name, corpus(), "-o", WORK / "model", *flags)
-                line = re.search(r"[\d,]+ merges.*", done.errors)
-                merges, _, *each = re.findall(r"\d[\d,.]*", line[0]) if shards else [""] * 6
-                found = firth_scores(library.read_vectors(WORK / "model"))
-                row(name, shards or "no cluster", *found, f"{done.seconds:.0f}", merges, *each)
+        for case in chosen(["skipgram:2", "skipgram:4", "skipgram:8", "cbow:8", "subword:8"]):
+            name, shards = case.split(":")
+            flags = "--cluster", address, "--shards", shards
+            done = firth("train", name, corpus(), "-o", WORK / "model", *flags)
+            line = re.search(r"[\d,]+ merges.*", done.errors)[0]
+            merges, _, *each = re.findall(r"\d[\d,.]*", line)
+            found = firth_scores(library.read_vectors(WORK / "model"))
+            row(name, shards, *found, f"{done.seconds:.0f}", merges, *each)

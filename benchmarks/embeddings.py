@@ -53,14 +53,15 @@ def main():
         row(name, peer, f"{seconds:.1f}", "", *(f"{x:.3f}" for x in figures), memory)
 
         model = WORK / "model.firth"
-        firth(
-            "train", *arguments, DATA / "wordsim" / "lee" / "lee_background.cor", "-o", model
-        )  # compile
+        small = DATA / "wordsim" / "lee" / "lee_background.cor"
         # firth's own rate is higher than gensim's, so gensim's is tried as well.
-        rates = {"firth": []} | (
-            {"firth, rate 0.025": ["--rate", 0.025]} if peer == "gensim" else {}
-        )
+        rates = {"firth": []}
+        if peer == "gensim":
+            rates["firth, rate 0.025"] = ["--rate", 0.025]
+        if name in ("skipgram", "cbow", "subword"):
+            rates["firth, deterministic"] = ["--deterministic"]
         for label, rate in rates.items():
+            firth("train", *arguments, *rate, small, "-o", model)  # compile
             ours = firth("train", *arguments, *COMMON, *rate, corpus(), "-o", model)
             vectors = library.read_vectors(model)
             times = f"{ours.seconds:.1f}", f"{seconds / ours.seconds:.1f}x"

@@ -1,18 +1,23 @@
 """Reading and opening files, growth with the corpus, and the kernel's efficiency."""
 
+import os
 import shutil
+import time
 from functools import partial
+from unittest import mock
 
 import numba
 import numpy as np
-from harness import WORK, chosen, corpus, firth, program
+from harness import HERE, WORK, chosen, corpus, firth, program
+from llvmlite import binding, ir
 from programs import timed
 
 import firth as library
 from firth import kernels
 from firth.core.aligned import padded, padded_copy
 from firth.embed.engine import OutputLayer, WindowTrainer, keep_chances
-from firth.kernels.simd import fma, load, row_of, total
+from firth.kernels.simd import row_of
+from firth.kernels.tiles import Code, product
 
 
 def files():
@@ -47,35 +52,69 @@ def growth():
     print(f"Resident memory without mapped files: {once.own_mb:.0f} MB to {ten.own_mb:.0f} MB")
 
 
+@product
+def chains(code: Code, row: int, turns: int) -> None:
+    """Twelve independent ones, at the full width, which keep both arithmetic units busy."""
+    value, sums = code.splat(code.item(row, 0, ir.FloatType())), code.sums(12)
+    for i, variable in enumerate(sums):  # apart, so that the compiler cannot fold them into one
+        code.builder.store(code.splat(code.item(row, i, ir.FloatType())), variable)
+    with code.range(turns.type(0), turns):
+        for variable in sums:
+            code.accumulate(variable, value, value)
+    code.store(row, code.totals(sums[:6]))
+    code.add_to(row, code.totals(sums[6:]))
+
+
 @numba.njit
 def multiply_adds(x, turns):
-    """Ten independent chains, which is enough to keep both arithmetic units busy."""
-    row = row_of(x, 0)
-    a, b, c, d, e = load(row, 0), load(row, 8), load(row, 16), load(row, 24), load(row, 32)
-    f, g, h, i, j = load(row, 40), load(row, 48), load(row, 56), load(row, 64), load(row, 72)
-    k = load(row, 80)
-    for _ in range(turns):
-        a, b, c, d, e = fma(k, k, a), fma(k, k, b), fma(k, k, c), fma(k, k, d), fma(k, k, e)
-        f, g, h, i, j = fma(k, k, f), fma(k, k, g), fma(k, k, h), fma(k, k, i), fma(k, k, j)
-    return total(a + b + c + d + e + f + g + h + i + j)
+    chains(row_of(x, 0), turns)
+
+
+def skipgram(trainer):
+    return partial(kernels.rowsgd.skipgram, trainer.inputs, trainer.window)
+
+
+def sample_and_train(trainer, ids):
+    steps = trainer.sample(ids, np.array([0, len(ids)]), 0, len(ids), np.uint64(1))
+    trainer.train(steps, np.full(2, 0.025), 127)
+
+
+def start_up():
+    """A first run with no compiled kernels, less a second that has them."""
+    examples = HERE.parent / "examples"
+    cases = {"skipgram": "corpus.txt", "classifier": "tickets.csv", "tagger": "entities.conll"}
+    for model, data in cases.items():
+        with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(WORK / model)):
+            cold, warm = (
+                firth("train", model, examples / data, "-o", WORK / "m") for _ in range(2)
+            )
+        print(f"Compiling for {model}: {cold.seconds - warm.seconds:.1f} s")
+
+
+def serial():
+    """What only one thread does: the main thread's processor time, beside the whole process's."""
+    library.SkipGram(epochs=1).fit(HERE.parent / "examples" / "corpus.txt")
+    path, before = corpus(), np.array([time.thread_time(), time.process_time()])
+    library.SkipGram(threads=2).fit(path, checkpoint=WORK / "state").save(WORK / "model")
+    main, whole = [time.thread_time(), time.process_time()] - before
+    print(f"Serial: {main:.1f} of {whole:.1f} processor seconds, {main / whole:.1%}")
 
 
 def peak():
-    best = 80 * 10**8 / timed(lambda: multiply_adds(padded(1, 88), 10**8), 5)[1]
+    lanes = Code(None, binding.get_host_cpu_features().flatten()).lanes
+    best = 12 * lanes * 10**8 / timed(lambda: multiply_adds(padded(1, 88), 10**8), 5)[1]
     rng, tokens = np.random.default_rng(0), 500_000
     for words in (200, 76_000):
         counts = 10**7 // np.arange(10, words + 10)
         ids = rng.choice(words, tokens, p=counts / counts.sum()).astype(np.int32)
         inputs = padded_copy(rng.normal(0, 0.01, (words, 100)))
         layer = OutputLayer(padded(words, 100), "negative", counts, 5, 0.75)
-        loop = partial(partial, kernels.rowsgd.skipgram, inputs, 5)
-        trainer = WindowTrainer(loop, layer, keep_chances(counts, 0), 5, True)
-        job = ids, np.array([0, tokens]), 0, tokens, np.full(2, 0.025), np.uint64(1), 127
+        trainer = WindowTrainer(skipgram, inputs, layer, keep_chances(counts, 0), 5, True)
         # Three products of six neighbours, on average, by six outputs by 100 dimensions.
-        rate = tokens * 3 * 6 * 6 * 100 / timed(partial(trainer.run, *job), 6)[1]
+        rate = tokens * 3 * 6 * 6 * 100 / timed(partial(sample_and_train, trainer, ids), 6)[1]
         print(f"{words:,} words: {rate / best:.0%} of {best / 1e9:.1f} G multiply-adds a second")
 
 
 if __name__ == "__main__":
-    for name in chosen(["files", "growth", "peak"]):
+    for name in chosen(["files", "growth", "start_up", "serial", "peak"]):
         globals()[name]()

@@ -51,6 +51,20 @@ def han():
     accuracy([("han", "20newsgroups")], seeds=[0])
 
 
+def static():
+    """From MiniLM's table, beside `linear`. FIRTH_STATIC names one that is already made."""
+    path = os.environ.get("FIRTH_STATIC")
+    vectors = firth.read_vectors(path) if path else firth.StaticEncoder().fit().vectors
+    header("Model", "Set", "Accuracy", "`linear`", "Processor seconds")
+    for model, name in [("cnn", "subj"), ("cnn", "mr"), ("han", "20newsgroups")]:
+        started = time.process_time()
+        _, score, _ = trained(model, name, vectors=vectors, threads=1)
+        seconds = time.process_time() - started
+        linear = firth.LinearClassifier(threads=1).fit(*read_split(name, "train"))
+        plain = 100 * linear.score(*read_split(name, "test"))
+        row(f"`{model}`", name, f"{score:.1f}", f"{plain:.1f}", f"{seconds:.0f}")
+
+
 def embeddings():
     path = os.environ.get("FIRTH_VECTORS")
     vectors = firth.read_vectors(path) if path else firth.SkipGram().fit(corpus()).vectors
@@ -89,5 +103,5 @@ def speed(epochs=3):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", firth.FirthWarning)
-    for case in chosen(["short", "han", "embeddings", "depth", "speed"]):
+    for case in chosen(["static", "short", "han", "embeddings", "depth", "speed"]):
         globals()[case]()

@@ -9,7 +9,7 @@ from toys import stories
 
 import firth
 from firth.data.stories import as_stories, babi_lines
-from firth.nn import memory, runtime
+from firth.nn import memory, reduction, runtime
 from firth.qa.memories import Lexicon, Memories, words_of
 
 SMALL = {"epochs": 12, "restarts": 2, "rate": 0.03, "threads": 1, "device": "cpu"}
@@ -62,6 +62,60 @@ def test_each_restart_is_the_paper_s_network(adjacent):
         weights = runtime.weights_of(together.only(restart))
         expected = [reference(weights, shape, lexicon, story) for story in given]
         np.testing.assert_allclose(scores[restart], expected, atol=1e-5)
+
+
+def reduced(weights, lexicon, story, layers, reluctance):
+    """Seo et al.'s recurrence, a fact at a time."""
+    words, places, gates, reduce, answers = (
+        weights[f"{name}.weight"] for name in ("words", "places", "gates", "reduce", "answers")
+    )
+    d = words.shape[1]
+
+    def sentence(text):
+        ids = [lexicon.id_of(word) for word in words_of(text)]
+        j, k = np.arange(1, len(ids) + 1)[:, None], np.arange(1, d + 1)
+        encoding = 1 + 4 * (k - (d + 1) / 2) * (j - (len(ids) + 1) / 2) / (d * len(ids))
+        return (encoding * words[ids] * (1 + places[: len(ids)])).sum(axis=0)
+
+    def states(facts, queries, reset):
+        state = np.zeros(d)
+        for x, q in zip(facts, queries, strict=True):
+            opened = 1 / (1 + np.exp([reluctance, 0, 0] - np.append(x * q, 1) @ gates))
+            new = np.tanh(np.concatenate([x, q, [1]]) @ reduce) * (opened[reset] if reset else 1)
+            yield (state := opened[0] * new + (1 - opened[0]) * state)
+
+    facts = np.array(list(map(sentence, story.facts)))
+    queries = np.tile(sentence(story.question), (len(facts), 1))
+    for _ in range(layers - 1):
+        backward = [*states(facts[::-1], queries[::-1], 2)][::-1]
+        queries = np.add([*states(facts, queries, 1)], backward)
+    return answers @ [*states(facts, queries, 0)][-1]
+
+
+def test_each_restart_is_a_query_reduction_network_of_its_own_depth():
+    given = as_stories([*stories(2, length=5), *stories(2, length=2)])
+    lexicon = Lexicon.of(given, ["barn", "mill", "pier"])
+    together = reduction.QueryReduction(memory.Shape(len(lexicon), 3, 6, 3, reluctance=0.5), 3)
+    together.depths = [2, 3, 1]
+    together.start_as_matching(1)
+    torch.nn.init.normal_(together.places.weight)
+    batch = Memories.of(given, lexicon, by_word=False, most=10).padded(np.arange(4))
+    with torch.no_grad():
+        scores = together.read(runtime.placed(batch, "cpu"))[0].numpy()
+    for restart, layers in enumerate(together.depths):
+        weights = runtime.weights_of(together.only(restart))
+        expected = [reduced(weights, lexicon, story, layers, 0.5) for story in given]
+        np.testing.assert_allclose(scores[restart], expected, atol=1e-5)
+
+
+def test_the_gates_show_the_fact_that_rewrote_the_question(run):
+    model = firth.QueryReduction(**SMALL).fit(stories())
+    assert model.score(stories(100, seed=1)) >= 0.95
+    answer = model.explain(STORY)
+    assert answer.answer == "barn" and np.argmax(answer.influence) == 1
+    assert answer.attention[-1][1] > 2 * answer.attention[-1][2]
+    model.save("m")
+    assert "gate 2" in run("explain", "m", *STORY["facts"], STORY["question"]).stdout
 
 
 def test_empty_memories_keep_the_facts_in_order():

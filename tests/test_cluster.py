@@ -65,7 +65,11 @@ def dying_once(mark, work, shared, job):
 def node_of(*_):
     import ray
 
-    return ray.get_runtime_context().get_node_id()
+    return ray.get_runtime_context().get_node_id(), []
+
+
+def passing_on(member, mail):
+    return [letter[0] for letter in mail], [np.full(50_000, 10 * member + to) for to in range(3)]
 
 
 def gpus_of(*_):
@@ -80,8 +84,8 @@ def failing(_, job):
 
 
 def test_shards_are_spread_over_the_nodes(cluster):
-    with cluster.team(node_of) as team:
-        assert len(set(team(None, [0, 1]))) == 2
+    with cluster.team([0, 1]) as team:
+        assert len(set(team.ask(node_of))) == 2
 
 
 def test_a_job_with_a_network_reserves_a_gpu(cluster):
@@ -148,7 +152,8 @@ def test_counting_in_shards_gives_the_same_corpus(cluster, tmp_path):
         path.write_text("\n".join([*corpus(50, part), "", f"Only only{part} ÉTÉ"]) * (part != 2))
     one, many = alone(read_corpus, paths, Tokenizer()), read_corpus(paths, Tokenizer())
     for name in ("words", "counts", "ids", "offsets"):
-        assert list(getattr(many, name)) == list(getattr(one, name))
+        for other in (many, read_corpus(tmp_path, Tokenizer())):
+            assert list(getattr(other, name)) == list(getattr(one, name))
 
 
 @pytest.mark.parametrize("name", ["skipgram", "cbow", "subword"])
@@ -157,36 +162,63 @@ def test_sharded_vectors_learn_the_topics(name, cluster):
     assert WORDS.skill(model) == 1
 
 
-def test_training_that_loses_a_worker_ends_with_the_same_weights(cluster, monkeypatch, tmp_path):
+def test_training_that_loses_a_worker_ends_with_the_weights_of_threads(cluster, monkeypatch):
     import ray
 
-    fit, round_of, rounds = (
-        firth.SkipGram(dim=8, epochs=3, sample=0).fit,
-        sharded._Rounds._round,
+    from firth.cluster.ray import _Actors
+
+    monkeypatch.setattr(sharded, "local_shards", lambda _: cluster.shards)
+    fit, ask, asked = (
+        firth.Subword(dim=8, epochs=3, sample=0, deterministic=True).fit,
+        _Actors.ask,
         [],
     )
-    unbroken = fit(corpus()).vectors.matrix.copy()
+    unbroken = alone(fit, corpus()).vectors.matrix.copy()
 
-    def killing(self, jobs):
-        rounds.append(jobs)
-        if len(rounds) == 4:
+    def killing(self, order):
+        asked.append(self)
+        if len(asked) == 14:
             actors = ray._private.state.actors().values()
             alive = [a for a in actors if a["State"] == "ALIVE" and a["ActorClassName"] == "Member"]
             os.kill(alive[0]["Pid"], signal.SIGKILL)
-        return round_of(self, jobs)
+        return ask(self, order)
 
-    monkeypatch.setattr(sharded._Rounds, "_round", killing)
+    monkeypatch.setattr(_Actors, "ask", killing)
     np.testing.assert_array_equal(fit(corpus()).vectors.matrix, unbroken)
-    assert len(rounds) > 4
-    assert sum(len(job.ids) for jobs in rounds for job in jobs) == 3 * 600 * 12
+    assert len(set(asked)) == 2
 
 
-@pytest.mark.parametrize(("rate", "agreed"), [(1e-3, 2), (1e6, 4)], ids=["settled", "moving"])
-def test_changes_are_added_unless_they_are_large_and_agree(rate, agreed):
-    first = sharded.Changes(np.array([0, 1, 2]), np.float32([[2, 0], [2, 0], [0, 5]]))
-    second = sharded.Changes(np.array([0, 1, 3]), np.float32([[0, 2], [2, 0], [3, 0]]))
-    sharded.merge(matrix := np.zeros((5, 2), np.float32), [first, second], rate)
-    np.testing.assert_allclose(matrix, [[2, 2], [agreed, 0], [0, 5], [3, 0], [0, 0]], atol=1e-3)
+def test_a_members_mail_does_not_pass_through_the_driver(cluster):
+    with cluster.team([1, 2, 3]) as team:
+        team.ask(passing_on)
+        assert team.ask(passing_on) == [
+            [10 * sender + to for sender in (1, 2, 3)] for to in range(3)
+        ]
+        between, through = team.traffic
+    assert between > 12 * 400_000 and through < 20_000
+
+
+@pytest.mark.parametrize("place", ["{}", "file://{cwd}/{}"])
+@pytest.mark.parametrize("verb", ["predict", "encode"])
+def test_workers_read_their_own_parts(verb, place, cluster, run, classifier):
+    (classifier if verb == "predict" else firth.Bag().fit(corpus())).save("m")
+    for part in range(3):
+        Path(f"all/day={part}").mkdir(parents=True)
+        write_table(Path(f"all/day={part}/part-0.csv"), *labelled(seed=part))
+    folder = place.format("all", cwd=Path.cwd())
+    alone(run, verb, "m", folder, "-o", "one.jsonl")
+    assert "workers read 3 files" in run(verb, "m", folder, "-o", "many.jsonl").stderr
+    assert Path("many.jsonl").read_text() == Path("one.jsonl").read_text()
+    assert len(Path("one.jsonl").read_text().splitlines()) == 270
+
+
+def test_files_that_a_node_cannot_see_are_read_here(cluster, run, classifier, monkeypatch):
+    classifier.save("m")
+    for name in (names := ["a.csv", "b.csv"]):
+        write_table(Path(name), *labelled())
+    monkeypatch.setattr(cluster, "on_each_node", lambda look: [look(), None])
+    done = run("predict", "m", *names, "--json")
+    assert "this machine reads them" in done.stderr and len(done.stdout.splitlines()) == 180
 
 
 def test_local_starts_a_cluster_and_says_little(tmp_path):

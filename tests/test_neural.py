@@ -11,6 +11,7 @@ from toys import TOPICS, labelled, multilabelled, write_table
 
 import firth
 from firth.core import progress
+from firth.nn import language, runtime
 
 SMALL = {"epochs": 6, "rate": 0.01, "threads": 1, "device": "cpu"}
 NETWORKS = [
@@ -313,3 +314,48 @@ def Quick(**options):
 
 
 Quick.kind = "rnn"
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_an_adversarial_step_raises_the_loss_by_its_size_times_the_slope(frozen):
+    from firth.nn import blocks, labelling
+
+    torch.manual_seed(0)
+    embed, ids, slopes = (
+        blocks.Embed(9, 4, 0),
+        torch.arange(1, 7).view(2, 3, 1),
+        torch.randn(2, 3, 4),
+    )
+    embed.table.frozen = frozen
+
+    def loss():
+        return (embed(ids) * slopes).sum()
+
+    rise = labelling._adversarial(embed, loss, 0.3) - loss()
+    assert rise.item() == pytest.approx(0.3 * slopes.flatten(1).norm(dim=1).sum().item(), rel=1e-4)
+
+
+def test_a_network_starts_from_a_static_table(run):
+    from toys import base
+
+    firth.StaticEncoder(base=base(), threads=1).fit(labelled()[0]).save("static")
+    write_table(Path("d.csv"), *labelled(200))
+    run("train", "cnn", "d.csv", "-o", "m", "--vectors", "static", "--epochs", 6, "--freeze")
+    model, table = firth.load("m"), firth.read_vectors("static")
+    assert model.describe()["options"]["adversarial"] == 0.3
+    assert model.embeddings_.dim == table.dim and model.score(*labelled(seed=1)) > 0.9
+
+
+@pytest.mark.parametrize("name", ["han", "language-model"])
+def test_training_in_bfloat16_learns_as_much(name, monkeypatch):
+    data = labelled(200) if name == "han" else labelled(200)[:1]
+    fit = (
+        firth.catalog.MODELS[name].load()(epochs=3, dim=16, hidden=16, threads=1, device="cpu").fit
+    )
+    plain = fit(*data).history_[-1]["loss"]
+    for module in (runtime, language):
+        monkeypatch.setattr(module, "MANY_UNITS", 0)
+    if not runtime.can_halve():
+        monkeypatch.setattr(runtime, "can_halve", lambda: True)
+        monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # PyTorch's own can do it
+    assert plain != fit(*data).history_[-1]["loss"] == pytest.approx(plain, rel=0.05)

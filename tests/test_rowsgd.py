@@ -2,6 +2,7 @@
 
 import heapq
 import os
+import re
 import subprocess
 import sys
 from functools import partial
@@ -38,7 +39,9 @@ def loss_of(layer, loss, outputs, hidden, target, noise):
 
 
 def train(loop, layer, words, lows, highs, noise, first, last, rate):
-    windows = kernels.sampling.Windows(*np.array([words, [0] * len(words), lows, highs], np.int32))
+    windows = kernels.sampling.Windows(
+        *np.array([words, [0] * len(words), lows, highs, words], np.int32)
+    )
     with layer.scratch() as scratch:
         loop(
             windows,
@@ -58,11 +61,17 @@ def architecture(name, inputs, documents):
     if name == "subword":
         members = np.arange(3 * WORDS, dtype=np.int32) * 7 % WORDS
         loop = partial(
-            rowsgd.subword, inputs, 3 * np.arange(WORDS + 1), members, padded(16, width), 2
+            rowsgd.subword,
+            inputs,
+            3 * np.arange(WORDS + 1),
+            members,
+            padded(16, width),
+            np.empty(3, np.intp),
+            2,
         )
         return loop, lambda i, d: i[members.reshape(-1, 3)[near]].mean(axis=1), 3
     work = padded(2, 5 * width if name == "dm-concat" else width)
-    loop = partial(rowsgd.context, inputs, documents[: name != "cbow"], work, np.empty(4, np.int32))
+    loop = partial(rowsgd.context, inputs, documents[: name != "cbow"], work, np.empty(5, np.intp))
     return loop, *{
         "cbow": (lambda i, d: [i[near].mean(axis=0)], 3),
         "dm": (lambda i, d: [(i[near].sum(axis=0) + d[0]) / 4], 4),
@@ -100,18 +109,17 @@ def test_a_step_follows_the_numerical_gradient(name, loss):
 
 
 def reference_skipgram(inputs, outputs, windows, noise, rate):
-    """Blocks of ten neighbours against tiles of six outputs, scored and then moved in pairs."""
+    """Blocks of ten neighbours against tiles of six outputs, scored and then moved in turn."""
     for at, (target, low, high) in enumerate(zip(*windows, strict=True)):
         near = [windows[0][i] for i in range(low, high) if i != at]
         rows = np.array([target, *noise[at]])
         for block in (near[i : i + 10] for i in range(0, len(near), 10)):
             for tile in (rows[i : i + 6] for i in range(0, len(rows), 6)):
                 errors = (tile == target) - sigmoid(inputs[block] @ outputs[tile].T)
-                for i in range(0, len(block), 2):
-                    pair, gains = block[i : i + 2], rate * errors[i : i + 2]
-                    moved = gains @ outputs[tile]
-                    outputs[tile] += gains.T @ inputs[pair]
-                    np.add.at(inputs, pair, moved)
+                old = outputs[tile]
+                for word, gains in zip(block, rate * errors, strict=True):
+                    outputs[tile] += np.outer(gains, inputs[word])
+                    inputs[word] += gains @ old
 
 
 @pytest.mark.parametrize(
@@ -148,6 +156,42 @@ def test_the_kernel_is_right_without_wide_vectors_or_fused_arithmetic():
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(
+    ("triple", "processor", "features", "instruction"),
+    [
+        ("x86_64-linux-gnu", "skylake-avx512", "+avx512f", r"vfmadd\w+\s.*zmm"),
+        ("x86_64-linux-gnu", "haswell", "+avx2", r"vfmadd\w+\s.*ymm"),
+        ("aarch64-linux-gnu", "neoverse-n1", "+neon", r"fmla\s.*\.4s"),
+    ],
+)
+@pytest.mark.parametrize("product", ["score", "update"])
+def test_each_processor_gets_fused_code_that_keeps_its_sums_in_registers(
+    triple, processor, features, instruction, product
+):
+    from llvmlite import binding, ir
+
+    from firth.kernels import tiles
+
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    write = getattr(tiles, product).__wrapped__.__wrapped__
+    kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * (write.__code__.co_argcount - 1))
+    function = ir.Function(ir.Module(), kind, product)
+    builder = ir.IRBuilder(function.append_basic_block())
+    write(tiles.Code(builder, features), *function.args)
+    builder.ret_void()
+    machine = binding.Target.from_triple(triple).create_target_machine(processor, opt=3)
+    module = binding.parse_assembly(str(function.module))
+    module.triple, module.data_layout = triple, str(machine.target_data)
+    passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(3))
+    passes.getModulePassManager().run(module, passes)
+    code = machine.emit_assembly(module)
+    loops = re.findall(r"(?ms)^(\.LBB\w+):((?:(?!^\.LBB).)*?)\s\1$", code)
+    innermost = [body for _, body in loops if len(re.findall(instruction, body)) >= 6]
+    assert innermost
+    assert not any(re.search(r"[yz]mm.*%rsp|%rsp.*[yz]mm|q\d+, \[sp", body) for body in innermost)
 
 
 def output_step(loss, negatives, weights, hidden, target, trials=1):
@@ -216,7 +260,7 @@ def planned_pairs(offsets, cuts, keep, shrink):
     """Pairs within a window of 4, in a corpus where each token is a word of its own."""
     ids, offsets, pairs = np.arange(len(keep), dtype=np.int32), np.array(offsets), []
     for start, end in pairwise(cuts):
-        windows = kernels.sampling.Windows(*np.zeros((4, end - start + 9), np.int32))
+        windows = kernels.sampling.Windows(*np.zeros((5, end - start + 9), np.int32))
         record = int(np.searchsorted(offsets, start, "right")) - 1
         span = kernels.sampling.sample_windows(
             ids, offsets, record, start, end, keep, 4, shrink, np.uint64(5), windows

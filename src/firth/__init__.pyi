@@ -71,6 +71,7 @@ from .qa.base import Answer as Answer
 from .qa.base import Answerer as Answerer
 from .qa.job import Answered as Answered
 from .qa.models import MemoryNetwork as MemoryNetwork
+from .qa.models import QueryReduction as QueryReduction
 from .qa.models import RecurrentReader as RecurrentReader
 from .search.index import Hit as Hit
 from .search.index import Index as Index

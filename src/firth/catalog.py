@@ -113,7 +113,7 @@ MODELS = {
     "classifier": Entry(
         ".classify.auto:AutoClassifier",
         CLASSIFIER,
-        "Tries the others and blends the best.",
+        "Blends the best n-gram models; seconds, and no download.",
         cluster="trials",
     ),
     "transformer": Entry(
@@ -173,11 +173,18 @@ MODELS = {
     "memory-network": _neural(
         ".qa.models:MemoryNetwork", "Attends to the facts of a story, hop by hop.", ANSWERING
     ),
+    "query-reduction": _neural(
+        ".qa.models:QueryReduction", "Lets each fact rewrite the question.", ANSWERING
+    ),
     "tagger": Entry(".tag.tagger:Tagger", TAGGING, "Parts of speech, entities or other tags."),
     "language-model": _neural(
         ".generate.language:LanguageModel", "Predicts the next word or character.", LANGUAGE
     ),
 }
+
+# Those to start with, which are listed first.
+FIRST = "classifier", "student", "transformer", "zero-shot", "tagger", "index", "skipgram"
+MODELS = {name: MODELS[name] for name in FIRST} | MODELS
 
 # What else a file can hold. A file names a kind, never a module.
 _OTHER_KINDS = {

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class CNNClassifier(NeuralClassifier):
     widths: str = option("3,4,5", "Widths of the filters that stand side by side.")
     filters: int = option(64, "Filters of each width.", least=1, most=4096)
     layers: int = option(1, "Layers of filters, one on another.", least=1, most=32)
+
+    _usual_nudge: ClassVar = 0.3
 
     def _reader(self) -> Any:
         embed, widths = self._embed(), list(map(int, self.widths.split(",")))
@@ -87,6 +89,8 @@ class HANClassifier(AttentionClassifier):
     """Words to sentences to a document, with attention at both levels (Yang et al. 2016)."""
 
     kind = "han"
+
+    _halves: ClassVar = True
 
     def _reader(self) -> Any:
         words = nn.networks.Summary(*self._attending(self._width()))

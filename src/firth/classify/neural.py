@@ -1,7 +1,8 @@
 """The base of the neural classifiers: units in, one training, and scores out."""
 
 from abc import abstractmethod
-from typing import Any
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from firth.nn.embedded import InformedModel
 from firth.text.sequences import Sequences
 from firth.text.tokenizer import Tokenizer
 from firth.text.units import Units
+from firth.vectors.search import unit
 
 _MANY_ROWS = 4000  # of which a tenth is enough to hold out
 _CONTEXT_AT_ONCE = 100_000  # characters; an encoder gives kilobytes for each word
@@ -40,7 +42,15 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
         least=1,
         most=10**6,
     )
+    adversarial: float | None = option(
+        None,
+        "Train on embeddings moved this far the worst way; if not set, 0.3 for a cnn with vectors.",
+        least=0,
+    )
     last_pass: bool = option(True, "After stopping, learn from the held-out rows too.")
+
+    _usual_nudge: ClassVar[float] = 0  # from given vectors
+    _halves: ClassVar[bool] = False  # whether bfloat16 makes it faster
 
     def describe(self) -> Facts:
         facts = super().describe()
@@ -102,6 +112,11 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
             "dim": self._dim(),
         }
 
+    def _evened(self, vectors: np.ndarray) -> np.ndarray:
+        """A static table weights "not" and "but" down to nothing, and its last columns too."""
+        vectors = unit(vectors)
+        return vectors / np.maximum(np.sqrt(np.mean(vectors**2, axis=0)), 1e-6)
+
     def _read(self, texts: list[str]) -> Sequences:
         return self._units.encode(texts)
 
@@ -132,7 +147,10 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
         everything = np.flatnonzero(task.trains(NEVER))
         rows, held = task.rows_beside_first_fold, np.flatnonzero(task.held & task.trains(NEVER))
         resolved = self._learn_units([texts[i] for i in (everything if self.last_pass else rows)])
-        resolved |= self._pace(-(-len(rows) // self.batch_size), epochs=20)
+        given = self.vectors is not None
+        resolved |= self._pace(-(-len(rows) // self.batch_size), epochs=7 if given else 20)
+        nudge = self._usual_nudge * given if self.adversarial is None else self.adversarial
+        resolved["adversarial"] = nudge
         model = self._with(**resolved)
         inputs = model._within_limit(texts)
         if not inputs.ids.any():
@@ -147,6 +165,8 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
         self._cut = model._report_cut(texts)
 
         objective = objective_of(inputs, task, task.target.outputs, self.batch_size)
+        in_half = self._halves and len(inputs.ids) >= nn.runtime.MANY_UNITS
+        objective = replace(objective, nudge=nudge, in_half=in_half)
         scores = np.zeros(task.target.outputs.shape)
         with model._training() as network:
             start = model._start(network, inputs)

@@ -24,7 +24,9 @@ def _models(call: Call) -> None:
         {"name": n, "job": e.job.name, "extra": e.extra, "summary": e.summary} for n, e in entries
     ]
     rows = [(name, e.job.name, e.extra or "none", e.summary) for name, e in entries]
-    call.show(facts, TextTable(["name", "job", "extra", "what it is"], rows))
+    columns, first = ["job", "extra", "what it is"], len(catalog.FIRST)
+    start, rest = TextTable(["start with", *columns], rows[:first]), rows[first:]
+    call.show(facts, start, "", TextTable(["the rest", *columns], rest))
 
 
 class _Train(click.Group):

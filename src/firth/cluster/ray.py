@@ -1,11 +1,11 @@
-"""A Ray cluster as the library's `Cluster`. Only this machine reads and writes files."""
+"""A Ray cluster as the library's `Cluster`. Only this machine writes files."""
 
 import inspect
 import logging
 import os
 import socket
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
@@ -21,12 +21,13 @@ from firth import __version__
 from firth.cluster import worker
 from firth.core import errors, progress
 from firth.core.errors import FirthError, counted, flag, quote
-from firth.core.workers import Job, Result, Shared, Team
+from firth.core.workers import Job, LostError, Order, Result, Shared, Team, delivered
 
 _RETRIES = 5  # of work whose worker died
 # Left alone, Ray Data retries without end. Ray is phasing out the argument that says otherwise.
 _TAKES_RETRIES = inspect.getfullargspec(inspect.unwrap(ray.data.Dataset.map_batches)).varkw
 _RETRYING: dict[str, Any] = {"max_retries": _RETRIES} if _TAKES_RETRIES else {}
+_REFERENCE_BYTES = 200  # about: an id, and its owner's address
 _WINDOW_BYTES, _WINDOW_JOBS = 64 << 20, 2048  # read ahead of the workers
 _ADDRESSES = "Give the HOST:PORT of `ray start --head`; or local, to start a cluster here."
 
@@ -63,17 +64,25 @@ class RayCluster:
         context.enable_progress_bars, context.execution_options.preserve_order = False, True
 
         cores = list(_cores().values())
-        self._cores, self.shards = sum(cores), self.shards or max(2, len(cores))
+        self.cores, self.shards = sum(cores), self.shards or max(2, len(cores))
         if (threads := self._setting.threads or 1) > max(cores, default=0):
             ray.shutdown()
             raise FirthError(
                 f"No node has {counted(threads, 'core')}. Lower {flag('threads')}, or add one."
             )
-        progress.note(f"{counted(len(cores), 'node')} with {counted(self._cores, 'core')}")
+        progress.note(f"{counted(len(cores), 'node')} with {counted(self.cores, 'core')}")
         return self
 
     def __exit__(self, *_: object) -> None:
         ray.shutdown()
+
+    def on_each_node(self, work: Callable[[], Result]) -> list[Result]:
+        task: Any = ray.remote(num_cpus=0)(worker.do)
+        places = (NodeAffinitySchedulingStrategy(node, False) for node in _cores())
+        tasks = (task.options(scheduling_strategy=place) for place in places)
+        with _reported():
+            outcomes = ray.get([one.remote(self._setting, worker.packed(work)) for one in tasks])
+        return list(map(worker.opened, outcomes))
 
     def map(
         self, work: Callable[[Shared, Job], Result], shared: Shared, jobs: Iterable[Job]
@@ -82,7 +91,7 @@ class RayCluster:
         common = worker.Parcel((work, shared))
         parcel, wants_gpu = ray.put(common.content), common.wants_gpu
         del common
-        for window in _windows(map(worker.Parcel, jobs), self._cores):
+        for window in _windows(map(worker.Parcel, jobs), self.cores):
             contents = [pyarrow.array([job.content], pyarrow.large_binary()) for job in window]
             blocks = [pyarrow.table({"turn": [n], "job": job}) for n, job in enumerate(contents)]
             # Ray shows a job only the GPU that it has reserved. Otherwise all would take the first.
@@ -103,44 +112,45 @@ class RayCluster:
                     yield worker.opened(row["result"])
 
     @contextmanager
-    def team(self, replica: Callable[[Any, Any], Any]) -> Iterator[Team]:
+    def team(self, members: Sequence[Any]) -> Iterator[Team]:
         # Members reserve no cores, since there may be more shards than cores and all must run.
         actor: Any = ray.remote(num_cpus=0)(worker.Member)
-
-        def hire(shard: int, copy: ray.ObjectRef) -> Any:
-            nodes = list(_cores().items())
-            node, cores = nodes[shard % len(nodes)]
-            threads = self._setting.threads or max(1, cores // -(-self.shards // len(nodes)))
-            # Ray takes no notice of a soft wish from an actor that reserves nothing.
-            there = actor.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, False))
-            return there.remote(self._setting._replace(threads=threads), copy)
-
-        copy = ray.put(worker.packed(replica))
-        members = [hire(shard, copy) for shard in range(self.shards)]
-        del copy
-
-        def result(shard: int, asked: ray.ObjectRef, message: ray.ObjectRef, job: bytes) -> Any:
-            for _ in range(_RETRIES):
-                try:
-                    return ray.get(asked)
-                except (RayActorError, ActorUnschedulableError, ObjectLostError):
-                    progress.note(f"Lost the worker of shard {shard + 1}; another takes its place.")
-                    ray.kill(members[shard])
-                    members[shard] = hire(shard, worker.packed(replica))
-                    asked = members[shard].do.remote(message, job)
-            return ray.get(asked)
-
-        def team(message: object, jobs: list[object]) -> list[Any]:
-            sent, parcels = ray.put(worker.packed(message)), list(map(worker.packed, jobs))
-            asked = [m.do.remote(sent, job) for m, job in zip(members, parcels, strict=True)]
-            with _reported():
-                return [worker.opened(result(i, asked[i], sent, j)) for i, j in enumerate(parcels)]
-
+        nodes, actors = list(_cores().items()), []
         try:
-            yield team
+            for number, member in enumerate(members):
+                node, cores = nodes[number % len(nodes)]
+                threads = self._setting.threads or max(1, cores // -(-len(members) // len(nodes)))
+                # Ray takes no notice of a soft wish from an actor that reserves nothing.
+                place = NodeAffinitySchedulingStrategy(node, False)
+                setting, copy = self._setting._replace(threads=threads), worker.packed(member)
+                actors.append(
+                    actor.options(scheduling_strategy=place).remote(setting, number, copy)
+                )
+            yield _Actors(actors)
         finally:
-            for member in members:
-                ray.kill(member)
+            for hired in actors:
+                ray.kill(hired)
+
+
+class _Actors:
+    """A team whose mail stays in the nodes' object stores. Only references come here."""
+
+    def __init__(self, actors: list[Any]) -> None:
+        self._actors, self.traffic = actors, (0, 0)
+        self._mail: Sequence[Sequence[Any]] = []
+
+    def ask(self, order: Order) -> list[Any]:
+        sent, mail = worker.packed(order), delivered(self._mail, len(self._actors))
+        asked = [actor.do.remote(sent, own) for actor, own in zip(self._actors, mail, strict=True)]
+        with _reported():
+            try:
+                outcomes, self._mail, sizes = zip(*ray.get(asked), strict=True)
+            except (RayActorError, ActorUnschedulableError, ObjectLostError):
+                raise LostError from None
+        references = _REFERENCE_BYTES * sum(map(len, [*mail, *self._mail]))
+        through = len(sent) * len(asked) + sum(map(len, outcomes)) + references
+        self.traffic = self.traffic[0] + sum(sizes), self.traffic[1] + through
+        return list(map(worker.opened, outcomes))
 
 
 def _cores() -> dict[str, int]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow
 import ray
 
@@ -70,6 +71,10 @@ def _outcome(setting: Setting, work: Callable[[], object]) -> bytes:
     return packed((result, [str(w.message) for w in caught if w.category is FirthWarning], error))
 
 
+def do(setting: Setting, work: bytes) -> bytes:
+    return _outcome(setting, lambda: pickle.loads(work)())
+
+
 @lru_cache(maxsize=1)
 def _fetched(parcel: ray.ObjectRef) -> Any:
     """Once for each process, since it may hold a large model."""
@@ -88,10 +93,41 @@ def do_jobs(block: pyarrow.Table, parcel: ray.ObjectRef, setting: Setting) -> py
 
 
 class Member:
-    """One shard's replica, which keeps its state from job to job."""
+    """One of a team, which keeps its state from order to order."""
 
-    def __init__(self, setting: Setting, replica: bytes) -> None:
-        self._setting, self._replica = setting, pickle.loads(replica)
+    def __init__(self, setting: Setting, number: int, member: bytes) -> None:
+        self._setting, self._number, self._member = setting, number, pickle.loads(member)
+        self._to_self: object = None
 
-    def do(self, message: bytes, job: bytes) -> bytes:
-        return _outcome(self._setting, lambda: self._replica(*map(pickle.loads, (message, job))))
+    def do(self, order: bytes, mail: list[Any]) -> tuple[bytes, list[Any], int]:
+        """The outcome, a reference to each piece of its mail, and the size of those."""
+        got = list(map(_received, ray.get([reference for reference in mail if reference])))
+        got[self._number : self._number] = [self._to_self] if mail else []
+        outbox: list[Any] = []
+
+        def work() -> object:
+            report, outbox[:] = pickle.loads(order)(self._member, got)
+            return report
+
+        outcome, size = _outcome(self._setting, work), 0
+        references: list[Any] = []
+        for to, letter in enumerate(outbox):
+            if to == self._number:
+                self._to_self = letter
+                references.append(None)
+                continue
+            parts = _posted(letter)
+            references.append(ray.put(parts))
+            size += sum(part.nbytes for part in parts)
+        return outcome, references, size
+
+
+def _posted(letter: object) -> list[np.ndarray]:
+    """With its arrays set apart, so that the receiver reads them where they lie."""
+    buffers: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(letter, 5, buffer_callback=buffers.append)
+    return [np.frombuffer(part.raw(), np.uint8) for part in (pickle.PickleBuffer(rest), *buffers)]
+
+
+def _received(parts: list[Any]) -> object:
+    return pickle.loads(parts[0], buffers=parts[1:])

@@ -4,7 +4,9 @@ import math
 import os
 import queue
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
@@ -73,3 +75,19 @@ def in_threads(
             yield ready.pop(index)
     finally:
         stop.set()
+
+
+def ahead(
+    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None
+) -> Iterator[Result]:
+    """As `in_threads`, for a stream of short jobs, of which only a few are held at a time."""
+    if (count := thread_count(threads)) == 1:
+        yield from map(work, jobs)
+        return
+    with ThreadPoolExecutor(count) as pool:
+        running: deque[Future[Result]] = deque()
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            if len(running) > count:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)

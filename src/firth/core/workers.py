@@ -1,18 +1,54 @@
 """Other machines, as the library sees them. It hands work out only if an interface has some."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
+
+from firth.core.parallel import in_threads
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 Shared = TypeVar("Shared")
 Kept = TypeVar("Kept")
 
-# Gives each shard's replica the one message and its own job, and returns their results in order.
-Team = Callable[[Any, list[Any]], list[Any]]
+# Given a member and its mail from each, it returns a report, and its mail for each or none.
+Order = Callable[[Any, list[Any]], tuple[Any, list[Any]]]
+
+
+class LostError(Exception):
+    """A member of a team has died, and its state with it."""
+
+
+class Team(Protocol):
+    """Members that keep their state, and write to one another."""
+
+    traffic: tuple[int, int]  # bytes so far: between members, and through this machine
+
+    def ask(self, order: Order) -> list[Any]:
+        """Each member's report. Their mail is delivered with the next order."""
+
+
+class Threads:
+    """A team on this machine."""
+
+    traffic = 0, 0
+
+    def __init__(self, members: Sequence[Any], threads: int | None) -> None:
+        self._members, self._threads = members, threads
+        self._mail: list[list[Any]] = []
+
+    def ask(self, order: Order) -> list[Any]:
+        jobs = list(zip(self._members, delivered(self._mail, len(self._members)), strict=True))
+        done = list(in_threads(lambda job: order(*job), jobs, self._threads))
+        self._mail = [mail for _, mail in done]
+        return [report for report, _ in done]
+
+
+def delivered(sent: Sequence[Sequence[Any]], members: int) -> list[list[Any]]:
+    """Mail by sender, sorted by receiver."""
+    return [[mail[to] for mail in sent if mail] for to in range(members)]
 
 
 class Cluster(Protocol):
@@ -21,13 +57,18 @@ class Cluster(Protocol):
     @property
     def shards(self) -> int: ...
 
+    @property
+    def cores(self) -> int: ...
+
+    def on_each_node(self, work: Callable[[], Result]) -> list[Result]: ...
+
     def map(
         self, work: Callable[[Shared, Job], Result], shared: Shared, jobs: Iterable[Job]
     ) -> Iterator[Result]:
         """`work(shared, job)` for each job, once and in order. `shared` is sent only once."""
 
-    def team(self, replica: Callable[[Any, Any], Any]) -> AbstractContextManager[Team]:
-        """A copy of `replica` for each shard. A lost one is copied anew from its state by then."""
+    def team(self, members: Sequence[Any]) -> AbstractContextManager[Team]:
+        """Each member is copied to a worker of its own."""
 
 
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)

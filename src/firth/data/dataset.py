@@ -143,7 +143,7 @@ def _joined(names: str | Sequence[Column] | None) -> str | None:
 
 
 def _check(path: PathLike, layout: Layout) -> None:
-    if files.is_pipe(path) or os.path.isdir(path):  # noqa: PTH112 (Path raises on a long name)
+    if files.is_pipe(path) or files.is_folder(path):
         return
     files.check_exists(path)
     if not (layout.states_table and files.is_named_table(path)):

@@ -22,6 +22,7 @@ from firth.core import limits
 from firth.core.errors import FirthError, listing, quote, require_extra, warn
 from firth.core.mapped import Mapped
 from firth.core.spool import no_room
+from firth.data import stores
 
 PathLike = str | os.PathLike[str]
 Bytes = bytes | Mapped
@@ -96,6 +97,17 @@ class File:
     open: Callable[[], AbstractContextManager[Opened]]
 
 
+@dataclass(frozen=True)
+class Share:
+    """Some files of a folder, or one by itself, for any machine that sees them to read."""
+
+    folder: str
+    files: tuple[File, ...]
+
+    def __fspath__(self) -> str:
+        return self.files[0].name if len(self.files) == 1 else self.folder
+
+
 def name_of(path: PathLike) -> str:
     return "standard input" if path == STDIN else os.fspath(path)
 
@@ -114,9 +126,18 @@ def is_pipe(path: PathLike) -> bool:
     return path == STDIN or (os.path.exists(path) and Path(path).is_fifo())  # noqa: PTH110
 
 
+def is_folder(path: PathLike) -> bool:
+    if stores.is_url(path):
+        with _reading(name_of(path)):
+            return stores.is_folder(path)
+    return os.path.isdir(path)  # noqa: PTH112 (Path raises on a name that is too long)
+
+
 def check_exists(path: PathLike) -> None:
     with _reading(name_of(path)):
-        if not archive_around(path):
+        if stores.is_url(path):
+            stores.listing(path)
+        elif not archive_around(path):
             Path(path).stat()
 
 
@@ -141,10 +162,14 @@ def head(path: PathLike) -> bytes:
 def contents(path: PathLike) -> Iterator[list[File]]:
     """The files in a folder, zip or tar, hidden ones aside; or else the one file at this path."""
     with ExitStack() as stack:
-        if os.path.isdir(path):  # noqa: PTH112 (Path raises on a name that is too long)
-            members = _in_folder(Path(path))
+        if isinstance(path, Share) and path.folder:
+            members = list(path.files)
+        elif not isinstance(path, Share) and is_folder(path):
+            members = _in_store(path) if stores.is_url(path) else _in_folder(Path(path))
         else:
-            file = stack.enter_context(opened(path))
+            file = stack.enter_context(
+                path.files[0].open() if isinstance(path, Share) else opened(path)
+            )
             if file.container not in ("zip", "tar"):
                 yield [File(file.name, "", file.size, lambda: nullcontext(file))]
                 return
@@ -174,16 +199,16 @@ def carried(members: list[File], path: PathLike) -> File:
 @contextmanager
 def only_file(path: PathLike) -> Iterator[Opened]:
     """Open a file, or the one that an archive carries."""
-    if os.path.isdir(path):  # noqa: PTH112
+    if is_folder(path):
         raise FirthError(f"{path} is a folder. Give a file.")
     with contents(path) as members, carried(members, path).open() as file:
         yield file
 
 
 @contextmanager
-def opened(path: PathLike) -> Iterator[Opened]:
-    """Open a file, standard input or `archive.zip/member`, and undo any compression."""
-    name = name_of(path)
+def opened(path: PathLike, name: str = "") -> Iterator[Opened]:
+    """Open a file, a URL, standard input or `archive.zip/member`, and undo any compression."""
+    name = name or name_of(path)
     with _reading(name), ExitStack() as stack:
         if path == STDIN:
             if sys.stdin is None:
@@ -191,6 +216,9 @@ def opened(path: PathLike) -> Iterator[Opened]:
             yield _unpacked(
                 name, io.BufferedReader(_Counted(cast(Stream, sys.stdin.buffer))), 0, stack
             )
+        elif stores.is_url(path):
+            remote = stack.enter_context(stores.opened(path))
+            yield _unpacked(name, io.BufferedReader(remote, 1 << 22), remote.size(), stack)
         elif not Path(path).exists() and (outer := archive_around(path)):
             inside = Path(path).relative_to(outer).as_posix()
             members = {file.inside: file for file in stack.enter_context(contents(outer))}
@@ -306,8 +334,15 @@ def _in_folder(folder: Path) -> list[File]:
             if path.is_file() or path.is_symlink():  # a broken link is an error when it is opened
                 inside = path.relative_to(folder).as_posix()
                 size = path.stat().st_size if path.exists() else 0
-                members.append(File(str(path), inside, size, partial(opened, path)))
+                whole = partial(opened, path.absolute(), str(path))  # a worker is elsewhere
+                members.append(File(str(path), inside, size, whole))
     return members
+
+
+def _in_store(url: PathLike) -> list[File]:
+    with _reading(name_of(url)):
+        found = stores.listing(url)
+    return [File(name, inside, size, partial(opened, name)) for name, inside, size in found]
 
 
 def _in_archive(file: Opened, stack: ExitStack) -> list[File]:

@@ -74,7 +74,7 @@ def read_runs(
 ) -> Iterator[Table]:
     """With `held`, the caller means to keep them all."""
     with files.contents(path) as members:
-        name, packed = files.name_of(path), not Path(path).is_dir()
+        name, packed = files.name_of(path), not files.is_folder(path)
         if parts := parts_of(members, name):
             runs = _of_parts(parts, layout, name)
         elif not packed or are_documents(members):

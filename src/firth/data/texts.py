@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 from firth.core import limits, progress
 from firth.core.errors import FirthError, flag, quote, warn
-from firth.data import files, tables, types
+from firth.data import files, stores, tables, types
 from firth.data.columns import Columns, find_columns
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.decoding import BLOCK_BYTES
@@ -44,7 +44,7 @@ def as_rows(values: object, what: str) -> list[Any]:
 
 def named_files(source: object) -> Dataset | None:
     """As `as_dataset`, where texts are as likely as files: a string must name one that exists."""
-    if isinstance(source, str) and not os.path.lexists(source):
+    if isinstance(source, str) and not (os.path.lexists(source) or stores.is_url(source)):
         return None
     if isinstance(source, list | tuple) and source and isinstance(source[0], str):
         return None
@@ -148,7 +148,7 @@ def read_queries(data: Dataset) -> list[tuple[str, str]]:
     return queries
 
 
-def running_text(source: Dataset, gap: str = "\n") -> Iterator[str]:
+def running_text(source: Dataset, gap: str = "\n") -> Generator[str, None, None]:
     """The text of files in blocks, which end between words but not always between lines.
 
     `gap` follows each file, and each row of a table.

@@ -153,7 +153,7 @@ class Embedding(Model, Encoder):
 
     def _read(self, source: Source, continuing: bool) -> Corpus:
         """Encode the corpus, and add its words to the vocabulary."""
-        corpus = read_corpus(source, self._tokenizer, adapt=not continuing)
+        corpus = read_corpus(source, self._tokenizer, adapt=not continuing, threads=self.threads)
         name, tokens = as_dataset(source) or "The corpus", len(corpus.ids)
         if not tokens:
             raise FirthError(f"{name} has no words. Give some text to learn from.")
@@ -165,7 +165,7 @@ class Embedding(Model, Encoder):
         corpus = join_phrases(corpus)
         new = corpus.commonest(self.min_count, except_for=self._words)
         most = corpus.counts.max()
-        corpus = corpus.renumbered(Strings.joined([self._words, new]))
+        corpus = corpus.renumbered(Strings.joined([self._words, new]), self.threads)
         if not len(corpus.ids):
             raise FirthError(
                 f"{name} has no word that occurs {self.min_count} times; the commonest occurs "

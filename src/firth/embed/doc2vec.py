@@ -4,11 +4,11 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from firth import kernels
 from firth.core import progress
 from firth.core.aligned import padded, padded_width
 from firth.core.checkpoint import Checkpoint
@@ -23,8 +23,8 @@ from firth.data.texts import as_dataset, as_rows, as_text, as_texts, read_inputs
 from firth.data.types import Source, Values
 from firth.embed import engine
 from firth.embed.base import Shapes
-from firth.embed.engine import Loop
-from firth.embed.word2vec import Predictive
+from firth.embed.engine import Loop, WindowTrainer
+from firth.embed.word2vec import Predictive, context_loop
 from firth.text.corpus import Corpus
 from firth.vectors.evaluate import evaluate
 from firth.vectors.vectors import Vectors
@@ -60,6 +60,7 @@ class Doc2Vec(Predictive):
         super().__post_init__()
         self._ids: Strings = Strings.of([])
         self._texts: Strings = Strings.of([])
+        self._first_new = 0  # of the documents that are being trained
 
     def fit(
         self,
@@ -154,8 +155,8 @@ class Doc2Vec(Predictive):
             "documents": (len(self._ids), self.dim),
         }
 
-    def _loops(self) -> Callable[[], Loop]:
-        return lambda: self._context_loop(self._weights["documents"][self._first_new :])
+    def _loops(self) -> Callable[[WindowTrainer], Loop]:
+        return partial(context_loop, self._weights["documents"][self._first_new :])
 
     def _finish(self) -> None:
         self._weights["documents"][self._first_new + self._empty] = 0
@@ -175,11 +176,11 @@ class Doc2Vec(Predictive):
             if len(ids):
                 passes = max(self.epochs or 1, min(100, least_steps // len(ids)))
                 seed = np.uint64(zlib.crc32(ids.data, self.seed % 2**32))
-                own = replace(
-                    trainer, make_loop=lambda: _as_one_document(self._context_loop(vector))
-                )
                 offsets = np.arange(passes + 1) * len(ids)
-                own.run(np.tile(ids, passes), offsets, 0, int(offsets[-1]), rates, seed, -1)
+                steps = trainer.sample(np.tile(ids, passes), offsets, 0, int(offsets[-1]), seed)
+                # The passes are records of their own, so that windows end, but share one row.
+                steps.windows.records[:] = 0
+                replace(trainer, make_loop=partial(context_loop, vector)).train(steps, rates, -1)
             return vector[0, : self.dim]
 
         encoded = np.zeros((len(texts), self.dim), np.float32)
@@ -197,16 +198,6 @@ class Doc2Vec(Predictive):
         self._texts = Strings.restore(state["texts"])
         require(len(self._ids) == len(self._texts), "the documents do not match their ids")
         super()._restore(state)
-
-
-def _as_one_document(loop: Loop) -> Loop:
-    """Passes over a text are records of their own, so that windows end, but share one row."""
-
-    def run(windows: "kernels.sampling.Windows", *rest: object) -> None:
-        windows.records[:] = 0
-        loop(windows, *rest)
-
-    return run
 
 
 def _documents(source: Source) -> tuple[list[Any], list[str] | None]:

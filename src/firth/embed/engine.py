@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from firth import kernels
-from firth.core.aligned import padded
+from firth.core.aligned import padded, padded_copy
 from firth.core.parallel import in_threads, thread_count
 from firth.core.progress import Advance
 from firth.core.strings import offsets_of
@@ -17,10 +17,13 @@ from firth.text.corpus import Corpus
 Loss = Literal["negative", "hierarchical", "nce", "softmax"]
 # A kernel with its input rows bound: it takes windows, noise, outputs, a stretch and scratch.
 Loop = Callable[..., None]
+Runs = tuple[np.ndarray, np.ndarray]  # where each run starts, and the runs end to end
 
-_JOB_TOKENS = 1 << 15
-_MEASURED_TOKENS = 1 << 17  # at least this many in an epoch go into its loss
-_BUSY_NODES, _BUSY_WORDS = 256, 64
+# A squared change, for each dimension and unit of rate, past which a row only jitters.
+SETTLED = 0.02
+_JOB_TOKENS = 1 << 16
+_MEASURED_TOKENS = 1 << 16  # at least this many in an epoch go into its loss
+_BUSY_ROWS = 256
 _LAG = 23  # steps between two uses of a negative: far enough for the context to be new
 _FINAL_RATE = 0.004  # as a share of the first
 
@@ -96,8 +99,8 @@ class OutputLayer:
         starts, paths = _grafted_paths(
             trees or [counts] if loss == "hierarchical" else [counts[:1]]
         )
-        busy = {"hierarchical": min(_BUSY_NODES, len(counts) - 1), "softmax": 0}
-        self._busy = busy.get(loss, min(_BUSY_WORDS, len(counts) // 100))
+        busy = {"hierarchical": min(_BUSY_ROWS, len(counts) - 1), "softmax": 0}
+        self._busy = busy.get(loss, _busy_words(len(counts)))
         # Used more than five times running, a rare word would be pushed too far.
         fresh = min(self.negatives, 1) if reuse and self.negatives <= 5 else self.negatives
         code = getattr(kernels.step, loss.upper())
@@ -115,40 +118,73 @@ class OutputLayer:
         lags = _LAG * np.arange(self.negatives // fresh if fresh else 1)
         stream = np.empty((steps + lags[-1], fresh), np.int32)
         kernels.sampling.draw(self._aliases, seed, stream.reshape(-1))
+        if len(lags) == 1:
+            return stream
         return np.hstack([stream[lag : lag + steps] for lag in lags[::-1]])
 
     @contextmanager
-    def scratch(self, threads: int = 1) -> Iterator["kernels.step.Scratch"]:
-        """Working arrays for one job, with its own copy of the busiest output rows.
-
-        Most steps visit the top of a Huffman tree or a very common word, and threads that shared
-        those rows would spend their time passing cache lines about. The changes are averaged.
-        """
+    def scratch(
+        self, threads: int = 1, rate: float = 1, inputs: np.ndarray | None = None
+    ) -> Iterator["kernels.step.Scratch"]:
+        """Working arrays for one job, with its own copy of the busiest outputs and `inputs`."""
         step, weights = kernels.step, self.outputs.weights
-        busiest = weights[: self._busy if threads > 1 else 0]
-        own, spare = (padded(rows, weights.shape[1]) for rows in (len(busiest), step.TILE + 2))
-        own[:] = before = busiest.copy()
+        spare = padded(step.TILE, weights.shape[1])
         every = weights if self.outputs.loss == step.SOFTMAX else weights[:1]
         fill = spare[: -len(every) % step.TILE]
         tiles = np.append(_addresses(every), _addresses(fill)).reshape(-1, step.TILE)
         rows, scores = np.zeros((2, step.BLOCK), np.intp), padded(step.BLOCK, 8 * len(tiles))
-        yield step.Scratch(rows[0], rows[1], own, spare, tiles, padded(3, 8), scores, np.zeros(2))
-        busiest += (own - before) / threads
+        with (
+            _private(weights[: self._busy], threads, rate) as own,
+            _private(weights[:0] if inputs is None else inputs, threads, rate) as own_inputs,
+        ):
+            yield step.Scratch(
+                rows[0], rows[1], own, own_inputs, spare, tiles, padded(3, 8), scores, np.zeros(2)
+            )
+
+
+@contextmanager
+def _private(busiest: np.ndarray, threads: int, rate: float) -> Iterator[np.ndarray]:
+    """A thread's copy of some rows.
+
+    Most steps visit the top of a Huffman tree or a very common word, and threads that shared those
+    rows would spend their time passing cache lines about. Small changes add up; large ones would
+    overshoot, and are averaged.
+    """
+    if threads == 1:
+        yield busiest[:0]
+        return
+    before = busiest.copy()
+    yield (own := padded_copy(before))
+    with np.errstate(all="ignore"):  # divergence is reported at the end of the epoch
+        change = own - before
+        settled = -np.expm1(-np.mean(change**2, axis=1, keepdims=True) / (SETTLED * rate))
+        busiest += change / (1 + (threads - 1) * settled)
 
 
 def _addresses(matrix: np.ndarray) -> np.ndarray:
     return matrix.ctypes.data + matrix.strides[0] * np.arange(len(matrix), dtype=np.intp)
 
 
-@dataclass
+class Steps(NamedTuple):
+    """Some tokens to train on, with every random choice made."""
+
+    windows: "kernels.sampling.Windows"
+    noise: np.ndarray
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
 class WindowTrainer:
     """Runs a training loop over the windows of a corpus."""
 
-    make_loop: Callable[[], Loop]  # called for each job, so that each has its own working rows
+    make_loop: Callable[["WindowTrainer"], Loop]  # for each job, so that each has its working rows
+    inputs: np.ndarray
     layer: OutputLayer
     keep: np.ndarray  # from `keep_chances`
     window: int
     shrink: bool
+    members: Runs | None = None  # the input rows of each word, if it has several
 
     def epoch(
         self,
@@ -166,14 +202,14 @@ class WindowTrainer:
         jobs = list(enumerate(chunks[i] for i in random.permutation(len(chunks))))
         steps = np.linspace(*rates, len(jobs) + 1)
         seed = random.integers(1 << 64, dtype=np.uint64)
-        mask = (1 << (tokens // (2 * _MEASURED_TOKENS)).bit_length()) - 1
+        mask = measure_mask(tokens)
         # Threads would collide on nearly every row of a tiny corpus, and gain nothing.
         workers = min(thread_count(threads), 1 + tokens // 20_000)
 
         def work(job: tuple[int, tuple[int, int]]) -> np.ndarray:
             turn, (start, end) = job
-            pace = steps[turn : turn + 2]
-            return self.run(corpus.ids, corpus.offsets, start, end, pace, seed, mask, workers)
+            sampled = self.sample(corpus.ids, corpus.offsets, start, end, seed)
+            return self.train(sampled, steps[turn : turn + 2], mask, workers)
 
         sums = np.zeros(2)
         for (_, (start, end)), measured in zip(jobs, in_threads(work, jobs, workers), strict=True):
@@ -183,33 +219,39 @@ class WindowTrainer:
                 break
         return float(sums[0] / max(sums[1], 1))
 
-    def run(
-        self,
-        ids: np.ndarray,
-        offsets: np.ndarray,
-        start: int,
-        end: int,
-        rates: np.ndarray,
-        seed: np.uint64,
-        measure_mask: int = 0,
-        threads: int = 1,
-    ) -> np.ndarray:
-        """Train on some tokens. Returns the sum of the losses measured, and their number."""
+    def sample(
+        self, ids: np.ndarray, offsets: np.ndarray, start: int, end: int, seed: np.uint64
+    ) -> Steps:
         room = np.zeros((4, end - start + 2 * self.window + 1), np.int32)
         record = int(np.searchsorted(offsets, start, "right")) - 1
         first, last = kernels.sampling.sample_windows(
             ids, offsets, record, start, end, self.keep, self.window, self.shrink, seed,
-            kernels.sampling.Windows(*room),
+            kernels.sampling.Windows._make([*room, room[0]]),
         )  # fmt: skip
+        room = room[:, : room[3].max()]
+        noise = self.layer.noise(max(last, 0), seed ^ np.uint64((start + 1) * 0x632BE5AB % 2**64))
+        return Steps(kernels.sampling.Windows._make([*room, room[0]]), noise, first, last)
+
+    def train(self, steps: Steps, rates: np.ndarray, mask: int, threads: int = 1) -> np.ndarray:
+        """Returns the sum of the losses measured, and their number."""
+        windows, noise, first, last = steps
         if first >= last:
             return np.zeros(2)
-        windows = kernels.sampling.Windows(*room[:, : room[3].max()])
-        noise = self.layer.noise(last, seed ^ np.uint64((start + 1) * 0x632BE5AB % 2**64))
-        decay = float(rates[0] - rates[1]) / (last - first)
-        stretch = kernels.rowsgd.Stretch(first, last, float(rates[0]), decay, measure_mask)
-        with self.layer.scratch(threads) as scratch:
-            self.make_loop()(windows, noise, self.layer.outputs, stretch, scratch)
+        rate, decay = float(rates[0]), float(rates[0] - rates[1]) / (last - first)
+        stretch = kernels.rowsgd.Stretch(first, last, rate, decay, mask)
+        busiest = self.inputs[: 0 if self.members else _busy_words(len(self.inputs))]
+        with self.layer.scratch(threads, rate, busiest) as scratch:
+            self.make_loop(self)(windows, noise, self.layer.outputs, stretch, scratch)
         return scratch.loss
+
+
+def _busy_words(words: int) -> int:
+    return min(_BUSY_ROWS, words // 100)
+
+
+def measure_mask(tokens: int) -> int:
+    """Which steps go into the loss of an epoch of so many tokens."""
+    return (1 << (tokens // (2 * _MEASURED_TOKENS)).bit_length()) - 1
 
 
 def keep_chances(counts: np.ndarray, sample: float) -> np.ndarray:

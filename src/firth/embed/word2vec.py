@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -19,7 +20,7 @@ from firth.core.progress import Advance
 from firth.data.types import Source
 from firth.embed import engine, sharded
 from firth.embed.base import Embedding, Shapes, Training
-from firth.embed.engine import Loop, Loss
+from firth.embed.engine import Loop, Loss, WindowTrainer
 from firth.text.corpus import Corpus
 from firth.text.keytable import KeyTable
 from firth.vectors.subwords import LONGEST, Subwords, ngram_hashes
@@ -47,7 +48,7 @@ class Predictive(Embedding):
         self._trees: list[np.ndarray] = []  # hierarchical: the counts of each lot of words added
 
     @abstractmethod
-    def _loops(self) -> Callable[[], Loop]:
+    def _loops(self) -> Callable[[WindowTrainer], Loop]:
         """What makes each job's training loop."""
 
     def _read(self, source: Source, continuing: bool) -> Corpus:
@@ -69,13 +70,6 @@ class Predictive(Embedding):
         """The window, and whether it shrinks at random so that near words count for more."""
         return self.window, True
 
-    def _context_loop(self, documents: np.ndarray) -> Loop:
-        work, near = (
-            padded(2, self._weights["outputs"].shape[1]),
-            np.empty(2 * self._reach()[0], np.int32),
-        )
-        return partial(kernels.rowsgd.context, self._weights["inputs"], documents, work, near)
-
     def _shapes(self) -> Shapes:
         return {"inputs": (len(self._words), self.dim), "outputs": (len(self._words), self.dim)}
 
@@ -83,7 +77,7 @@ class Predictive(Embedding):
         if name != "outputs":
             super()._start(name, matrix, random)
 
-    def _trainer(self, counts: np.ndarray, *, learning: bool) -> engine.WindowTrainer:
+    def _trainer(self, counts: np.ndarray, *, learning: bool) -> WindowTrainer:
         layer = engine.OutputLayer(
             self._weights["outputs"],
             self.loss,
@@ -95,7 +89,7 @@ class Predictive(Embedding):
             trees=self._trees,
         )
         keep = engine.keep_chances(counts, self.sample)
-        return engine.WindowTrainer(self._loops(), layer, keep, *self._reach())
+        return WindowTrainer(self._loops(), self._weights["inputs"], layer, keep, *self._reach())
 
     def _training(self, corpus: Corpus) -> Training:
         words, epochs = len(self._words), self.epochs or 1
@@ -111,36 +105,62 @@ class Predictive(Embedding):
         untrained = terms * math.log(2 if self.loss == "negative" else 1 + words)
         return Training(epoch, len(corpus.ids), "words", untrained)
 
+
+class Word2Vec(Predictive):
+    """One whose training can be cut into shards."""
+
+    deterministic: bool = option(False, "Give the same bytes at any thread count; a little slower.")
+
     @contextmanager
     def _running(self, corpus: Corpus) -> Iterator[Training]:
-        if (cluster := workers.current()) is None:
-            yield self._training(corpus)
+        training = self._training(corpus)
+        if not (self.deterministic or workers.current()):
+            yield training
             return
-        with sharded.epochs_on(cluster, self, corpus) as epoch:
-            yield self._training(corpus)._replace(epoch=epoch)
+        trainer = self._trainer(corpus.counts, learning=True)
+        plan = sharded.Plan(self.rate, self.epochs or 1, self.threads, self.deterministic)
+        with sharded.epochs(trainer, corpus, plan) as epoch:
+            yield training._replace(epoch=epoch)
 
 
-class SkipGram(Predictive):
+def context_loop(documents: np.ndarray, trainer: WindowTrainer) -> Loop:
+    work = padded(2, trainer.layer.outputs.weights.shape[1])
+    near = np.empty(2 * trainer.window + 1, np.intp)
+    return partial(kernels.rowsgd.context, trainer.inputs, documents, work, near)
+
+
+def _skipgram_loop(trainer: WindowTrainer) -> Loop:
+    return partial(kernels.rowsgd.skipgram, trainer.inputs, trainer.window)
+
+
+def _subword_loop(most_rows: int, trainer: WindowTrainer) -> Loop:
+    assert trainer.members
+    ring = padded(2 << (2 * trainer.window).bit_length(), trainer.inputs.shape[1])
+    work = ring, np.empty(most_rows, np.intp)
+    return partial(kernels.rowsgd.subword, trainer.inputs, *trainer.members, *work, trainer.window)
+
+
+class SkipGram(Word2Vec):
     """Word vectors that predict a word from each of its neighbours in turn."""
 
     kind = "skipgram"
 
     rate: float = option(0.04, "Learning rate at the start.", above=0)
 
-    def _loops(self) -> Callable[[], Loop]:
-        return lambda: partial(kernels.rowsgd.skipgram, self._weights["inputs"], self.window)
+    def _loops(self) -> Callable[[WindowTrainer], Loop]:
+        return _skipgram_loop
 
 
-class CBOW(Predictive):
+class CBOW(Word2Vec):
     """Word vectors that predict a word from the mean of its neighbours."""
 
     kind = "cbow"
 
-    def _loops(self) -> Callable[[], Loop]:
-        return lambda: self._context_loop(padded(0, self.dim))
+    def _loops(self) -> Callable[[WindowTrainer], Loop]:
+        return partial(context_loop, padded(0, self.dim))
 
 
-class Subword(Predictive):
+class Subword(Word2Vec):
     """Skip-gram on character n-grams, as in fastText. It has vectors for unseen words too."""
 
     kind = "subword"
@@ -194,10 +214,12 @@ class Subword(Predictive):
             super()._start(name, own, random)
             matrix[self._own_rows] = own
 
-    def _loops(self) -> Callable[[], Loop]:
-        parts = self._weights["inputs"], self._member_starts, self._members
-        ring = 2 << (2 * self.window).bit_length()
-        return lambda: partial(kernels.rowsgd.subword, *parts, padded(ring, self.dim), self.window)
+    def _loops(self) -> Callable[[WindowTrainer], Loop]:
+        return partial(_subword_loop, int(np.diff(self._member_starts).max()))
+
+    def _trainer(self, counts: np.ndarray, *, learning: bool) -> WindowTrainer:
+        members = self._member_starts, self._members
+        return replace(super()._trainer(counts, learning=learning), members=members)
 
     def _finish(self) -> None:
         inputs, sizes = self._weights["inputs"], np.diff(self._member_starts).astype(np.int32)

@@ -1,6 +1,7 @@
 """`encode`: a vector for each text, to a file or in a reply."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from firth.core.options import option
 from firth.core.output import replacing
 from firth.data.dataset import Dataset
 from firth.data.examples import Examples, examples
-from firth.data.files import PathLike
+from firth.data.files import PathLike, Share, name_of
+from firth.data.shares import shared_tables
 from firth.data.texts import as_texts, read_rows
 from firth.job import matrices
 from firth.job.results import Cells
@@ -60,9 +62,27 @@ class Encode(Route[Any]):
         return shape
 
     def _parts(self, model: Any, data: Dataset) -> Iterator[matrices.Part]:
+        if shares := shared_tables(data):
+            return _renumbered(workers.results(self._of_share, model, ((s, s) for s in shares)))
         runs = (examples(*run, labels=False) for run in read_rows(data))
         jobs = ((_origins(run), run.texts) for run in runs if run.texts)
         return workers.results(self.matrix, model, jobs)
+
+    def _of_share(self, model: Any, share: Dataset) -> list[matrices.Part]:
+        return list(self._parts(model, share))
+
+
+def _renumbered(done: Iterable[tuple[Dataset, list[matrices.Part]]]) -> Iterator[matrices.Part]:
+    """A folder's rows are counted through all its parts, as on one machine."""
+    rows: Counter[str] = Counter()
+    for share, parts in done:
+        [path] = share.paths
+        for cells, matrix in parts:
+            if isinstance(path, Share) and (folder := path.folder):
+                names = [folder if name == name_of(path) else name for name in cells["path"]]
+                first, rows[folder] = rows[folder] + 1, rows[folder] + len(names)
+                cells |= {"path": names, "row": list(range(first, rows[folder] + 1))}
+            yield cells, matrix
 
 
 def _origins(run: Examples) -> Cells:

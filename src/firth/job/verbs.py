@@ -19,6 +19,7 @@ from firth.data import files
 from firth.data.dataset import Dataset, check_output
 from firth.data.examples import texts_of
 from firth.data.files import PathLike
+from firth.data.shares import shared_tables
 from firth.data.texts import as_texts, read_rows
 from firth.data.types import Source
 from firth.job.blocks import Block, TextTable
@@ -250,10 +251,17 @@ class Predict(Route[M], Generic[M, Result]):
         return ("\t".join(cell(cell_text(value)) for value in row) for row in rows)
 
     def batches(self, model: M, data: Dataset) -> Iterator[Batch[Result]]:
+        if shares := shared_tables(data):
+            for _, batches in workers.results(self._of_share, model, enumerate(shares)):
+                yield from batches
+            return
         jobs = ((batch, batch.inputs) for batch in self.read(model, data))
         for batch, results in workers.results(self.answer, model, jobs):
             batch.results = results
             yield batch
+
+    def _of_share(self, model: M, share: Dataset) -> list[Batch[Result]]:
+        return list(Predict.batches(self, model, share))
 
     def json_lines(self, batch: Batch[Result]) -> Iterator[str]:
         return batch.json_lines(list(map(self.record, batch.results)))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         glove,
         keys,
         linear,
+        merging,
         neighbours,
         ngrams,
         pairs,

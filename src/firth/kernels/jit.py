@@ -1,17 +1,19 @@
 """How kernels are compiled and cached."""
 
+import gc
 import os
-import tempfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numba
 import platformdirs
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, _CacheLocator
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 _OPTIONS = {
     "nogil": True,
@@ -24,21 +26,35 @@ _OPTIONS = {
 
 
 @cache
-def _cache_folder() -> str | None:
-    """A writable folder named for the kernels' source, or None if there is none.
-
-    Numba watches only the file that defines a function, so it would keep code whose callee in
-    another file has changed. With the source in the folder's name, nothing goes stale.
-    """
+def _cache_folder() -> str:
     source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("firth")
-    folder = Path(base, f"kernels-{zlib.crc32(source):08x}")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return str(folder)
+    return str(Path(base, f"kernels-{zlib.crc32(source):08x}"))
+
+
+class _Locator(_CacheLocator):
+    """A folder named for all the kernels' source. It need not be writable, as in an image.
+
+    Numba's own watch only the time of the file that defines a function. They would keep code whose
+    callee in another file has changed, and drop it when an image rounds that time.
+    """
+
+    def get_cache_path(self) -> str:
+        return _cache_folder()
+
+    def get_source_stamp(self) -> int:
+        return 0
+
+    def get_disambiguator(self) -> str:
+        return ""
+
+    @classmethod
+    def from_function(cls, *_: object) -> Self:
+        return cls()
+
+
+class _Located(CompileResultCacheImpl):
+    _locator_classes = (_Locator,)
 
 
 class _QuickCache(FunctionCache):
@@ -47,6 +63,8 @@ class _QuickCache(FunctionCache):
     That step registers every function Numba could compile. A finished kernel that allocates
     nothing needs none of them, and Numba takes the step itself if it does have to compile.
     """
+
+    _impl_class = _Located
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -57,22 +75,58 @@ class _QuickCache(FunctionCache):
             return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(Exception):  # nor is a full disk a reason to stop
+        with suppress(Exception):  # nor is a full or read-only disk a reason to stop
             super().save_overload(signature, compiled)
+
+
+class _Kernel(JITCodeLibrary):
+    """Optimized once, as a whole. Numba's other passes prune reference counts, and it has none."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _Part(_Kernel):
+    """Only ever inlined. Numba would optimize it and make machine code, at every depth of call."""
+
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # which keeps a copy
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+
+
+class _Compiler(Compiler):
+    def define_pipelines(self) -> Any:
+        kind = _Part if self.state.flags.forceinline else _Kernel
+        self.state.library = kind(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
+
+    def compile_extra(self, function: Any) -> Any:
+        """Without looking for garbage among the compiler's many small objects."""
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A loop that Python calls. Its caller allocates, so it counts no array references."""
-    dispatcher = numba.njit(function, **_OPTIONS)
-    if folder := _cache_folder():
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-        try:
-            dispatcher._cache = _QuickCache(function)
-        finally:
-            numba.config.CACHE_DIR = usual
+    dispatcher = numba.njit(function, pipeline_class=_Compiler, **_OPTIONS)
+    dispatcher._cache = _QuickCache(function)
     return dispatcher
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A part of a kernel, always inlined: passing arrays to a real call is dear."""
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _Compiler}
+    return numba.njit(function, **options, **_OPTIONS)

@@ -4,14 +4,14 @@ Threads share the matrices without locks: an update is rarely lost, and it does 
 word2vec and fastText, each row of a mean gets the whole of the mean's update.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from firth.kernels.jit import inline, kernel
 from firth.kernels.linear import Sparse
 from firth.kernels.sampling import Windows
-from firth.kernels.simd import WIDTH, add_scaled, clear, fma, load, prefetch_row, row_of, store
+from firth.kernels.simd import add_scaled, clear, copy, prefetch, prefetch_row, row_of
 from firth.kernels.step import (
     BLOCK,
     Outputs,
@@ -19,8 +19,10 @@ from firth.kernels.step import (
     learn,
     learn_each,
     learn_softmax,
+    own_or_shared,
     prefetch_step,
 )
+from firth.kernels.tiles import add_up, spread
 
 
 class Stretch(NamedTuple):
@@ -43,12 +45,11 @@ def _learn_token(
     stretch: Stretch,
     scratch: Scratch,
 ) -> None:
-    ahead = min(at + 2, stretch.last - 1)
-    prefetch_step(outputs, windows.words[ahead], noise, ahead, len(scratch.own))
+    ahead = at + 2 if at + 2 < stretch.last else at
+    prefetch_step(outputs, windows.targets[ahead], noise, ahead, scratch.own)
     rate = np.float32(stretch.rate - stretch.decay * (at - stretch.first))
-    learn(
-        count, outputs, windows.words[at], noise, at, rate, at & stretch.measure_mask == 0, scratch
-    )
+    measure = at & stretch.measure_mask == 0
+    learn(count, outputs, windows.targets[at], noise, at, rate, measure, scratch)
 
 
 @inline
@@ -63,60 +64,43 @@ def _learn_window(
     scratch: Scratch,
 ) -> None:
     """Predict a word from each neighbour, whose row is its word's or else its place in a ring."""
-    size = windows.highs[at] - windows.lows[at] - 1
-    for done in range(0, size, BLOCK):
-        count = min(BLOCK, size - done)
+    low, high = windows.lows[at], windows.highs[at] - 1
+    for first in range(low, high, BLOCK):
+        count = BLOCK if high - first > BLOCK else high - first
         for i in range(count):
-            place = windows.lows[at] + done + i
-            place += place >= at
-            row = row_of(inputs, place & (ring - 1) if ring else windows.words[place])
+            place = first + i + (first + i >= at)
+            row = (
+                row_of(inputs, place & (ring - 1))
+                if ring
+                else _row(inputs, windows, place, scratch)
+            )
             scratch.hidden[i] = scratch.into[i] = row
         _learn_token(count, at, windows, noise, outputs, stretch, scratch)
 
 
 @inline
-def _prefetch_word(inputs: np.ndarray, windows: Windows, at: int) -> None:
-    prefetch_row(row_of(inputs, windows.words[min(at, len(windows.words) - 1)]), inputs.shape[1])
+def _row(inputs: np.ndarray, windows: Windows, at: int, scratch: Scratch) -> int:
+    return own_or_shared(scratch.own_inputs, inputs, windows.words[np.uint64(at)])
 
 
 @inline
-def _four(inputs: np.ndarray, rows: np.ndarray, at: int, end: int, filler: int) -> Any:
-    return (
-        row_of(inputs, rows[at]),
-        row_of(inputs, rows[at + 1]) if at + 1 < end else filler,
-        row_of(inputs, rows[at + 2]) if at + 2 < end else filler,
-        row_of(inputs, rows[at + 3]) if at + 3 < end else filler,
-    )
+def _prefetch_word(inputs: np.ndarray, windows: Windows, at: int, scratch: Scratch) -> None:
+    if at < len(windows.words):
+        prefetch_row(_row(inputs, windows, at, scratch), inputs.shape[1])
 
 
 @inline
-def _add_four(
-    out: int,
-    inputs: np.ndarray,
-    rows: np.ndarray,
-    at: int,
-    end: int,
-    share: float,
-    scratch: Scratch,
-) -> None:
-    """Add a share of up to four rows. One at a time, the stores and the loop would cost most."""
-    a, b, c, d = _four(inputs, rows, at, end, row_of(scratch.spare, 0))
-    for column in range(0, inputs.shape[1], WIDTH):
-        sums = (load(a, column) + load(b, column)) + (load(c, column) + load(d, column))
-        store(out, column, fma(sums, share, load(out, column)))
+def _prefetch_third(inputs: np.ndarray, rows: np.ndarray, start: int, end: int) -> None:
+    """Asked for all at once, they would wait in a queue, and the arithmetic behind them."""
+    for i in range(start, end, 3):
+        prefetch_row(row_of(inputs, rows[i]), inputs.shape[1])
 
 
 @inline
-def _spread(change: int, inputs: np.ndarray, rows: np.ndarray, start: int, end: int) -> None:
-    width = inputs.shape[1]
-    for i in range(start, end - 1, 2):
-        a, b = row_of(inputs, rows[i]), row_of(inputs, rows[i + 1])
-        for column in range(0, width, WIDTH):
-            step = load(change, column)
-            store(a, column, load(a, column) + step)
-            store(b, column, load(b, column) + step)
-    if (end - start) % 2:
-        add_scaled(row_of(inputs, rows[end - 1]), change, np.float32(1), width)
+def _list_rows(inputs: np.ndarray, rows: np.ndarray, start: int, end: int, out: np.ndarray) -> int:
+    for i in range(end - start):
+        out[i] = row_of(inputs, rows[start + i])
+    return end - start
 
 
 @kernel
@@ -130,7 +114,7 @@ def skipgram(
     scratch: Scratch,
 ) -> None:
     for at in range(stretch.first, stretch.last):
-        _prefetch_word(inputs, windows, at + window + 2)
+        _prefetch_word(inputs, windows, at + window + 2, scratch)
         _learn_window(inputs, 0, at, windows, noise, outputs, stretch, scratch)
 
 
@@ -140,6 +124,7 @@ def subword(
     starts: np.ndarray,
     rows: np.ndarray,
     ring: np.ndarray,
+    parts: np.ndarray,
     window: int,
     windows: Windows,
     noise: np.ndarray,
@@ -152,35 +137,32 @@ def subword(
     That mean is taken once, when the word comes within a window of the centre, and trained in
     the first half of `ring`. The second half remembers where it began, and the difference goes
     back to its rows when it leaves. So its twenty or so rows are visited twice, not ten times.
+    `parts` has room for the rows of any word.
     """
-    size, width = len(ring) // 2, ring.shape[1]
-    begin, end = max(0, stretch.first - window), min(stretch.last + window, len(windows.words))
+    size, width, words = len(ring) // 2, ring.shape[1], windows.words
+    begin, end = max(0, stretch.first - window), min(stretch.last + window, len(words))
     for newest in range(begin, end + 2 * window):
+        ahead = last = 0
+        if newest + 4 < end:  # each table is needed to look in the next
+            prefetch(row_of(starts, words[newest + 4]), 0)
+            prefetch_row(row_of(rows, starts[words[newest + 2]]), 32)
+            ahead, last = starts[words[newest + 1]], starts[words[newest + 1] + 1]
+        _prefetch_third(inputs, rows, ahead, last)
         if newest < end:
-            word, coming = windows.words[newest], windows.words[min(newest + 1, end - 1)]
-            mean, origin = (
-                row_of(ring, newest & (size - 1)),
-                row_of(ring, size + (newest & (size - 1))),
-            )
-            first, last, ahead = starts[word], starts[word + 1], starts[coming]
-            clear(mean, width)
-            for i in range(first, last, 4):
-                # The next word's rows are asked for a few at a time, or the requests would queue.
-                for j in range(ahead, min(ahead + 3, starts[coming + 1])):
-                    prefetch_row(row_of(inputs, rows[j]), width)
-                ahead += 3
-                _add_four(mean, inputs, rows, i, last, np.float32(1 / (last - first)), scratch)
-            for j in range(ahead, starts[coming + 1]):
-                prefetch_row(row_of(inputs, rows[j]), width)
-            for column in range(0, width, WIDTH):
-                store(origin, column, load(mean, column))
+            word, slot = words[newest], newest & (size - 1)
+            count = _list_rows(inputs, rows, starts[word], starts[word + 1], parts)
+            add_up(row_of(ring, slot), row_of(parts, 0), count, np.float32(1 / count), width)
+            copy(row_of(ring, size + slot), row_of(ring, slot), width)
+        _prefetch_third(inputs, rows, ahead + 1, last)
         if stretch.first <= newest - window < stretch.last:
             _learn_window(ring, size, newest - window, windows, noise, outputs, stretch, scratch)
+        _prefetch_third(inputs, rows, ahead + 2, last)
         oldest = newest - 2 * window
         if oldest >= begin:
-            word, slot = windows.words[oldest], oldest & (size - 1)
+            word, slot = words[oldest], oldest & (size - 1)
             add_scaled(row_of(ring, slot), row_of(ring, size + slot), np.float32(-1), width)
-            _spread(row_of(ring, slot), inputs, rows, starts[word], starts[word + 1])
+            count = _list_rows(inputs, rows, starts[word], starts[word + 1], parts)
+            spread(row_of(ring, slot), row_of(parts, 0), count, width)
 
 
 @kernel
@@ -199,46 +181,42 @@ def context(
 
     They are averaged, or laid end to end if the two rows of `work` are wide enough. That gives
     CBOW; both kinds of distributed memory; and with no window, the distributed bag of words.
-    `near` has room for the words of a whole window.
+    `near` has room for the rows of a whole window, and one more.
     """
-    width, own, window = inputs.shape[1], min(len(documents), 1), len(near) // 2
+    width, own, window = inputs.shape[1], int(len(documents) > 0), len(near) // 2
     ordered = work.shape[1] > width
-    middle = 4 * width * window * ordered  # the document's place, in bytes
     hidden = scratch.hidden[0] = row_of(work, 0)
     change = scratch.into[0] = row_of(work, 1)
     for at in range(stretch.first, stretch.last):
         if window:
-            _prefetch_word(inputs, windows, at + window + 2)
-        low, high, document = (
-            windows.lows[at],
-            windows.highs[at],
-            row_of(documents, windows.records[at]),
-        )
-        size = high - low - 1
-        if size + own == 0:
+            _prefetch_word(inputs, windows, at + window + 2, scratch)
+        low = windows.lows[at]
+        size = windows.highs[at] - low - 1 + own
+        if size == 0:
             continue
-        for i in range(size):
-            near[i] = windows.words[low + i + (low + i >= at)]
-        share = np.float32(1 if ordered else 1 / (size + own))
-        clear(hidden, 2 * work.shape[1])
-        if own:
-            add_scaled(hidden + middle, document, share, width)
+        near[0] = row_of(documents, windows.records[at])
+        for i in range(size - own):
+            near[own + i] = _row(inputs, windows, low + i + (low + i >= at), scratch)
+        clear(change, work.shape[1])
         if ordered:
+            clear(hidden, work.shape[1])
             for i in range(size):
-                place = middle + 4 * width * (low + i + (low + i >= at) - at)
-                add_scaled(hidden + place, row_of(inputs, near[i]), share, width)
+                copy(hidden + 4 * width * _place(i, low - at, window), near[i], width)
         else:
-            for i in range(0, size, 4):
-                _add_four(hidden, inputs, near, i, size, share, scratch)
+            add_up(hidden, row_of(near, 0), size, np.float32(1) / np.float32(size), width)
         _learn_token(1, at, windows, noise, outputs, stretch, scratch)
-        if own:
-            add_scaled(document, change + middle, np.float32(1), width)
-        if outputs.learning and ordered:
-            for i in range(size):
-                place = middle + 4 * width * (low + i + (low + i >= at) - at)
-                add_scaled(row_of(inputs, near[i]), change + place, share, width)
-        elif outputs.learning:
-            _spread(change, inputs, near, 0, size)
+        moving = size if outputs.learning else own
+        if ordered:
+            for i in range(moving):
+                spread(change + 4 * width * _place(i, low - at, window), row_of(near, i), 1, width)
+        else:
+            spread(change, row_of(near, 0), moving, width)
+
+
+@inline
+def _place(i: int, low: int, window: int) -> int:
+    """Of a window's rows end to end. The document is listed first, and lies in the middle."""
+    return window + (low + i - (low + i <= 0) if i else 0)
 
 
 @kernel

@@ -17,6 +17,7 @@ class Windows(NamedTuple):
     records: np.ndarray
     lows: np.ndarray  # the window of token i is lows[i] to highs[i], which includes i
     highs: np.ndarray
+    targets: np.ndarray  # the words again, unless outputs are numbered apart from inputs
 
 
 @inline

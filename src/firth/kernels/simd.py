@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from firth.kernels.jit import inline
 
@@ -131,32 +131,18 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def fold(_: Any, a: Any, b: Any) -> Any:
-    """Sums of neighbouring lanes: a0+a1, a2+a3, b0+b1, b2+b3, then the same for lanes 4 to 7."""
-    return _lanewise(_add_shuffled([0, 2, 8, 10, 4, 6, 12, 14], 1), a, b)
+def total(_: Any, x: Any) -> Any:
+    """The sum of the lanes."""
 
-
-@intrinsic
-def fold_halves(_: Any, a: Any, b: Any) -> Any:
-    """The two halves of a added together, then those of b."""
-    return _lanewise(_add_shuffled([0, 1, 2, 3, 8, 9, 10, 11], 4), a, b)
-
-
-def _add_shuffled(picks: list[int], shift: int) -> Any:
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        left = builder.shuffle_vector(a, b, _INTEGERS(picks))
-        right = builder.shuffle_vector(a, b, _INTEGERS([pick + shift for pick in picks]))
-        return builder.fadd(left, right)
-
-    return emit
-
-
-@intrinsic
-def lane(_: Any, x: Any, index: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.extract_element(*args)
+        [x] = args
+        for shift in (4, 1, 2):
+            x = builder.fadd(
+                x, builder.shuffle_vector(x, x, _INTEGERS([i ^ shift for i in range(WIDTH)]))
+            )
+        return builder.extract_element(x, _I32(0))
 
-    return types.float32(Lanes, types.int32), codegen
+    return types.float32(Lanes), codegen
 
 
 @intrinsic
@@ -171,16 +157,15 @@ def _from_bits(_: Any, x: Any) -> Any:
 
 
 def _define_operator(function: Any, instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        return _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b), a, b)
+    @type_callable(function)
+    def typed(_: Any) -> Any:
+        return lambda a, b: Lanes if Lanes in (a, b) else None
 
-    def implementation(a: Any, b: Any) -> Any:
-        return apply(a, b)
-
-    @overload(function, jit_options={"forceinline": True, "no_cpython_wrapper": True})
-    def choose(a: Any, b: Any) -> Any:
-        return implementation if Lanes in (a, b) else None
+    @lower_builtin(function, _LanesType, _LanesType)
+    @lower_builtin(function, _LanesType, types.Number)
+    @lower_builtin(function, types.Number, _LanesType)
+    def lowered(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _lanewise(getattr(ir.IRBuilder, instruction))[1](context, builder, signature, args)
 
 
 _define_operator(operator.add, "fadd")
@@ -203,11 +188,9 @@ def clear(row: int, width: int) -> None:
 
 
 @inline
-def total(x: Any) -> float:
-    """The sum of the lanes."""
-    x = fold_halves(x, x)
-    x = fold(x, x)
-    return lane(fold(x, x), 0)
+def copy(row: int, source: int, width: int) -> None:
+    for column in range(0, width, WIDTH):
+        store(row, column, load(source, column))
 
 
 @inline

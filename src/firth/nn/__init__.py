@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         loop,
         memory,
         networks,
+        reduction,
         runtime,
         table,
         tagging,

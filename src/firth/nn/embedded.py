@@ -32,7 +32,9 @@ class EmbeddedModel(NeuralModel):
         most=4096,
     )
     dropout: float = option(0.5, "Share of features dropped in training.", least=0, most=0.9)
-    vectors: Vectors | None = option(None, "Word vectors to start from.", saved=False)
+    vectors: Vectors | None = option(
+        None, "Word vectors, or a static encoder's, to start from.", saved=False
+    )
     freeze: bool = option(False, "Keep the given vectors as they are, instead of fine-tuning them.")
 
     @property
@@ -90,9 +92,13 @@ class EmbeddedModel(NeuralModel):
             f"{flag('vectors')} cover {covered:.0%} of the words."
         )
         table = self._table(network)
+        matrix = self._evened(matrix)
         matrix = matrix * np.float32(_SCALE / (matrix[known].std() or 1))
         table.start_from(1 + np.flatnonzero(known), matrix[known], frozen=self.freeze)
         return [matrix, *context]
+
+    def _evened(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors
 
     def _inputs_state(self) -> State:
         return {"units": self._units.state()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from firth.core.strings import offsets_of
-from firth.nn.runtime import device_of, placed
+from firth.nn.blocks import Embed
+from firth.nn.runtime import device_of, halved, placed
 from firth.text.sequences import Padded, shuffled_batches, sorted_batches
 
 
@@ -52,6 +54,8 @@ class Labelling:
     held: np.ndarray
     batch_size: int
     judge: Callable[[np.ndarray], dict[str, float]]  # given the scores of the held-out rows
+    nudge: float = 0  # the size of an adversarial step
+    in_half: bool = False  # where the processor has bfloat16
 
     @property
     def steps(self) -> int:
@@ -61,18 +65,35 @@ class Labelling:
         device, weights = device_of(network), self.weights / self.weights[self.rows].mean()
         size = min(self.batch_size, len(self.rows))
         for rows in shuffled_batches(self.texts.lengths, self.rows, size, random):
-            scores = network(placed(self.texts.padded(rows), device))
             targets, shares = (
                 torch.from_numpy(values[rows].astype(np.float32)).to(device)
                 for values in (self.targets, weights)
             )
-            if self.exclusive:
-                losses = functional.cross_entropy(scores, targets, reduction="none")
-            else:
-                losses = functional.binary_cross_entropy_with_logits(
-                    scores, targets, reduction="none"
-                ).sum(1)
-            yield losses @ shares / size
+            batch = placed(self.texts.padded(rows), device)
+            loss = partial(self._loss, network, batch, targets, shares / size)
+            yield _adversarial(network, loss, self.nudge) if self.nudge else loss()
+
+    def _loss(self, network: Any, batch: Any, targets: Tensor, shares: Tensor) -> Tensor:
+        with halved(self.in_half):
+            scores = network(batch).float()
+        if self.exclusive:
+            return functional.cross_entropy(scores, targets, reduction="none") @ shares
+        losses = functional.binary_cross_entropy_with_logits(scores, targets, reduction="none")
+        return losses.sum(1) @ shares
 
     def held_out(self, network: Any) -> dict[str, float] | None:
         return self.judge(outputs(network, self.texts, self.held)) if len(self.held) else None
+
+
+def _adversarial(network: Any, loss: Callable[[], Tensor], size: float) -> Tensor:
+    """The loss once each text's embeddings have moved the worst way (Miyato et al. 2017)."""
+    embed = next((part for part in network.modules() if isinstance(part, Embed)), None)
+    if embed is None:
+        return loss()
+    seen: list[Tensor] = []
+    with embed.register_forward_hook(lambda *call: seen.append(call[2].requires_grad_())):
+        gradients = torch.autograd.grad(loss(), seen)
+    ways = (functional.normalize(g.flatten(1), eps=1e-20).view_as(g) for g in gradients)
+    moved = (vectors + size * way for vectors, way in zip(seen, ways, strict=True))
+    with embed.register_forward_hook(lambda *_: next(moved)):
+        return loss()

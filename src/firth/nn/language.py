@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from firth.nn.blocks import Dropout, mask_of, recurrent_layer
-from firth.nn.runtime import device_of, placed
+from firth.nn.runtime import MANY_UNITS, device_of, halved, placed
 from firth.nn.softmax import Softmax, sampling_probabilities
 from firth.text.sequences import Sequences, shuffled_batches, sorted_batches
 
@@ -37,16 +37,17 @@ class Predictor(nn.Module):
 
 
 def windows(
-    network: Predictor, texts: Sequences, rows: np.ndarray, size: int
+    network: Predictor, texts: Sequences, rows: np.ndarray, size: int, in_half: bool = False
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Queries and the units that follow them, a window at a time, with the state carried on."""
     ids, lengths, *_ = placed(texts.padded(rows), device_of(network))
     ids, state = ids[..., 0], None
     for start in range(0, ids.shape[1] - 1, size):
         window = ids[:, start : start + size + 1]
-        queries, state = network(window[:, :-1], state)
+        with halved(in_half):
+            queries, state = network(window[:, :-1], state)
         real = mask_of(lengths - start - 1, queries.shape[1])
-        yield queries[real], window[:, 1:][real]
+        yield queries[real].float(), window[:, 1:][real]
 
 
 def total_surprise(network: Predictor, texts: Sequences) -> float:
@@ -76,9 +77,12 @@ class Prediction:
         ids = self.texts.ids
         forgotten = (self.counts[ids] == 1) & (ids > 1) & (random.random(ids.shape) < 0.5)
         texts = Sequences(np.where(forgotten, 0, ids), self.texts.offsets)
+        large = len(ids) >= MANY_UNITS
         for rows in shuffled_batches(texts.lengths, np.arange(len(texts)), self.batch_size, random):
-            for queries, targets in windows(network, texts, rows, self.window):
-                yield network.table.sampled_loss(queries, targets, probabilities)
+            for queries, targets in windows(network, texts, rows, self.window, large):
+                with halved(large):
+                    loss = network.table.sampled_loss(queries, targets, probabilities)
+                yield loss
 
     def held_out(self, network: Predictor) -> dict[str, float] | None:
         if self.held is None:

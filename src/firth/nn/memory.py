@@ -1,9 +1,10 @@
 """Networks that answer a question about a story. Their batches are those of `qa.memories`."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from firth.text.sequences import shuffled_batches, sorted_batches
 _SPREAD = 0.17  # of a uniform start, whose deviation is then the paper's 0.1
 _RARE = 8  # a word seen so many times is left out of half its steps
 _COMMON = 30  # and one seen so many times, never
-_PLACES = 16  # of a sentence, that may have weights of their own
+PLACES = 16  # of a sentence, that may have weights of their own
 
 
 class RecurrentReader(nn.Module):
@@ -51,24 +52,73 @@ class Shape:
     answers: int  # which are the words with the first ids
     dim: int
     hops: int
-    adjacent: bool  # each hop's values are the next one's keys; or else all hops share both
-    positions: str
-    times: int  # how many ages a memory can have; 0 for no temporal encoding
-    empties: float
+    adjacent: bool = True  # each hop's values are the next one's keys; or else all hops share both
+    positions: str = "learned"
+    times: int = 0  # how many ages a memory can have; 0 for no temporal encoding
+    empties: float = 0
+    reluctance: float = 0  # of a query-reduction network's gates to open, as a logit
 
 
-class MemoryNetwork(nn.Module):
-    """Sukhbaatar et al. 2015, for several restarts side by side.
+class Restarts(nn.Module):
+    """Several restarts of a network, side by side.
 
     A step of one small network is nearly all overhead, so ten cost little more than one. Every
     weight's row holds each restart's in turn, and no restart sees another.
     """
 
     uses_embedding_bag = True
+    words: Table
+    places: Table
 
     def __init__(self, shape: Shape, restarts: int) -> None:
         super().__init__()
-        self.shape, self.restarts, self.linear = shape, restarts, False
+        self.shape, self.restarts = shape, restarts
+
+    def forward(self, batch: Any) -> Tensor:
+        """For a network of one restart."""
+        return self.read(batch)[0][0]
+
+    @abstractmethod
+    def read(self, batch: Any) -> tuple[Tensor, list[Tensor], Tensor]:
+        """Scores, each hop's attention as logarithms, and the ranks of the supporting facts.
+
+        The first two are restarts by stories by answers, or by memories.
+        """
+
+    def _sentences(self, batch: Any) -> Tensor:
+        ids, dim = batch.ids[..., 0], self.shape.dim
+        places, known = torch.arange(ids.shape[1], device=ids.device), (ids > 0).float()
+        if self.shape.positions == "learned":
+            pairs, ids = (ids * PLACES + places.clamp(max=PLACES - 1)).unique(return_inverse=True)
+            rows = self.words(pairs // PLACES) * (1 + self.places(pairs % PLACES))
+        else:
+            ids, rows = self.words.rows_for(ids)
+        plain = functional.embedding_bag(ids, rows, mode="sum", per_sample_weights=known)
+        if self.shape.positions == "none":
+            return plain
+        # The paper's position encoding, centred on 1 as in its code: 1 + 4 * along * across.
+        along = ((places + 0.5) / batch.lengths[:, None] - 0.5) * known
+        across = (torch.arange(rows.shape[1], device=ids.device) % dim + 0.5) / dim - 0.5
+        tilted = functional.embedding_bag(ids, rows, mode="sum", per_sample_weights=along)
+        return plain.addcmul(across, tilted, value=4)
+
+    def only(self, restart: int) -> Self:
+        network = type(self)(self.shape, 1).to(device_of(self))
+        network.load_state_dict(
+            {
+                name: weights.unflatten(1, (self.restarts, -1))[:, restart]
+                for name, weights in self.state_dict().items()
+            }
+        )
+        return network.eval()
+
+
+class MemoryNetwork(Restarts):
+    """Sukhbaatar et al. 2015."""
+
+    def __init__(self, shape: Shape, restarts: int) -> None:
+        super().__init__(shape, restarts)
+        self.linear = False
         # With shared layers, the tables are keys, values, the question's and the answers'.
         self._tables = shape.hops + 1 if shape.adjacent else 4
         width = restarts * self._tables * shape.dim
@@ -76,20 +126,15 @@ class MemoryNetwork(nn.Module):
         if shape.times:
             self.times = Table(shape.times, width, _SPREAD, dense=True)
         if shape.positions == "learned":
-            self.places = Table(_PLACES, width, 0.0, dense=True)
+            self.places = Table(PLACES, width, 0.0, dense=True)
         if not shape.adjacent:
             self.update = Table(shape.dim, restarts * shape.dim, _SPREAD, dense=True)
 
-    def forward(self, batch: Any) -> Tensor:
-        """For a network of one restart."""
-        return self.read(batch)[0][0]
-
     def read(self, batch: Any) -> tuple[Tensor, list[Tensor], Tensor]:
-        """Scores, each hop's attention as logarithms, and the ranks of the supporting facts.
+        """A memory is a sentence plus an age, and is never built.
 
-        The first two are restarts by stories by answers, or by memories. A memory is a sentence
-        plus an age, and is never built: each story's state meets every distinct sentence and age
-        in one matrix product, and its own are picked from the result.
+        Each story's state meets every distinct sentence and age in one matrix product, and its own
+        are picked from the result.
         """
         shape, (ids, lengths, ranks, _) = self.shape, batch.memories
         if self.training and shape.empties:
@@ -123,33 +168,6 @@ class MemoryNetwork(nn.Module):
         parts = rows.unflatten(1, (self.restarts, self._tables, self.shape.dim))
         return parts.permute(2, 1, 0, 3).contiguous().unbind()
 
-    def _sentences(self, batch: Any) -> Tensor:
-        ids, dim = batch.ids[..., 0], self.shape.dim
-        places, known = torch.arange(ids.shape[1], device=ids.device), (ids > 0).float()
-        if self.shape.positions == "learned":
-            pairs, ids = (ids * _PLACES + places.clamp(max=_PLACES - 1)).unique(return_inverse=True)
-            rows = self.words(pairs // _PLACES) * (1 + self.places(pairs % _PLACES))
-        else:
-            ids, rows = self.words.rows_for(ids)
-        plain = functional.embedding_bag(ids, rows, mode="sum", per_sample_weights=known)
-        if self.shape.positions == "none":
-            return plain
-        # The paper's position encoding, centred on 1 as in its code: 1 + 4 * along * across.
-        along = ((places + 0.5) / batch.lengths[:, None] - 0.5) * known
-        across = (torch.arange(rows.shape[1], device=ids.device) % dim + 0.5) / dim - 0.5
-        tilted = functional.embedding_bag(ids, rows, mode="sum", per_sample_weights=along)
-        return plain.addcmul(across, tilted, value=4)
-
-    def only(self, restart: int) -> "MemoryNetwork":
-        network = MemoryNetwork(self.shape, 1).to(device_of(self))
-        network.load_state_dict(
-            {
-                name: weights.unflatten(1, (self.restarts, -1))[:, restart]
-                for name, weights in self.state_dict().items()
-            }
-        )
-        return network.eval()
-
 
 def _with_empties(ids: Tensor, lengths: Tensor, ranks: Tensor, share: float) -> Any:
     """Empty memories here and there, so that the exact age of a fact is not learned by heart."""
@@ -164,7 +182,7 @@ def _with_empties(ids: Tensor, lengths: Tensor, ranks: Tensor, share: float) -> 
 
 @dataclass(frozen=True)
 class Answering:
-    """The objective of a memory network: every restart learns from the same batches."""
+    """An objective in which every restart learns from the same batches."""
 
     stories: Any
     answers: np.ndarray
@@ -178,7 +196,7 @@ class Answering:
     def steps(self) -> int:
         return -(-len(self.rows) // self.batch_size)
 
-    def losses(self, network: MemoryNetwork, random: np.random.Generator) -> Iterator[Tensor]:
+    def losses(self, network: Restarts, random: np.random.Generator) -> Iterator[Tensor]:
         device = device_of(network)
         answers, weights = (
             torch.from_numpy(a).to(device) for a in (self.answers, self.weights.astype(np.float32))
@@ -195,7 +213,7 @@ class Answering:
                 losses = losses + _misdirection(attention, ranks)
             yield losses.mean(0) @ weights[rows] / self.batch_size
 
-    def held_out(self, network: MemoryNetwork) -> dict[str, float] | None:
+    def held_out(self, network: Restarts) -> dict[str, float] | None:
         """Of the best restart."""
         if not len(self.held):
             return None
@@ -203,7 +221,7 @@ class Answering:
         return {"loss": float(losses.min()), "accuracy": float(accuracies[losses.argmin()])}
 
     @torch.no_grad()
-    def by_restart(self, network: MemoryNetwork) -> tuple[np.ndarray, np.ndarray]:
+    def by_restart(self, network: Restarts) -> tuple[np.ndarray, np.ndarray]:
         """Loss and accuracy on the held-out rows, or if there are none, on the others.
 
         The loss is at each restart's best temperature: a raw one rises with overconfidence.

@@ -1,9 +1,10 @@
 """Where a network runs, and how its weights pass between tensors and the model file."""
 
+import os
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from firth.nn import openmp
 Weights = dict[str, np.ndarray]
 Network = TypeVar("Network", bound=nn.Module)
 
+MANY_UNITS = 100_000  # in a training, for bfloat16 to be worth its rounding
 _MAPPED_BYTES = 1 << 20
 
 # The thread count and cuDNN's flags belong to the whole process, and one call uses every core.
@@ -116,6 +118,20 @@ def training(device: torch.device, threads: int | None, seed: int) -> Iterator[N
 def scoring(device: torch.device, threads: int | None) -> Iterator[None]:
     with _SCORING, _running(device, threads), torch.no_grad():
         yield
+
+
+def can_halve() -> bool:
+    """Whether the processor multiplies bfloat16 itself. A product then takes half the time."""
+    return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+
+
+def halved(wanted: bool) -> AbstractContextManager[Any]:
+    """Meanwhile, products on a CPU that can are in bfloat16."""
+    if wanted := wanted and can_halve():
+        # oneDNN would keep a thousand kernels, one for each shape, which takes gigabytes.
+        for name in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+            os.environ.setdefault(name, "32")
+    return torch.autocast("cpu", torch.bfloat16, enabled=wanted)
 
 
 def reseed(device: torch.device, seed: int) -> None:

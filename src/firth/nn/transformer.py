@@ -1,7 +1,6 @@
 """A pretrained transformer in PyTorch: opening it, running it, and the heads that fine-tune it."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from transformers.models.auto import modeling_auto
 from firth.core.model import Facts
 from firth.core.modelfile import require
 from firth.nn.blocks import mask_of
-from firth.nn.runtime import Weights, device_of, placed, size_of
+from firth.nn.runtime import Weights, can_halve, device_of, halved, placed, size_of
 from firth.text.sequences import Batch, Padded, Sequences, shuffled_batches, sorted_batches
 
 _SCALE = 16  # of cosines, as logits
@@ -142,13 +141,9 @@ class Top(nn.Module):
             model.embeddings = _Given()
             if hasattr(model, "embeddings_project"):
                 del model.embeddings_project
-        # Where a processor multiplies bfloat16 itself, a step takes half the time.
-        self._halved = resumes and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        self._halved = resumes and can_halve()
         if self._halved:
-            model.set_attn_implementation("eager")  # the fused kind is slow in it
-            # oneDNN would keep a thousand kernels, one for each shape, which takes gigabytes.
-            for name in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
-                os.environ.setdefault(name, "32")
+            model.set_attn_implementation("eager")  # the fused kind is slow in bfloat16
         self.model = model
 
     def train(self, mode: bool = True) -> "Top":
@@ -156,7 +151,7 @@ class Top(nn.Module):
         return super().train(False)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        with torch.autocast("cpu", torch.bfloat16, enabled=self._halved):
+        with halved(self._halved):
             result, mask = _run(self.model, batch)
         return result.last_hidden_state.float(), mask
 

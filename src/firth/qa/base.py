@@ -35,6 +35,7 @@ class Answer:
     attention: list[list[float]]  # for each hop, each fact's share; the rest is on no fact
     influence: list[float]  # how far the answer's probability falls without each fact
     unknown: list[str]  # words that the model has never seen
+    gates: bool = False  # whether `attention` is each layer's update gates, which need not sum to 1
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write it as one self-contained page."""
@@ -69,6 +70,7 @@ class Answerer(Classifier, NeuralModel):
     min_familiarity: ClassVar[float] = 0  # type: ignore[misc]
 
     _takes_texts: ClassVar = False
+    _gated: ClassVar[bool] = False
 
     def fit(  # type: ignore[override]
         self,
@@ -129,6 +131,7 @@ class Answerer(Classifier, NeuralModel):
             model._attention(story),
             unread + (probabilities[0, best] - probabilities[1:, best]).tolist(),
             self._lexicon.unknown(story),
+            self._gated,
         )
 
     def chat(self) -> Chat:

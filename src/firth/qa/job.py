@@ -148,7 +148,8 @@ class ExplainAnswer(_OfStories, Explain[Answerer, Answer]):
         lines = [f"{result.question} {result.answer} (probability {result.probability:.3f})"]
         if result.unknown:
             lines.append(f"Unknown words: {', '.join(result.unknown)}")
-        hops = [f"hop {number}" for number in range(1, len(result.attention) + 1)]
+        name = "gate" if result.gates else "hop"
+        hops = [f"{name} {number}" for number in range(1, len(result.attention) + 1)]
         rows = [
             [*(f"{hop[i]:.2f}" for hop in result.attention), f"{result.influence[i]:+.2f}", fact]
             for i, fact in enumerate(result.facts)

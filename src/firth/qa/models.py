@@ -1,7 +1,8 @@
-"""`recurrent-reader` and `memory-network`."""
+"""`recurrent-reader`, `memory-network` and `query-reduction`."""
 
+import math
 from dataclasses import replace
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from firth.qa.base import Answerer
 from firth.qa.memories import Memories
 
 _WORDS_A_FACT = 8  # for the ages that a block of words can tell apart
+_DECAY = 0.3
 
 
 class RecurrentReader(Answerer):
@@ -45,7 +47,53 @@ class RecurrentReader(Answerer):
         return resolved
 
 
-class MemoryNetwork(Answerer):
+class _Restarted(Answerer):
+    """One whose result depends on its start, so that several are trained side by side."""
+
+    restarts: int | None = option(
+        None,
+        "Networks trained, of which held-out data picks one; if not set, 10, or 4 for much data.",
+        least=1,
+        most=1000,
+    )
+
+    def describe(self) -> Facts:
+        return super().describe() | {"restart_accuracies": self._restarts}
+
+    def _objective(
+        self, stories: Memories, task: Task, rows: np.ndarray, *, supervised: bool = False
+    ) -> "nn.memory.Answering":
+        answers, held = task.target.matrix.argmax(axis=1), np.flatnonzero(task.held)
+        return nn.memory.Answering(
+            stories, answers, task.weights, rows, held, self.batch_size, supervised
+        )
+
+    def _how_many(self, rows: np.ndarray) -> int:
+        return self.restarts or (10 if len(rows) <= 5000 else 4)
+
+    def _keep_best(self, network: Any, objective: "nn.memory.Answering", history: list[Any]) -> int:
+        losses, accuracies = objective.by_restart(network)
+        self._restarts = accuracies.astype(float).round(4).tolist()
+        self._keep(network.only(best := int(losses.argmin())), history)
+        return best
+
+    def _attention(self, story: Story) -> list[list[float]]:
+        memories = self._memories([story])
+        facts = memories.facts.ids[:, 0]
+        with self._scoring() as network:
+            batch = nn.runtime.placed(memories.padded(np.arange(1)), nn.runtime.device_of(network))
+            hops = [logs[0, 0, : len(facts)].exp().tolist() for logs in network.read(batch)[1]]
+        return [np.bincount(facts, shares, len(story.facts)).tolist() for shares in hops]
+
+    def _state(self) -> State:
+        return super()._state() | {"restarts": self._restarts}
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._restarts = state["restarts"]
+
+
+class MemoryNetwork(_Restarted):
     """An end-to-end memory network (Sukhbaatar et al. 2015), which shows the facts that it used."""
 
     kind = "memory-network"
@@ -66,17 +114,8 @@ class MemoryNetwork(Answerer):
     empty_memories: float = option(
         0.1, "Share of facts that training follows with an empty memory.", least=0, most=1
     )
-    restarts: int | None = option(
-        None,
-        "Networks trained, of which held-out data picks one; if not set, 10, or 4 for much data.",
-        least=1,
-        most=1000,
-    )
     supervised: bool = option(False, "In training, steer each hop to a marked supporting fact.")
     rate: float = option(0.01, "Learning rate at the start.", above=0)
-
-    def describe(self) -> Facts:
-        return super().describe() | {"restart_accuracies": self._restarts}
 
     def _build(self, restarts: int = 1) -> "nn.memory.MemoryNetwork":
         ages = self.max_facts * (_WORDS_A_FACT if self.memory == "block" else 1)
@@ -95,12 +134,9 @@ class MemoryNetwork(Answerer):
             raise FirthError(
                 f"No question has supporting facts, which {flag('supervised', True)} needs."
             )
-        objective = nn.memory.Answering(
-            stories, task.target.matrix.argmax(axis=1), task.weights, rows,
-            np.flatnonzero(task.held), self.batch_size, self.supervised,
-        )  # fmt: skip
+        objective = self._objective(stories, task, rows, supervised=self.supervised)
         resolved = self._pace(objective.steps, epochs=12, least_steps=1500, patient=0.5)
-        restarts = resolved["restarts"] = self.restarts or (10 if len(rows) <= 5000 else 4)
+        restarts = resolved["restarts"] = self._how_many(rows)
         model = self._with(**resolved)
         with model._training(restarts) as network:
             if self.linear_start and not self.supervised:  # which has no need of it
@@ -114,22 +150,51 @@ class MemoryNetwork(Answerer):
             history = model._train(
                 network, objective, self._checkpoint, self._identity(stories, task)
             )
-            losses, accuracies = objective.by_restart(network)
-            self._restarts = accuracies.astype(float).round(4).tolist()
-            self._keep(network.only(int(losses.argmin())), history)
+            self._keep_best(network, objective, history)
         return resolved
 
-    def _attention(self, story: Story) -> list[list[float]]:
-        memories = self._memories([story])
-        facts = memories.facts.ids[:, 0]
-        with self._scoring() as network:
-            batch = nn.runtime.placed(memories.padded(np.arange(1)), nn.runtime.device_of(network))
-            hops = [logs[0, 0, : len(facts)].exp().tolist() for logs in network.read(batch)[1]]
-        return [np.bincount(facts, shares, len(story.facts)).tolist() for shares in hops]
+
+class QueryReduction(_Restarted):
+    """A query-reduction network (Seo et al. 2017): each fact may rewrite the question."""
+
+    kind = "query-reduction"
+
+    layers: int | None = option(
+        None, "Readings of the story; if not set, restarts try 2 and 3.", least=1, most=50
+    )
+    dim: int = option(32, "Length of each embedding.", least=1, most=4096)
+    rate: float = option(0.02, "Learning rate at the start.", above=0)
+
+    _gated: ClassVar = True
+
+    def _build(self, restarts: int = 1) -> "nn.reduction.QueryReduction":
+        sizes = len(self._lexicon), len(self._labels.values), self.dim, self.layers or 3
+        shape = nn.memory.Shape(*sizes, reluctance=self._reluctance)
+        return nn.reduction.QueryReduction(shape, restarts)
+
+    def _schedule(self) -> "nn.loop.Schedule":
+        return replace(super()._schedule(), decay=_DECAY)
+
+    def _fit_network(self, stories: Memories, task: Task, rows: np.ndarray) -> Facts:
+        # At first a story's oldest fact must still reach its end, or it is never learned from.
+        self._reluctance = max(2.5, math.log(1 + stories.lengths.mean()))
+        objective = self._objective(stories, task, rows)
+        resolved = self._pace(objective.steps, epochs=20, least_steps=3000, patient=0.3)
+        restarts = resolved["restarts"] = self._how_many(rows)
+        model = self._with(**resolved)
+        with model._training(restarts) as network:
+            network.depths = [self.layers or 2 + restart % 2 for restart in range(restarts)]
+            for restart in range(1, restarts, 2):
+                network.start_as_matching(restart)
+            data = self._identity(stories, task)
+            history = model._train(network, objective, self._checkpoint, data)
+            return resolved | {
+                "layers": network.depths[self._keep_best(network, objective, history)]
+            }
 
     def _state(self) -> State:
-        return super()._state() | {"restarts": self._restarts}
+        return super()._state() | {"reluctance": self._reluctance}
 
     def _restore(self, state: State) -> None:
+        self._reluctance = float(state["reluctance"])
         super()._restore(state)
-        self._restarts = state["restarts"]

@@ -1,17 +1,21 @@
 """A corpus, encoded once as flat word ids and record offsets. Epochs never tokenize again."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from firth.core import progress, workers
-from firth.core.errors import FirthError, quote, warn
+from firth.core.errors import FirthError, quote, recorded, warn
+from firth.core.parallel import ahead, thread_count
 from firth.core.spool import Spool
 from firth.core.strings import Strings, offsets_of
+from firth.data.dataset import Dataset
+from firth.data.shares import shared_text
 from firth.data.texts import as_dataset, as_rows, as_text, running_text
 from firth.data.types import Source
 from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, positions_in, taken
@@ -22,6 +26,7 @@ Record = TypeVar("Record", bound=Sequence[str])  # a text, or its tokens
 
 CHUNK_TOKENS = 1 << 20
 _BATCH_CHARACTERS = 1 << 19
+_MOST_READERS = 8  # more would only wait for the one thread that joins their blocks
 
 
 @dataclass(frozen=True)
@@ -44,12 +49,13 @@ class Corpus:
         ids = np.flatnonzero(wanted)
         return taken(self.words, ids[np.argsort(-self.counts[ids], kind="stable")])
 
-    def renumbered(self, words: Strings) -> "Corpus":
+    def renumbered(self, words: Strings, threads: int | None = 1) -> "Corpus":
         """The same records in terms of another vocabulary, without the words that it lacks."""
         new_ids = positions_in(words, self.words)
         counts = np.zeros(len(words), np.int64)
         np.add.at(counts, new_ids[new_ids >= 0], self.counts[new_ids >= 0])
-        chunks = (new_ids.take(self.ids[start:end]) for start, end in self.chunks())
+        old = (self.ids[start:end] for start, end in self.chunks())
+        chunks = ahead(new_ids.take, old, _readers(threads))
         return replace(self.rewritten(chunks), words=words, counts=counts)
 
     def chunks(self, size: int = CHUNK_TOKENS) -> list[tuple[int, int]]:
@@ -71,28 +77,37 @@ class Corpus:
         return replace(self, ids=ids.finish(), offsets=offsets.finish())
 
 
-def read_corpus(source: Source, tokenizer: Tokenizer, *, adapt: bool = True) -> Corpus:
+def read_corpus(
+    source: Source, tokenizer: Tokenizer, *, adapt: bool = True, threads: int | None = 1
+) -> Corpus:
     """Encode files, or any iterable of texts or of token lists, in one pass.
 
     Token lists are taken as they are, and so is Chinese or the like that has been split into
     words. With `adapt`, so does the corpus's tokenizer from then on.
     """
     if files := as_dataset(source):
-        blocks = running_text(files)
-        start = next(blocks, "")
+        shares = shared_text(files)
+        texts = running_text(shares[0] if shares else files)
+        with recorded(quiet=True) if shares else nullcontext():  # its worker will warn
+            start = next(texts, "")
         tokenizer = _adapted(tokenizer, start) if adapt else tokenizer
-        return _encode(partial(_split_lines, tokenizer), chain([start], blocks), tokenizer)
+        split = partial(_split_lines, tokenizer)
+        if not shares:
+            return _encode(split, chain([start], texts), tokenizer, threads)
+        texts.close()
+        lots = workers.results(_blocks_of_files, split, enumerate(shares))
+        return _joined((block for _, blocks in lots for block in blocks), tokenizer)
     is_column = hasattr(source, "shape") or not isinstance(source, Iterable)
     items = iter(as_rows(source, "texts") if is_column else cast(Iterable[Sequence[str]], source))
     first = next(items, "")
     if not isinstance(first, list | tuple) or (is_column and len(first) == 1):
-        texts = (as_text(item, i) for i, item in enumerate(chain([first], items)))
-        sample = list(islice(texts, 1000))
+        rows = (as_text(item, i) for i, item in enumerate(chain([first], items)))
+        sample = list(islice(rows, 1000))
         tokenizer = _adapted(tokenizer, "\n".join(t[:1000] for t in sample)) if adapt else tokenizer
-        return _encode(tokenizer.split, _batches(chain(sample, texts)), tokenizer)
+        return _encode(tokenizer.split, _batches(chain(sample, rows)), tokenizer, threads)
     if adapt:
         tokenizer = Tokenizer(lowercase=False, spaces_only=True)
-    return _encode(_given_tokens, _batches(chain([first], items)), tokenizer)
+    return _encode(_given_tokens, _batches(chain([first], items)), tokenizer, 1)
 
 
 def _adapted(tokenizer: Tokenizer, sample: str) -> Tokenizer:
@@ -133,51 +148,61 @@ def _batches(items: Iterable[Record]) -> Iterator[list[Record]]:
     yield batch
 
 
+class _Block(NamedTuple):
+    """Some records, numbered by themselves. Any thread or machine can make one."""
+
+    spellings: Strings
+    keys: np.ndarray  # of those
+    counts: np.ndarray
+    ids: np.ndarray
+    breaks: np.ndarray
+
+
+def _block(split: Callable[[Batch], Spans], batch: Batch) -> _Block:
+    data, starts, ends, breaks = split(batch)
+    keys = hash_spans(data, starts, ends)
+    ids, new = KeyTable(len(keys) // 8).add(keys)
+    spellings = gathered(data, starts[new], ends[new])
+    return _Block(spellings, keys[new], np.bincount(ids), ids, breaks)
+
+
+def _blocks_of_files(split: Callable[[str], Spans], files: Dataset) -> list[_Block]:
+    return [_block(split, text) for text in running_text(files)]
+
+
 def _encode(
-    split: Callable[[Batch], Spans], batches: Iterable[Batch], tokenizer: Tokenizer
+    split: Callable[[Batch], Spans],
+    batches: Iterable[Batch],
+    tokenizer: Tokenizer,
+    threads: int | None,
 ) -> Corpus:
-    if (cluster := workers.current()) is None:
-        return _numbered(map(split, batches), tokenizer)
-    return _joined(cluster.map(partial(_shard, split), tokenizer, batches), tokenizer)
+    if cluster := workers.current():
+        return _joined(cluster.map(_block, split, batches), tokenizer)
+    return _joined(ahead(partial(_block, split), batches, _readers(threads)), tokenizer)
 
 
-def _shard(split: Callable[[Batch], Spans], tokenizer: Tokenizer, batch: Batch) -> Corpus:
-    return _numbered([split(batch)], tokenizer)
+def _readers(threads: int | None) -> int:
+    return min(thread_count(threads), _MOST_READERS)
 
 
-def _joined(shards: Iterable[Corpus], tokenizer: Tokenizer) -> Corpus:
-    """Shards that were counted apart, numbered just as if they had been read in one pass."""
-    words, names, counts = KeyTable(), [Strings.of([])], np.zeros(0, np.int64)
-    ids, offsets = Spool(np.int32), Spool(np.int64)
-    offsets.append([0])
-    for shard in shards:
-        own, new = words.add(hash_strings(shard.words))
-        names.append(taken(shard.words, new))
-        counts = np.pad(counts, (0, len(new)))
-        counts[own] += shard.counts
-        offsets.append(len(ids) + shard.offsets[1:])
-        ids.append(own.take(shard.ids))
-    return Corpus(Strings.joined(names), counts, ids.finish(), offsets.finish(), tokenizer)
-
-
-def _numbered(batches: Iterable[Spans], tokenizer: Tokenizer) -> Corpus:
-    """Number the tokens. Each distinct spelling is normalized once, not at every occurrence."""
+def _joined(blocks: Iterable[_Block], tokenizer: Tokenizer) -> Corpus:
+    """Numbered as if read in one pass. Each spelling is normalized once, when it first comes."""
     spellings, words, names = KeyTable(), KeyTable(), [Strings.of([])]
     word_of, counts = np.zeros(0, np.int32), np.zeros(0, np.int64)
     ids, offsets = Spool(np.int32), Spool(np.int64)
     offsets.append([0])
-    for data, starts, ends, breaks in batches:
+    for block in blocks:
         known = len(spellings)
-        numbers, new = spellings.add(hash_spans(data, starts, ends))
+        numbers, new = spellings.add(block.keys)
         if len(spellings) > len(word_of):
             word_of = np.pad(word_of, (0, len(spellings)))
             counts = np.pad(counts, (0, len(spellings)))
-        normal = tokenizer.normalize_all(gathered(data, starts[new], ends[new]))
+        normal = tokenizer.normalize_all(taken(block.spellings, new))
         word_of[known : len(spellings)], new = words.add(hash_strings(normal))
         names.append(taken(normal, new))
         numbers = word_of.take(numbers)
-        np.add.at(counts, numbers, 1)
-        offsets.append(len(ids) + breaks[1:])
-        ids.append(numbers)
+        np.add.at(counts, numbers, block.counts)
+        offsets.append(len(ids) + block.breaks[1:])
+        ids.append(numbers.take(block.ids))
     vocabulary = Strings.joined(names), counts[: len(words)]
     return Corpus(*vocabulary, ids.finish(), offsets.finish(), tokenizer)

@@ -1,0 +1,198 @@
+"""The matrix products of row SGD, as wide as the processor allows.
+
+They are written as LLVM code, so Python's loops unroll them, and Numba has little to compile.
+A row is as in `simd`, and `rows` is the address of a run of rows.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from inspect import signature
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from firth.kernels.simd import WIDTH
+
+TILE = 6  # output rows at once: they and their changes fill twelve of AVX2's sixteen registers
+
+_FLOAT, _INDEX, _I32 = ir.FloatType(), cgutils.intp_t, ir.IntType(32)
+
+
+class Code:
+    """Vectors of 16 floats for AVX-512, and otherwise of 8: one AVX2 register, or two of NEON."""
+
+    def __init__(self, builder: Any, features: str) -> None:
+        self.builder = builder
+        self.lanes = 2 * WIDTH if "+avx512f" in features else WIDTH
+        self.zero = ir.VectorType(_FLOAT, self.lanes)(None)
+        self._column, self._stored = _INDEX(0), WIDTH
+
+    def columns(self, width: Any) -> Iterator[None]:
+        """Loop along rows. A wide vector may have to end with half of one, in code of its own."""
+        whole, self._stored = self.builder.and_(width, _INDEX(-self.lanes)), self.lanes
+        with self.range(_INDEX(0), whole, self.lanes) as self._column:
+            yield
+        if self.lanes > WIDTH:
+            self._column, self._stored = whole, WIDTH
+            with self.builder.if_then(self.builder.icmp_signed("<", whole, width)):
+                yield
+        self._column, self._stored = _INDEX(0), WIDTH
+
+    @contextmanager
+    def range(self, start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
+        with cgutils.for_range_slice(self.builder, start, stop, _INDEX(step)) as (index, _):
+            yield index
+            body = self.builder.block
+        # Unrolling a short loop of unknown length would only add branches to mispredict.
+        module = self.builder.module
+        hint = module.add_metadata([self.builder.function.name, body.name])  # one of its own
+        hint.operands = (hint, module.add_metadata(["llvm.loop.unroll.disable"]))
+        body.terminator.set_metadata("llvm.loop", hint)
+
+    def item(self, address: Any, index: Any, kind: Any = _INDEX) -> Any:
+        return self.builder.load(self._pointer(address, index, kind))
+
+    def beyond(self, address: Any, count: Any, size: Any) -> Any:
+        return self.builder.add(address, self.builder.mul(_index(count), _index(size)))
+
+    def splat(self, number: Any) -> Any:
+        first = self.builder.insert_element(self.zero, number, _I32(0))
+        return self.shuffle(first, first, [0] * self.lanes)
+
+    def load(self, row: Any) -> Any:
+        value = self.builder.load(self._here(row), align=4)
+        return self.shuffle(value, value.type(None), range(self.lanes))
+
+    def store(self, row: Any, value: Any) -> None:
+        self.builder.store(self.shuffle(value, value, range(self._stored)), self._here(row), 4)
+
+    def add_to(self, row: Any, value: Any) -> None:
+        self.store(row, self.builder.fadd(self.load(row), value))
+
+    def sums(self, count: int) -> list[Any]:
+        """Variables that start at zero, for `accumulate`."""
+        return [cgutils.alloca_once_value(self.builder, self.zero) for _ in range(count)]
+
+    def accumulate(self, variable: Any, a: Any, b: Any) -> None:
+        self.builder.store(self.fma(a, b, self.builder.load(variable)), variable)
+
+    def fma(self, *args: Any) -> Any:
+        kind, name = self.zero.type, f"llvm.fmuladd.v{self.lanes}f32"
+        function = self.builder.module.declare_intrinsic(
+            name, (), ir.FunctionType(kind, [kind] * 3)
+        )
+        return self.builder.call(function, args)
+
+    def shuffle(self, a: Any, b: Any, picks: Any) -> Any:
+        return self.builder.shuffle_vector(a, b, ir.VectorType(_I32, len(picks))(list(picks)))
+
+    def totals(self, variables: list[Any]) -> Any:
+        """The sum of each of up to eight vectors, in a lane of its own."""
+
+        def fold(a: Any, b: Any, picks: Any, shift: int) -> Any:
+            right = self.shuffle(a, b, [pick + shift for pick in picks])
+            return self.builder.fadd(self.shuffle(a, b, picks), right)
+
+        parts = list(map(self.builder.load, variables))
+        if self.lanes > WIDTH:
+            parts = [fold(part, part, range(WIDTH), WIDTH) for part in parts]
+        for picks, shift in [([0, 2, 8, 10, 4, 6, 12, 14], 1)] * 2 + [
+            ([0, 1, 2, 3, 8, 9, 10, 11], 4)
+        ]:
+            pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)
+            parts = [fold(a, b, picks, shift) for a, b in pairs]
+        return parts[0]
+
+    def _pointer(self, address: Any, index: Any, kind: Any) -> Any:
+        return self.builder.gep(self.builder.inttoptr(address, kind.as_pointer()), [_index(index)])
+
+    def _here(self, row: Any) -> Any:
+        kind = ir.VectorType(_FLOAT, self._stored).as_pointer()
+        return self.builder.bitcast(self._pointer(row, self._column, _FLOAT), kind)
+
+
+def _index(value: Any) -> Any:
+    return _INDEX(value) if isinstance(value, int) else value
+
+
+def product(write: Callable[..., None]) -> Any:
+    """A function for kernels. Its arguments are integers, or floats where annotated so."""
+    _, *parameters = signature(write).parameters.values()
+    kinds = [types.float32 if p.annotation is float else types.intp for p in parameters]
+
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
+        write(Code(builder, context.codegen().magic_tuple()[2]), *args)
+
+    @wraps(write)
+    def typed(*_: Any) -> Any:
+        return types.void(*kinds), codegen
+
+    return intrinsic(typed)
+
+
+@product
+def score(code: Code, hidden: int, count: int, tile: int, out: int, step: int, width: int) -> None:
+    """Each hidden row's dot products with the rows of a tile, stored `step` bytes apart."""
+    outputs, done = [code.item(tile, k) for k in range(TILE)], _INDEX(0)
+    for together in (2, 1):  # rows that share each load of an output
+        end = code.builder.and_(count, _INDEX(-together))
+        with code.range(done, end, together) as first:
+            places = [code.beyond(first, i, 1) for i in range(together)]
+            rows, sums = [code.item(hidden, i) for i in places], [code.sums(TILE) for _ in places]
+            for _ in code.columns(width):
+                values = list(map(code.load, rows))
+                for output, *variables in zip(outputs, *sums, strict=True):
+                    weights = code.load(output)
+                    for value, variable in zip(values, variables, strict=True):
+                        code.accumulate(variable, value, weights)
+            for place, variables in zip(places, sums, strict=True):
+                code.store(code.beyond(out, place, step), code.totals(variables))
+        done = end
+
+
+@product
+def update(
+    code: Code, hidden: int, into: int, count: int, tile: int, gradients: int, step: int,
+    width: int, learning: int,
+) -> None:  # fmt: skip
+    """Move the rows of `into` along a tile's, and if `learning`, those along the hidden rows.
+
+    Each side sees the other's old values, or rows would feed on themselves and blow up.
+    """
+    outputs = [code.item(tile, k) for k in range(TILE)]
+    for _ in code.columns(width):
+        weights, changes = list(map(code.load, outputs)), code.sums(TILE)
+        with code.range(_INDEX(0), count) as i:
+            row, own = code.item(into, i), code.beyond(gradients, i, step)
+            value, moved = code.load(code.item(hidden, i)), code.load(row)
+            for k in range(TILE):
+                gradient = code.splat(code.item(own, k, _FLOAT))
+                moved = code.fma(gradient, weights[k], moved)
+                code.accumulate(changes[k], gradient, value)
+            code.store(row, moved)
+        with code.builder.if_then(cgutils.is_true(code.builder, learning)):
+            for output, change in zip(outputs, changes, strict=True):
+                code.add_to(output, code.builder.load(change))
+
+
+@product
+def add_up(code: Code, out: int, rows: int, count: int, share: float, width: int) -> None:
+    """out = share * the sum of the rows."""
+    for _ in code.columns(width):
+        [total] = code.sums(1)
+        with code.range(_INDEX(0), count) as i:
+            code.accumulate(total, code.load(code.item(rows, i)), code.splat(share))
+        code.store(out, code.builder.load(total))
+
+
+@product
+def spread(code: Code, change: int, rows: int, count: int, width: int) -> None:
+    """Add a change to each of the rows."""
+    for _ in code.columns(width):
+        value = code.load(change)
+        with code.range(_INDEX(0), count) as i:
+            code.add_to(code.item(rows, i), value)
