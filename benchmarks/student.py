@@ -94,7 +94,8 @@ def draw(results):
             else name.replace("escalating", "student, escalating")
         )
         parts += [f'<g fill="{colour}"><circle cx="{x}" cy="{y}" r="6"/>']
-        parts += [f'<text x="{x}" y="{y - 12}" font-weight="bold">{label}</text></g>']
+        y += 22 if name.startswith("escalating") else -12  # clear of the teacher's label
+        parts += [f'<text x="{x}" y="{y}" font-weight="bold">{label}</text></g>']
     style = 'font-family="sans-serif" font-size="13" text-anchor="middle" fill="#555"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" width="640" height="330" {style}>'
     (HERE.parent / "docs/trade-off.svg").write_text("\n".join([opening, *parts, "</svg>\n"]))

@@ -57,7 +57,7 @@ def test_a_new_job_gets_python_routes_and_a_page(ruler, open_page):
 
 
 @pytest.mark.parametrize(
-    "job", {entry.job for entry in catalog.kinds().values()}, ids=lambda j: j.name
+    "job", dict.fromkeys(entry.job for entry in catalog.kinds().values()), ids=lambda j: j.name
 )
 def test_a_request_cannot_name_a_file(job):
     from firth.core.options import options_of

@@ -90,7 +90,18 @@ class HANClassifier(AttentionClassifier):
 
     kind = "han"
 
+    rate: float = option(
+        0.002,
+        "Learning rate at the start; from given vectors, it runs at four times this.",
+        above=0,
+    )
+
     _halves: ClassVar = True
+    _usual_epochs: ClassVar = 4
+
+    def _schedule(self) -> "nn.loop.Schedule":
+        """Two levels of attention learn slowly, and good embeddings can bear a fast pace."""
+        return replace(super()._schedule(), rate=self.rate * (1 if self.vectors is None else 4))
 
     def _reader(self) -> Any:
         words = nn.networks.Summary(*self._attending(self._width()))

@@ -49,7 +49,8 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
     )
     last_pass: bool = option(True, "After stopping, learn from the held-out rows too.")
 
-    _usual_nudge: ClassVar[float] = 0  # from given vectors
+    _usual_nudge: ClassVar[float] = 0  # these two are for a start from given vectors
+    _usual_epochs: ClassVar[int] = 7
     _halves: ClassVar[bool] = False  # whether bfloat16 makes it faster
 
     def describe(self) -> Facts:
@@ -148,7 +149,9 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
         rows, held = task.rows_beside_first_fold, np.flatnonzero(task.held & task.trains(NEVER))
         resolved = self._learn_units([texts[i] for i in (everything if self.last_pass else rows)])
         given = self.vectors is not None
-        resolved |= self._pace(-(-len(rows) // self.batch_size), epochs=7 if given else 20)
+        resolved |= self._pace(
+            -(-len(rows) // self.batch_size), epochs=self._usual_epochs if given else 20
+        )
         nudge = self._usual_nudge * given if self.adversarial is None else self.adversarial
         resolved["adversarial"] = nudge
         model = self._with(**resolved)

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from firth.core.errors import FirthError, flag
-from firth.core.model import Component, Encoder
+from firth.core.model import Encoder
 from firth.encode.contextual import nearest_texts
-from firth.job.search import Query, Similar, Space
-from firth.job.verbs import Route
+from firth.job.search import Query, Similar, SimilarToText, Space
 
 # A hyphen inside a word is part of it.
 _SIGNS = re.compile(r"(\+(?=\s*\w)|−|(?<!\S)-)")
@@ -41,19 +40,8 @@ class SimilarWords(Similar):
         return terms
 
 
-class SimilarInContext(SimilarWords):
+class SimilarInContext(SimilarToText, SimilarWords):
     """Words for a word that the encoder knows, and texts for any other text."""
-
-    @classmethod
-    def prepared(cls, model: Component) -> Space:
-        return Space(model)
-
-    @classmethod
-    def samples(cls, model: Space) -> Sequence[str]:
-        return Route.samples(model.model)
-
-    def query_in(self, space: Space, text: str) -> Query:
-        return [text]
 
     def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[Sequence[tuple]]:
         if self.minus or (self.among is not None and self.word is None):

@@ -56,9 +56,8 @@ class Similar(Route[Any]):
     among: tuple[str, ...] | None = option(None, "Search these texts.")
 
     reads, key = table_with("text"), "neighbours"
-    _ids = cast(
-        dict[str, list[Any]], {}
-    )  # for each text of `among`, those of the rows that have it
+    # For each text of `among`, those of the rows that have it.
+    _ids = cast(dict[str, list[Any]], {})
 
     @classmethod
     def prepared(cls, model: Component) -> Space | None:
@@ -116,3 +115,18 @@ class Similar(Route[Any]):
     @abstractmethod
     def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[Sequence[tuple]]:
         """For each query, the fields of each `Match`."""
+
+
+class SimilarToText(Similar):
+    """For a model that takes any text whole, and need not have vectors of words."""
+
+    @classmethod
+    def prepared(cls, model: Component) -> Space:
+        return Space(model)
+
+    @classmethod
+    def samples(cls, model: Space) -> Sequence[str]:
+        return Route.samples(model.model)
+
+    def query_in(self, space: Space, text: str) -> Query:
+        return [text]

@@ -47,6 +47,8 @@ def _figures(survey: Any) -> dict[str, Facts]:
         "components": _scatter(labels, places, axes),
         "loadings": _scatter([(survey.words[i], "#000") for i in shown], loadings[shown], axes),
     }
+    # A dot with no room for its word says nothing, and would hide another's.
+    figures["loadings"]["points"] = [point for point in figures["loadings"]["points"] if point[-1]]
     return figures | {f"zeta-{i}": _bars(line) for i, line in enumerate(survey.zeta, 1)}
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from firth.core.errors import FirthError, counted, flag
-from firth.core.model import Component, Facts, Model
+from firth.core.model import Facts, Model
 from firth.core.options import option
 from firth.data.dataset import Dataset
 from firth.job.blocks import Block, TextTable
-from firth.job.search import Match, Query, Similar, Space
-from firth.job.verbs import Evaluate, Job, Route, Train, table_with
+from firth.job.search import Match, Query, SimilarToText, Space
+from firth.job.verbs import Evaluate, Job, Train, table_with
 from firth.search.index import Index
 
 
@@ -51,18 +51,7 @@ class TrainIndex(Train):
         return lines
 
 
-class SimilarInIndex(Similar):
-    @classmethod
-    def prepared(cls, model: Component) -> Space:
-        return Space(model)
-
-    @classmethod
-    def samples(cls, model: Space) -> Sequence[str]:
-        return Route.samples(model.model)
-
-    def query_in(self, space: Space, text: str) -> Query:
-        return [text]
-
+class SimilarInIndex(SimilarToText):
     def search(self, space: Space, queries: Sequence[Query]) -> list[list[Match]]:
         for name in (name for name in ("minus", "word", "among") if getattr(self, name)):
             raise FirthError(
