@@ -261,8 +261,8 @@ def test_the_commands(run, network):
     Path("new.jsonl").write_text(json.dumps(STORY | {"id": "q1"}))
     row = json.loads(run("predict", "m", "new.jsonl", "--json").stdout)
     assert (row["id"], row["answer"]) == ("q1", "barn")
-    chat = "Cy went to the mill.\nWhere is Cy?\nCy swam to the pier.\nWhere is Cy?\n"
-    ended = run("predict", "m", stdin=chat + "\nCy went to the barn. Where is Cy?\n")
+    chat = "Cy went to the mill.\nWhere is Cy?\nCy went to the pier.\nWhere is Cy?\n"
+    ended = run("predict", "m", stdin=chat + "\nCy swam to the barn. Where is Cy?\n")
     assert [line.split()[0] for line in ended.stdout.splitlines()] == ["mill", "pier", "barn"]
     assert "'swam'" in ended.stderr
     table = run("explain", "m", *STORY["facts"], STORY["question"]).stdout

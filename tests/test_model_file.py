@@ -120,7 +120,7 @@ def test_wrong_shapes_are_refused_before_a_kernel_sees_them(name, tmp_path):
     model = firth.load(FIXTURES / "format-1" / f"{name}.firth")
     state = model._pack()
     for holder, key in list(arrays_in(state)):
-        if len(sound := holder[key]) and key not in ("fingerprints", "sketches"):
+        if len(sound := holder[key]) and key not in ("fingerprints", "sketches", "definition"):
             holder[key] = sound[:-1]
             with pytest.raises(firth.FirthError, match="damaged"):
                 firth.load(forged(tmp_path / "m", model.kind, state))

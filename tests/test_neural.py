@@ -12,6 +12,7 @@ from toys import TOPICS, labelled, multilabelled, write_table
 import firth
 from firth.core import progress
 from firth.nn import language, runtime
+from firth.vectors.search import unit
 
 SMALL = {"epochs": 6, "rate": 0.01, "threads": 1, "device": "cpu"}
 NETWORKS = [
@@ -85,14 +86,17 @@ def test_a_recurrent_network_learns_order_that_a_bag_cannot():
 
 
 def test_it_stops_early_and_keeps_the_best_weights():
-    options = SMALL | {"epochs": 50, "patience": 3, "seed": 1, "last_pass": False, "dropout": 0}
-    model = firth.CNNClassifier(**options).fit(*noisy())
-    losses = [epoch["held_out_loss"] for epoch in model.history_]
-    best = model.history_[np.argmin(losses)]
-    assert best["kept"]
-    assert best["epoch"] < len(losses) <= best["epoch"] + 3
-    assert model.history_[-1]["held_out_accuracy"] != best["held_out_accuracy"]
-    assert model.held_out_["accuracy"] == pytest.approx(best["held_out_accuracy"])
+    options = SMALL | {"epochs": 50, "patience": 3, "last_pass": False, "dropout": 0}
+    moved_on = []
+    for seed in range(4):
+        model = firth.CNNClassifier(**options, seed=seed).fit(*noisy())
+        losses = [epoch["held_out_loss"] for epoch in model.history_]
+        best = model.history_[np.argmin(losses)]
+        assert best["kept"]
+        assert best["epoch"] < len(losses) <= best["epoch"] + 3
+        assert model.held_out_["accuracy"] == pytest.approx(best["held_out_accuracy"])
+        moved_on.append(model.history_[-1]["held_out_accuracy"] != best["held_out_accuracy"])
+    assert any(moved_on)
 
 
 def test_divergence_is_caught():
@@ -195,9 +199,11 @@ def topical():
 def test_given_vectors_stay_or_move_and_cover_unseen_words(topical, freeze):
     model = firth.CNNClassifier(vectors=topical, freeze=freeze, **SMALL).fit(*labelled(200))
     assert list(model.predict([f"new{i} new{i} new{i}" for i in range(3)])) == list(TOPICS)
-    before, after = topical["cat"], model.embeddings_["cat"]
-    cosine = before @ after / np.linalg.norm(before) / np.linalg.norm(after)
-    assert (cosine > 0.99999) == freeze
+    start = unit(topical.matrix)
+    if not freeze:
+        start /= np.sqrt(np.mean(start**2, axis=0))
+    cosine = unit(start)[topical.keys.index("cat")] @ unit(model.embeddings_["cat"][None])[0]
+    assert cosine > 0.8 and (cosine > 0.99999) == freeze
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
     )
     last_pass: bool = option(True, "After stopping, learn from the held-out rows too.")
 
-    _usual_nudge: ClassVar[float] = 0  # these two are for a start from given vectors
+    _usual_nudge: ClassVar[float] = 0.0  # these two are for a start from given vectors
     _usual_epochs: ClassVar[int] = 7
     _halves: ClassVar[bool] = False  # whether bfloat16 makes it faster
 
@@ -116,6 +116,8 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
     def _evened(self, vectors: np.ndarray) -> np.ndarray:
         """A static table weights "not" and "but" down to nothing, and its last columns too."""
         vectors = unit(vectors)
+        if self.freeze:  # which keeps each one's direction
+            return vectors
         return vectors / np.maximum(np.sqrt(np.mean(vectors**2, axis=0)), 1e-6)
 
     def _read(self, texts: list[str]) -> Sequences:

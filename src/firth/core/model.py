@@ -113,8 +113,6 @@ class FixedEncoder(Encoder):
 class WordEncoder(Encoder):
     """One that also has vectors for each word, which networks and taggers can read."""
 
-    _described: ClassVar[str] = "an encoder that reads context (word vectors go in vectors)"
-
     @property
     @abstractmethod
     def _shape(self) -> tuple[int, int]:
@@ -137,6 +135,16 @@ class Placed:
         view = object.__new__(type(self))
         vars(view).update(vars(self))
         return view
+
+
+def word_encoder(encoder: Encoder | None) -> WordEncoder | None:
+    """The same, for a model that reads each word."""
+    if not isinstance(encoder, WordEncoder | None):
+        raise FirthError(
+            f"This model reads a vector for each word in its context, which {encoder.kind} does "
+            f"not give. Word vectors go in {flag('vectors')}."
+        )
+    return encoder
 
 
 def encoder_facts(encoder: Encoder | None) -> Facts:

@@ -9,7 +9,7 @@ import numpy as np
 from firth import nn
 from firth.core import progress
 from firth.core.errors import FirthError, flag, warn
-from firth.core.model import Encoder, WordEncoder, encoder_facts
+from firth.core.model import Encoder, WordEncoder, encoder_facts, word_encoder
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.nn.model import NeuralModel
@@ -119,12 +119,8 @@ class InformedModel(EmbeddedModel):
         self._context_encoder: Any = None  # as trained with
 
     def _choose_encoder(self) -> None:
-        if not isinstance(self.encoder, WordEncoder | None):
-            raise FirthError(
-                f"This model reads a vector for each word in its context, which "
-                f"{self.encoder.kind} does not give. Word vectors go in {flag('vectors')}."
-            )
-        self._context_encoder = self.encoder and self.encoder._on(None)
+        encoder = word_encoder(self.encoder)
+        self._context_encoder = encoder and encoder._on(None)
 
     def _embed(self) -> Any:
         embed, encoder = super()._embed(), self._context_encoder

@@ -14,7 +14,7 @@ from firth.core import progress
 from firth.core.aligned import padded
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
-from firth.core.model import Facts, Model, WordEncoder, encoder_facts
+from firth.core.model import Encoder, Facts, Model, encoder_facts, word_encoder
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.parallel import in_threads
@@ -69,7 +69,7 @@ class Tagger(Model):
         "with the pretrained extra.",
     )
     vectors: Vectors | None = option(None, "Word vectors to use as well.", saved=False)
-    encoder: WordEncoder | None = option(
+    encoder: Encoder | None = option(
         None, "An encoder that reads context, whose vectors for each word are used.", saved=False
     )
     epochs: int | None = option(None, "Passes over the data; if not set, sized to it.", least=1)
@@ -238,7 +238,8 @@ class Tagger(Model):
         """The held-out sentences are scored, and then join the rest for the last epochs."""
         epochs = self.epochs or int(np.clip(_STEPS / len(gold), 8, 20))
         rate, dropout = self.rate or _RATE, _DROPOUT if self.dropout is None else self.dropout
-        encoder = self.encoder and self.encoder._on(self.threads)
+        encoder = word_encoder(self.encoder)
+        encoder = encoder and encoder._on(self.threads)
         training = crf.Training(words, gold, self._tagset, self.vectors, encoder, self.seed)
         alone, everything = -(-epochs // 2), np.arange(len(held))
         for epoch in range(max(epochs, alone + 1) if held.any() else epochs):
