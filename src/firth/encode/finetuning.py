@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,8 @@ class TransformerModel(DeviceModel):
     prompt: str | None = option(None, "Put before every text; if not set, the encoder's own.")
     quantize: bool = option(True, "Keep the weights in 8 bits.")
 
+    _extra: ClassVar[str] = "onnx"  # that training is likely to need
+
     def _open_base(self, texts: Sequence[str], english: str) -> Transformer:
         """In floats. `english` is the default for such texts."""
         name = self.base
@@ -67,7 +69,7 @@ class TransformerModel(DeviceModel):
     def _begin_fit(self) -> None:
         super()._begin_fit()
         if not has_extra("onnx"):
-            require_extra("pretrained", f"Training {self.kind}")
+            require_extra(self._extra, f"Training {self.kind}")
 
 
 class Plan(NamedTuple):
@@ -89,6 +91,8 @@ class FineTuned(TransformerModel):
         None, "How many layers learn, from the top; if not set, two thirds.", least=1
     )
     budget: float | None = option(None, "Most seconds to train for, downloads aside.", above=0)
+
+    _extra: ClassVar = "pretrained"
 
     def _plan(self, base: Transformer, lengths: np.ndarray, epochs: int = 3) -> Plan:
         """`lengths` are those of the windows to train on, and `epochs` suits a middling number."""
