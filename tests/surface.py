@@ -24,7 +24,7 @@ TESTS = Path(__file__).resolve().parent
 MODELS = [
     "attribution", "bag", "classifier", "cove", "doc2vec", "elmo", "han", "language-model",
     "linear-multilabel-encoder", "memory-based-columns", "memory-network", "skipgram", "tagger",
-    "verification",
+    "verification", "index", "regressor", "student",
 ]  # fmt: skip
 PAIR = "authorship/known/author-a authorship/questioned.txt"
 RUNS = f"""
@@ -40,6 +40,8 @@ train verification authorship/known -o out
 predict classifier test.csv -k 2
 predict classifier test.csv -o out.csv
 predict linear-multilabel-encoder new.txt
+predict regressor new.txt
+predict student new.txt
 predict tagger new.txt
 predict tagger entities.conll
 predict language-model new.txt
@@ -50,6 +52,8 @@ predict attribution authorship/questioned.txt
 predict verification {PAIR}
 evaluate classifier test.csv --min-probability 0.5
 evaluate linear-multilabel-encoder multilabel.csv
+evaluate student new.txt
+evaluate regressor ratings.csv --text text --label stars
 evaluate tagger entities.conll
 evaluate language-model corpus.txt
 evaluate cove translations.tsv
@@ -61,6 +65,7 @@ evaluate attribution authorship/known
 evaluate verification authorship/problems
 explain classifier the cat
 explain han the cat
+explain regressor the cat
 explain memory-based-columns a,a,a
 explain memory-network Ann left. Who?
 explain attribution authorship/questioned.txt
@@ -71,6 +76,11 @@ verify {PAIR} --impostors authorship/impostors.csv
 encode skipgram new.txt -o out.npy
 similar skipgram cat
 similar doc2vec cat
+similar index cat
+compare classifier han test.csv
+duplicates tickets.csv tickets.tsv
+suggest classifier new.txt
+survey authorship/known
 plot skipgram -o out.svg
 align skipgram skipgram
 convert skipgram out.firth --bits 8
