@@ -62,7 +62,7 @@ def chains(code: Code, row: int, turns: int) -> None:
         for variable in sums:
             code.accumulate(variable, value, value)
     code.store(row, code.totals(sums[:6]))
-    code.add_to(row, code.totals(sums[6:]))
+    code.store(code.beyond(row, 8, 4), code.totals(sums[6:]))
 
 
 @numba.njit

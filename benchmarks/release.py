@@ -4,7 +4,7 @@ import statistics
 import subprocess
 import sys
 
-from harness import HERE, WORK, firth, header, read_split, row, run, split_path
+from harness import HERE, WORK, header, read_split, row, run, split_path
 
 ROUNDS, ROWS = 5, 100_000
 
@@ -19,7 +19,7 @@ def timed(source, *arguments):
 
 
 model, one, many = WORK / "m.firth", WORK / "one.txt", WORK / "many.txt"
-firth("train", "linear", split_path("banking77", "train"), "-o", model)
+timed(sources[0], "train", "linear", split_path("banking77", "train"), "-o", model)  # both open it
 texts = read_split("banking77", "test")[0]
 one.write_text(texts[0])
 many.write_text("\n".join((texts * (ROWS // len(texts) + 1))[:ROWS]))
