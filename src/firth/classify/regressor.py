@@ -12,7 +12,6 @@ import numpy as np
 
 from firth.classify import audit
 from firth.classify.abstention import min_familiarity_option
-from firth.classify.auto import AutoClassifier
 from firth.classify.base import Classifier
 from firth.classify.explanation import WeighedText, Word
 from firth.classify.inputs import Column
@@ -212,6 +211,8 @@ class Regressor(Model):
     def _untrained(self) -> Classifier:
         if self.learner is None:
             own = {name: value for name, value in self.get_params().items() if name != "learner"}
+            from firth.classify.auto import AutoClassifier  # every `predict` imports this module
+
             learner: Classifier = AutoClassifier(**own)
         else:
             learner = self.learner.__sklearn_clone__()

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -101,6 +102,8 @@ def columns_of(rows: list[Facts]) -> Cells:
 def cell_text(cell: object) -> str:
     if type(cell) is str:
         return cell
+    if type(cell) is float and math.isfinite(cell):  # as JSON has it, in a fifth of the time
+        return repr(cell)
     return "" if cell is None else json.dumps(cell, ensure_ascii=False)
 
 
