@@ -9,12 +9,12 @@ from unittest import mock
 import numba
 import numpy as np
 from harness import HERE, WORK, chosen, corpus, firth, program
-from llvmlite import binding, ir
+from llvmlite import ir
 from programs import timed
 
 import firth as library
 from firth import kernels
-from firth.core.aligned import padded, padded_copy
+from firth.core.aligned import padded, padded_width
 from firth.embed.engine import OutputLayer, WindowTrainer, keep_chances
 from firth.kernels.simd import row_of
 from firth.kernels.tiles import Code, product
@@ -101,14 +101,16 @@ def serial():
 
 
 def peak():
-    lanes = Code(None, binding.get_host_cpu_features().flatten()).lanes
+    lanes = kernels.tiles.lanes()
+    width = padded_width(100, lanes)
     best = 12 * lanes * 10**8 / timed(lambda: multiply_adds(padded(1, 88), 10**8), 5)[1]
     rng, tokens = np.random.default_rng(0), 500_000
     for words in (200, 76_000):
         counts = 10**7 // np.arange(10, words + 10)
         ids = rng.choice(words, tokens, p=counts / counts.sum()).astype(np.int32)
-        inputs = padded_copy(rng.normal(0, 0.01, (words, 100)))
-        layer = OutputLayer(padded(words, 100), "negative", counts, 5, 0.75)
+        inputs = padded(words, width)
+        inputs[:, :100] = rng.normal(0, 0.01, (words, 100))
+        layer = OutputLayer(padded(words, width), "negative", counts, 5, 0.75)
         trainer = WindowTrainer(skipgram, inputs, layer, keep_chances(counts, 0), 5, True)
         # Three products of six neighbours, on average, by six outputs by 100 dimensions.
         rate = tokens * 3 * 6 * 6 * 100 / timed(partial(sample_and_train, trainer, ids), 6)[1]

@@ -4,6 +4,8 @@ import itertools
 import lzma
 import zipfile
 from collections import Counter
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +16,8 @@ from firth import kernels
 from firth.core import progress, spool
 from firth.core.aligned import padded_copy
 from firth.core.checkpoint import Checkpoint
+from firth.embed import base
+from firth.embed.word2vec import Predictive
 
 every_model = pytest.mark.parametrize(
     "cls", [firth.SkipGram, firth.CBOW, firth.Subword, firth.GloVe, firth.Doc2Vec]
@@ -135,6 +139,26 @@ def test_resuming_gives_the_bytes_of_an_unbroken_run(cls, tmp_path, monkeypatch)
     cls(**options).fit(corpus(), checkpoint=checkpoint, resume=True).save(tmp_path / "resumed")
     assert [note[:9] for note in notes if note.startswith("epoch")] == ["epoch 3/4", "epoch 4/4"]
     assert (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes()
+
+
+@every_model
+def test_the_padding_of_one_processor_does_not_reach_another(cls, tmp_path, monkeypatch):
+    options, checkpoint = {"epochs": 3, "dim": 20, "threads": 1}, tmp_path / "checkpoint"
+    for lanes, resume in [(16, False), (8, True)]:
+        monkeypatch.setattr(Predictive, "_lanes", staticmethod(partial(int, lanes)))
+        model = cls(**options).fit(corpus(), checkpoint=checkpoint, resume=resume)
+        model.save(tmp_path / str(lanes))
+    assert (tmp_path / "8").read_bytes() == (tmp_path / "16").read_bytes()
+
+
+def test_a_large_checkpoint_waits_until_there_is_enough_to_lose(tmp_path, monkeypatch):
+    saved, clock = [], itertools.count()
+    monkeypatch.setattr(Checkpoint, "save", lambda _, losses, __: saved.append(len(losses)))
+    monkeypatch.setattr(base, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(base, "_LARGE_CHECKPOINT", 0)
+    monkeypatch.setattr(base, "_CHECKPOINT_PACE", 1500)  # so 29 words take 2.5 ticks
+    firth.SkipGram(epochs=9, dim=16).fit(corpus(), checkpoint=tmp_path / "checkpoint")
+    assert saved == [1, 4, 7]
 
 
 @pytest.mark.parametrize(

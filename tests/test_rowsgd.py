@@ -180,7 +180,7 @@ def test_each_processor_gets_fused_code_that_keeps_its_sums_in_registers(
     kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * (write.__code__.co_argcount - 1))
     function = ir.Function(ir.Module(), kind, product)
     builder = ir.IRBuilder(function.append_basic_block())
-    write(tiles.Code(builder, features), *function.args)
+    write(tiles.Code(builder, tiles.lanes(features)), *function.args)
     builder.ret_void()
     machine = binding.Target.from_triple(triple).create_target_machine(processor, opt=3)
     module = binding.parse_assembly(str(function.module))

@@ -3,8 +3,8 @@
 import numpy as np
 
 
-def padded_width(dim: int) -> int:
-    return -(-dim // 8) * 8
+def padded_width(dim: int, lanes: int = 8) -> int:
+    return -(-dim // lanes) * lanes
 
 
 def padded(rows: int, dim: int) -> np.ndarray:
@@ -19,3 +19,11 @@ def padded_copy(matrix: np.ndarray) -> np.ndarray:
     copy = padded(*matrix.shape)
     copy[:, : matrix.shape[1]] = matrix
     return copy
+
+
+def narrowed(matrix: np.ndarray, width: int) -> np.ndarray:
+    """Its first columns, moved together within its own memory, which spoils it."""
+    narrow = matrix.reshape(-1)[: len(matrix) * width].reshape(len(matrix), width)
+    for start in range(0, len(matrix), 4096):  # NumPy copies what overlaps, so keep that small
+        narrow[start : start + 4096] = matrix[start : start + 4096, :width]
+    return narrow

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
@@ -12,7 +13,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from firth.core import limits, progress
-from firth.core.aligned import padded, padded_width
+from firth.core.aligned import narrowed, padded, padded_width
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Encoder, Facts, Model
@@ -31,6 +32,9 @@ from firth.vectors.vectors import Vectors
 Shapes = dict[str, tuple[int, int]]
 
 _LEAST_PHRASE_COUNT = 5
+# A large checkpoint can take as long as an epoch on many cores, so this many bytes a second of
+# training is all that is written, after the first.
+_LARGE_CHECKPOINT, _CHECKPOINT_PACE = 20e6, 5e6
 
 
 class Training(NamedTuple):
@@ -82,7 +86,7 @@ class Embedding(Model, Encoder):
     ) -> Self:
         """Train on a file or folder, a list of `Path`s, or any iterable of texts or token lists.
 
-        With `checkpoint`, the state goes to that file after each epoch, and `resume=True` takes
+        With `checkpoint`, the state goes to that file between epochs, and `resume=True` takes
         an interrupted training up from there. `y` is ignored; it is there for pipelines.
         """
         return self._learn(corpus, False, Checkpoint(checkpoint, resume))
@@ -123,10 +127,10 @@ class Embedding(Model, Encoder):
         )
         random = np.random.default_rng([self.seed, len(draft.losses_)])
         for name, (rows, dim) in draft._shapes().items():
-            draft._weights[name] = padded(rows, dim)
+            draft._weights[name] = padded(rows, padded_width(dim, draft._lanes()))
             draft._start(name, draft._weights[name][:, :dim], random)
             if name in old:
-                draft._weights[name][: len(old[name])] = old[name]
+                draft._weights[name][: len(old[name]), :dim] = old[name][:, :dim]
         draft._run(corpus, checkpoint)
         draft._end_fit()
         # Options left open stay open, so that the next fit chooses for its own corpus.
@@ -195,6 +199,8 @@ class Embedding(Model, Encoder):
         with self._running(corpus) as training:
             self._epochs(training, losses, checkpoint)
         self.losses_ = self.losses_ + losses
+        for name, (_, dim) in self._shapes().items():
+            self._weights[name] = narrowed(self._weights[name], padded_width(dim))
         self._finish()
 
     def _running(self, corpus: Corpus) -> AbstractContextManager[Training]:
@@ -203,6 +209,7 @@ class Embedding(Model, Encoder):
     def _epochs(self, training: Training, losses: list[float], checkpoint: Checkpoint) -> None:
         """Those that `losses` does not have yet."""
         assert self.epochs
+        size, due = sum(matrix.nbytes for matrix in self._weights.values()), -math.inf
         for epoch in range(len(losses), self.epochs):
             name = f"epoch {epoch + 1}/{self.epochs}"
             with progress.task(name, training.work, training.unit) as advance:
@@ -216,13 +223,20 @@ class Embedding(Model, Encoder):
                     f"Training diverged in {name} (loss {losses[-1]:.3g}), so nothing was saved. "
                     f"Lower {flag('rate')} from {self.rate:g}."
                 )
-            if epoch + 1 < self.epochs:
+            if epoch + 1 < self.epochs and (size < _LARGE_CHECKPOINT or time.monotonic() > due):
                 checkpoint.save(losses, lambda: self._weights)
+                due = time.monotonic() + size / _CHECKPOINT_PACE
             progress.note(f"{name}  loss {losses[-1]:.4f}")
 
     def _adopt(self, weights: dict[str, np.ndarray]) -> None:
-        for name, matrix in self._weights.items():
-            matrix[:] = checked(weights[name], np.float32, *matrix.shape)
+        """A checkpoint's, which another processor may have padded in another way."""
+        for name, (rows, dim) in self._shapes().items():
+            saved = checked(weights[name], np.float32, rows, None)[:, :dim]
+            self._weights[name][:, :dim] = checked(saved, np.float32, rows, dim)
+
+    def _lanes(self) -> int:
+        """Rows are padded to a multiple of this while they are trained, and of 8 afterwards."""
+        return 8
 
     def _start(self, name: str, matrix: np.ndarray, random: np.random.Generator) -> None:
         """Fill a matrix of zeros with its values before training."""

@@ -147,6 +147,10 @@ class Doc2Vec(Predictive):
     def _reach(self) -> tuple[int, bool]:
         return (0 if self.mode == "dbow" else self.window), self.mode == "dm"
 
+    def _lanes(self) -> int:
+        """An output row of `dm-concat` is whole input rows end to end, as they are saved."""
+        return 8 if self.mode == "dm-concat" else super()._lanes()
+
     def _shapes(self) -> Shapes:
         places = 2 * self.window + 1 if self.mode == "dm-concat" else 1
         return {

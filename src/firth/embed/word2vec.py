@@ -73,6 +73,9 @@ class Predictive(Embedding):
     def _shapes(self) -> Shapes:
         return {"inputs": (len(self._words), self.dim), "outputs": (len(self._words), self.dim)}
 
+    def _lanes(self) -> int:
+        return kernels.tiles.lanes()  # so that no load straddles two cache lines
+
     def _start(self, name: str, matrix: np.ndarray, random: np.random.Generator) -> None:
         if name != "outputs":
             super()._start(name, matrix, random)

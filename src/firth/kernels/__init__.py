@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         sampling,
         step,
         subwords,
+        tiles,
         tokens,
     )
 

@@ -13,6 +13,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from firth.kernels.simd import WIDTH
@@ -22,12 +23,21 @@ TILE = 6  # output rows at once: they and their changes fill twelve of AVX2's si
 _FLOAT, _INDEX, _I32 = ir.FloatType(), cgutils.intp_t, ir.IntType(32)
 
 
-class Code:
-    """Vectors of 16 floats for AVX-512, and otherwise of 8: one AVX2 register, or two of NEON."""
+def lanes(features: str | None = None) -> int:
+    """Floats in a vector: 16 for AVX-512, and otherwise 8, in one AVX2 register or two of NEON.
 
-    def __init__(self, builder: Any, features: str) -> None:
-        self.builder = builder
-        self.lanes = 2 * WIDTH if "+avx512f" in features else WIDTH
+    The features are by default those that Numba compiles for.
+    """
+    if features is None:
+        features = cpu_target.target_context.codegen().magic_tuple()[2]
+    return 2 * WIDTH if "+avx512f" in features else WIDTH
+
+
+class Code:
+    """Writes loops over rows, in vectors of so many floats."""
+
+    def __init__(self, builder: Any, lanes: int) -> None:
+        self.builder, self.lanes = builder, lanes
         self.zero = ir.VectorType(_FLOAT, self.lanes)(None)
         self._column, self._stored = _INDEX(0), WIDTH
 
@@ -125,7 +135,7 @@ def product(write: Callable[..., None]) -> Any:
     kinds = [types.float32 if p.annotation is float else types.intp for p in parameters]
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
-        write(Code(builder, context.codegen().magic_tuple()[2]), *args)
+        write(Code(builder, lanes()), *args)
 
     @wraps(write)
     def typed(*_: Any) -> Any:
