@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from invented import library, problems, written
@@ -11,6 +12,8 @@ from toys import TOPICS, base, corpus, labelled, passages, rated, stories, tagge
 from firth import catalog
 
 TEXTS = ["the cat and the dog", "a plum with a pear", "", "hammer, saw!", "未知 ξένος"]
+# By name, the oldest saved file.
+SAVED = {p.stem: p for p in sorted(Path(__file__).parent.glob("fixtures/*/*.firth"), reverse=True)}
 QUICK_NETWORK = {"epochs": 8, "rate": 0.01, "device": "cpu"}
 SMALL_ENCODER = QUICK_NETWORK | {"dim": 16, "hidden": 16, "epochs": 16, "batch_size": 16}
 

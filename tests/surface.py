@@ -15,6 +15,7 @@ from unittest import mock
 
 import click
 from click.testing import CliRunner
+from jobs import SAVED
 from servers import threaded
 
 import firth
@@ -197,7 +198,7 @@ def surface():
         warnings.simplefilter("ignore", firth.FirthWarning)
         shutil.copytree(TESTS.parent / "examples", ".", dirs_exist_ok=True)
         for model in MODELS:
-            shutil.copy(TESTS / "fixtures" / "format-1" / f"{model}.firth", model)
+            shutil.copy(SAVED[model], model)
         return {*library(), *flags(), *json_keys(), *routes()}
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from jobs import SAVED
 from prometheus_client.parser import text_string_to_metric_families
 from scipy.stats import binomtest, norm
 from servers import threaded
@@ -87,7 +88,7 @@ def test_it_abstains_on_what_is_unfamiliar_and_keeps_no_text(run, ask):
 
 
 def test_a_model_from_before_says_that_it_cannot_tell(run):
-    old = Path(__file__).parent / "fixtures/format-1/linear.firth"
+    old = SAVED["linear"]
     assert (
         "Train it again"
         in run("predict", old, "--min-familiarity", 0.1, stdin="cat", status=2).stderr

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from jobs import SAVED
 from toys import labelled
 
 import firth
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
-FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 KNOWN, QUESTIONED = Path("authorship/known"), Path("authorship/questioned.txt")
 
 
@@ -25,7 +25,7 @@ def files(run):
 
 
 def fixture(name):
-    return firth.load(FIXTURES / f"{name}.firth")
+    return firth.load(SAVED[name])
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_results_are_those_of_the_command(run, ask, name, path, options, key):
     flags = [
         f"--{k.replace('_', '-')}" + ("" if v is True else f"={v}") for k, v in options.items()
     ]
-    command = "predict", FIXTURES / f"{name}.firth", path, *flags
+    command = "predict", SAVED[name], path, *flags
     expected, model = [record[key] for record in ask(*command)], fixture(name)
     assert [getattr(result, key) for result in firth.predict(model, path, **options)] == expected
     run(*command, "-o", "command.csv")
@@ -89,7 +89,7 @@ def test_results_are_those_of_the_command(run, ask, name, path, options, key):
 
 
 def test_results_are_typed():
-    model = firth.load(FIXTURES / "classifier.firth", firth.Classifier, threads=1)
+    model = firth.load(SAVED["classifier"], firth.Classifier, threads=1)
     (result,) = firth.predict(model, ["a plum"], top_k=2)
     assert (type(result), result.top[0].label, model.threads) == (firth.Prediction, "fruit", 1)
     assert type(model.explain("a plum")) is firth.Explanation
@@ -97,11 +97,11 @@ def test_results_are_typed():
     assert type(fixture("attribution").explain("the cat")) is firth.Case
     assert type(fixture("memory-network").explain(([], "Where?"))) is firth.Answer
     with pytest.raises(firth.FirthError, match="holds a bag model, and this needs a classifier"):
-        firth.load(FIXTURES / "bag.firth", firth.Classifier)
+        firth.load(SAVED["bag"], firth.Classifier)
 
 
 def test_vectors_are_searched_drawn_converted_and_written(ask):
-    path = FIXTURES / "doc2vec.firth"
+    path = SAVED["doc2vec"]
     (expected,) = ask("similar", path, "1", "--id", "-k", 2)
     matches = firth.similar(model := firth.load(path), "1", 2, id=True)
     assert [(m.key, m.text) for m in matches] == [

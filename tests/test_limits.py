@@ -15,6 +15,7 @@ import numpy as np
 import openpyxl
 import pytest
 import safetensors.numpy
+from jobs import SAVED
 from toys import corpus, labelled, write_table
 
 import firth
@@ -146,7 +147,7 @@ def test_a_model_file_says_what_is_wrong_with_it(classifier, tmp_path):
         (whole[:-1] + bytes([whole[-1] ^ 1]), "altered"),
         (whole.replace(b"firth", b"forth", 1), "altered"),
         (whole + b"more", "altered"),
-        (whole.replace(b'format\\": 1', b'format\\": 9', 1), "newer"),
+        (whole.replace(b'format\\": ', b'format\\":9', 1), "newer"),
         (safetensors.numpy.save({"weight": np.ones(3)}), "another tool"),
     ]:
         (tmp_path / "bad").write_bytes(content)
@@ -156,7 +157,7 @@ def test_a_model_file_says_what_is_wrong_with_it(classifier, tmp_path):
 
 @pytest.mark.parametrize("name", ["classifier", "svm", "memory-based", "imported-fasttext"])
 def test_threads_that_share_a_fresh_model_get_the_answers_of_one(name):
-    path = Path(__file__).parent / "fixtures" / "format-1" / f"{name}.firth"
+    path = SAVED[name]
     batches, model = [labelled(50, seed)[0] for seed in range(24)], firth.load(path)
     with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(model.predict_proba, batches))

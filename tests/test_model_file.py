@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import safetensors.numpy
-from jobs import output
+from jobs import SAVED, output
 from toys import corpus, labelled
 
 import firth
@@ -36,7 +36,7 @@ def arrays_in(state):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(FIXTURES.glob("format-*/*.firth")), ids=lambda path: path.stem
+    "path", sorted(FIXTURES.glob("*/*.firth")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
 def test_files_from_every_release_give_what_they_gave(path):
     """Never write these fixtures again: a new format gets a new folder."""
@@ -117,7 +117,7 @@ def test_a_large_array_is_checked_only_when_asked(tmp_path, monkeypatch):
     ],
 )
 def test_wrong_shapes_are_refused_before_a_kernel_sees_them(name, tmp_path):
-    model = firth.load(FIXTURES / "format-1" / f"{name}.firth")
+    model = firth.load(SAVED[name])
     state = model._pack()
     for holder, key in list(arrays_in(state)):
         if len(sound := holder[key]) and key not in ("fingerprints", "sketches", "definition"):

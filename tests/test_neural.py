@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from jobs import SAVED
 from toys import TOPICS, labelled, multilabelled, write_table
 
 import firth
@@ -277,7 +278,7 @@ def test_the_commands(run, topical):
 
 def test_without_pytorch_the_rest_works_and_these_say_what_to_install(tmp_path):
     write_table(tmp_path / "data.csv", *labelled())
-    saved = Path(__file__).parent / "fixtures" / "format-1" / "cnn.firth"
+    saved = SAVED["cnn"]
     code = "import sys; sys.modules['torch'] = None; from firth import *; import firth.cli.main"
     code += "; firth.cli.main.main()"
 

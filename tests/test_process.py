@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from jobs import SAVED
 from toys import corpus
 
 import firth
@@ -40,7 +41,7 @@ def test_importing_and_help_load_nothing_heavy():
 
 @pytest.mark.parametrize("name", ["skipgram", "subword", "doc2vec", "classifier"])
 def test_opening_a_model_needs_only_numpy(name):
-    path = ROOT / "tests" / "fixtures" / "format-1" / f"{name}.firth"
+    path = SAVED[name]
     assert imported("-c", f"import firth; firth.load({str(path)!r})") & HEAVY == {"numpy"}
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from jobs import SAVED
 from prometheus_client.parser import text_string_to_metric_families
 from servers import process, threaded
 from toys import labelled
@@ -20,7 +21,6 @@ from toys import labelled
 import firth
 from firth.serve import runner
 
-FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 SECRET = "zanzibar"  # a word that must never reach a log
 
 
@@ -56,7 +56,7 @@ def counts(client, name):
 )
 def test_predictions_are_those_of_the_command(name, text, options, ask):
     path, flags = (
-        FIXTURES / f"{name}.firth",
+        SAVED[name],
         [f"--{k.replace('_', '-')}={v}" for k, v in options.items()],
     )
     with threaded(firth.load(path)) as client:
@@ -65,7 +65,7 @@ def test_predictions_are_those_of_the_command(name, text, options, ask):
             assert post(client, "/explain", text) == ask("explain", path, text)
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.firth")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SAVED.values(), ids=lambda path: path.stem)
 def test_every_kind_of_model_answers_on_each_of_its_routes(path):
     model = firth.load(path)
     with threaded(model) as client:
@@ -94,7 +94,7 @@ def test_every_kind_of_model_answers_on_each_of_its_routes(path):
 
 
 def test_vectors_and_neighbours_are_the_librarys():
-    vectors = firth.read_vectors(FIXTURES / "skipgram.firth")
+    vectors = firth.read_vectors(SAVED["skipgram"])
     with threaded(vectors) as client:
         np.testing.assert_array_equal(post(client, "/encode", "a cat"), vectors.encode(["a cat"]))
         (found,) = post(client, "/similar", "cat plum", minus=["dog"], top_k=3)
@@ -174,7 +174,7 @@ def test_a_fault_is_logged_without_the_text(classifier, monkeypatch, caplog):
 
 @pytest.mark.parametrize("name", ["classifier", "skipgram", "memory-network", "verification"])
 def test_schemathesis_finds_no_server_error(name, tmp_path):
-    with threaded(firth.load(FIXTURES / f"{name}.firth")) as client:
+    with threaded(firth.load(SAVED[name])) as client:
         checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
         command = [
             Path(sys.executable).with_name("schemathesis"),
@@ -190,7 +190,7 @@ def test_schemathesis_finds_no_server_error(name, tmp_path):
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_process_guards_logs_no_text_and_finishes_its_requests(workers):
     flags, key = ["--workers", workers], {"Authorization": "Bearer open-sesame"}
-    with process(FIXTURES / "memory-network.firth", *flags, FIRTH_TOKEN="open-sesame") as (
+    with process(SAVED["memory-network"], *flags, FIRTH_TOKEN="open-sesame") as (
         server,
         client,
     ):
@@ -224,7 +224,7 @@ def test_it_warns_when_exposed_without_a_token(run, monkeypatch):
     monkeypatch.setattr("firth.serve.server._free", lambda host, port: (host, port))
     for stub in ("uvicorn.run", "firth.serve.server._watch", "signal.signal"):
         monkeypatch.setattr(stub, lambda *_, **__: None)
-    command = "serve", FIXTURES / "linear.firth"
+    command = "serve", SAVED["linear"]
     assert "FIRTH_TOKEN" in run(*command, "--host", "0.0.0.0").stderr
     assert not run(*command).stderr
     monkeypatch.setenv("FIRTH_TOKEN", "x")
@@ -236,7 +236,7 @@ def test_it_warns_when_exposed_without_a_token(run, monkeypatch):
 def test_a_port_in_use_is_one_message(run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        said = run("serve", FIXTURES / "linear.firth", "--port", port, status=2).stderr
+        said = run("serve", SAVED["linear"], "--port", port, status=2).stderr
     assert f"port {port}: Address already in use" in said
 
 
@@ -270,7 +270,7 @@ def test_the_page_shows_the_answer_and_why_and_keeps_text_as_text(classifier, op
     ],
 )
 def test_the_page_has_a_view_for_each_job(name, text, shown, open_page):
-    with threaded(firth.load(FIXTURES / f"{name}.firth")) as client:
+    with threaded(firth.load(SAVED[name])) as client:
         page = open_page(str(client.base_url))
         for box in page.locator("textarea").all():
             box.fill(text)

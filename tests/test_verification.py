@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from invented import library, problems, write_folders, written
+from jobs import SAVED
 from sklearn.metrics import brier_score_loss, f1_score, roc_auc_score
 
 import firth
@@ -132,7 +133,7 @@ def test_impostors_give_an_answer_and_say_what_it_rests_on(ask, run):
     assert ask("others/author-m", "same.txt", "--impostors", "others")[0]["label"] == "same"
     arguments = "verify", "same.txt", "other.txt", "--impostors"
     assert "at least 3 documents" in run(*arguments, "others/author-a", status=2).stderr
-    saved = Path(__file__).parent / "fixtures" / "format-1" / "verification.firth"
+    saved = SAVED["verification"]
     assert "not both" in run(*arguments, "others", "--model", saved, status=2).stderr
 
 

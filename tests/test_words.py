@@ -1,14 +1,12 @@
 """What counts as a word: in imported vectors, in corpora that are already split, and in Turkish."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
+from jobs import SAVED
 
 import firth
 
-FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 SEGMENTED = ["我们 喜欢 北京 大学 。", "他们 在 上海 学习 中文 。"] * 10
 
 
@@ -54,7 +52,7 @@ def test_a_corpus_that_is_already_split_keeps_its_words(tmp_path):
 
 def test_a_dotted_capital_i_folds_to_i_except_in_released_models():
     assert firth.Bag().fit(["İstanbul istanbul I\u0307STANBUL"]).features == ["istanbul"]
-    old = firth.load(FIXTURES / "bag.firth")
+    old = firth.load(SAVED["bag"])
     word = next(name for name in old.features if "i" in name)
     dotted, two_dots, plain = old.encode([word.replace("i", c) for c in ("İ", "i\u0307", "i")])
     assert (dotted != two_dots).nnz == 0 < (dotted != plain).nnz
