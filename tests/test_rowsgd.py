@@ -116,8 +116,8 @@ def reference_skipgram(inputs, outputs, windows, noise, rate):
         for block in (near[i : i + 10] for i in range(0, len(near), 10)):
             for tile in (rows[i : i + 6] for i in range(0, len(rows), 6)):
                 errors = (tile == target) - sigmoid(inputs[block] @ outputs[tile].T)
+                old = outputs[tile]
                 for word, gains in zip(block, rate * errors, strict=True):
-                    old = outputs[tile]
                     outputs[tile] += np.outer(gains, inputs[word])
                     inputs[word] += gains @ old
 

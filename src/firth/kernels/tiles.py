@@ -171,25 +171,23 @@ def update(
 ) -> None:  # fmt: skip
     """Move the rows of `into` along a tile's, and if `learning`, those along the hidden rows.
 
-    In a pair, each sees the other's old values, or rows would feed on themselves and blow up. As
-    in word2vec, an output has moved by the time that it meets the next hidden row.
+    Each side sees the other's old values, or rows would feed on themselves and blow up. Moving the
+    tile sooner gains on analogies under hierarchical softmax, but halves the rate `subword` bears.
     """
     outputs = [code.item(tile, k) for k in range(TILE)]
     for _ in code.columns(width):
-        before = list(map(code.load, outputs))
-        weights = [cgutils.alloca_once_value(code.builder, value) for value in before]
+        weights, changes = list(map(code.load, outputs)), code.sums(TILE)
         with code.range(_INDEX(0), count) as i:
             row, own = code.item(into, i), code.beyond(gradients, i, step)
             value, moved = code.load(code.item(hidden, i)), code.load(row)
-            for k, variable in enumerate(weights):
+            for k in range(TILE):
                 gradient = code.splat(code.item(own, k, _FLOAT))
-                moved = code.fma(gradient, code.builder.load(variable), moved)
-                code.accumulate(variable, gradient, value)
+                moved = code.fma(gradient, weights[k], moved)
+                code.accumulate(changes[k], gradient, value)
             code.store(row, moved)
         with code.builder.if_then(cgutils.is_true(code.builder, learning)):
-            for output, variable, value in zip(outputs, weights, before, strict=True):
-                # Added, since a tile can hold a row twice.
-                code.add_to(output, code.builder.fsub(code.builder.load(variable), value))
+            for output, change in zip(outputs, changes, strict=True):
+                code.add_to(output, code.builder.load(change))
 
 
 @product
