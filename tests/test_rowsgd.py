@@ -13,7 +13,8 @@ import pytest
 
 from firth import kernels
 from firth.core.aligned import padded, padded_copy
-from firth.embed.engine import OutputLayer, huffman_paths, keep_chances
+from firth.embed.engine import OutputLayer, WindowTrainer, huffman_paths, keep_chances
+from firth.embed.word2vec import context_loop
 
 WORDS = 40
 COUNTS = np.arange(WORDS, 0, -1) ** 2
@@ -38,9 +39,9 @@ def loss_of(layer, loss, outputs, hidden, target, noise):
     return -np.log(sigmoid(scores[target])) - np.log(sigmoid(-scores[noise[noise != target]])).sum()
 
 
-def train(loop, layer, words, lows, highs, noise, first, last, rate):
+def train(loop, layer, words, lows, highs, noise, first, last, rate, records=0):
     windows = kernels.sampling.Windows(
-        *np.array([words, [0] * len(words), lows, highs, words], np.int32)
+        *np.array(np.broadcast_arrays(words, records, lows, highs, words), np.int32)
     )
     with layer.scratch() as scratch:
         loop(
@@ -71,7 +72,9 @@ def architecture(name, inputs, documents):
         )
         return loop, lambda i, d: i[members.reshape(-1, 3)[near]].mean(axis=1), 3
     work = padded(2, 5 * width if name == "dm-concat" else width)
-    loop = partial(rowsgd.context, inputs, documents[: name != "cbow"], work, np.empty(5, np.intp))
+    loop = partial(
+        rowsgd.context, inputs, documents[: name != "cbow"], work, np.empty((1, 6), np.intp)
+    )
     return loop, *{
         "cbow": (lambda i, d: [i[near].mean(axis=0)], 3),
         "dm": (lambda i, d: [(i[near].sum(axis=0) + d[0]) / 4], 4),
@@ -144,6 +147,52 @@ def test_skipgram_equals_a_numpy_reference(dim, window, negatives):
     np.testing.assert_allclose(outputs, expected[1], atol=2e-5)
 
 
+def reference_context(name, inputs, documents, outputs, windows, noise, rate):
+    """The next word of each part of the text, all scored against the same negatives, then moved."""
+    (words, records, lows, highs), parts = windows, noise.shape[1]
+    length, loss = -(-len(words) // parts), 0
+    for turn in range(length):
+        moves, negatives = [], noise[turn * parts]
+        for at in range(turn, len(words), length):
+            near = [inputs[words[i]] for i in range(lows[at], highs[at]) if i != at]
+            if near := near + [documents[records[at]]] * (name != "cbow"):
+                hidden, rows = np.mean(near, 0), [words[at], *negatives[negatives != words[at]]]
+                errors = (np.arange(len(rows)) == 0) - sigmoid(outputs[rows] @ hidden)
+                loss -= np.log(1 - abs(errors)).sum()
+                moves += [(row, errors @ outputs[rows]) for row in near]
+                moves += [(outputs[row], e * hidden) for row, e in zip(rows, errors, strict=True)]
+        for row, change in moves:
+            row += rate * change
+    return loss
+
+
+@pytest.mark.parametrize("name", ["cbow", "dm", "dbow"])
+@pytest.mark.parametrize(("dim", "negatives"), [(7, 2), (33, 3), (100, 5)])
+def test_words_taken_together_equal_a_numpy_reference(name, dim, negatives):
+    rng, places, window = np.random.default_rng(dim), np.arange(61), 3 * (name != "dbow")
+    matrices = [padded_copy(rng.normal(0, dim**-0.5, (70, dim))) for _ in range(3)]
+    expected, reach = [m.astype(float) for m in matrices], rng.integers(0, window + 1, 61)
+    words, records = rng.permutation(61), places // 4
+    windows = words, records, np.maximum(places - reach, 0), np.minimum(places + reach + 1, 61)
+    noise = rng.integers(0, 70, (61, negatives), np.int32)
+    noise[0, 1] = words[0]  # which is no negative for that word
+    inputs, documents, outputs = matrices
+    layer = OutputLayer(outputs, "negative", np.ones(70), negatives)
+    trainer = WindowTrainer(None, inputs, layer, None, window, True)
+    loop = context_loop(documents[: 70 * (name != "cbow")], trainer)
+    measured = train(loop, layer, words, *windows[2:], noise, 0, 61, 0.05, records)
+    loss = reference_context(name, *expected, windows, noise, 0.05)
+    assert measured[0] == pytest.approx(loss, rel=1e-4)
+    np.testing.assert_allclose(matrices, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("negatives", [2, 3, 4, 5])
+def test_words_taken_together_meet_each_drawn_negative_once(negatives):
+    layer = OutputLayer(padded(10**6, 1), "negative", np.ones(10**6), negatives, 1)
+    used = layer.noise(300, np.uint64(0))[:: layer.together]
+    assert used.size == len(np.unique(used)) == 300
+
+
 def test_the_kernel_is_right_without_wide_vectors_or_fused_arithmetic():
     """LLVM then splits each vector over 128-bit registers, as it does for Arm."""
     command = [
@@ -166,7 +215,7 @@ def test_the_kernel_is_right_without_wide_vectors_or_fused_arithmetic():
         ("aarch64-linux-gnu", "neoverse-n1", "+neon", r"fmla\s.*\.4s"),
     ],
 )
-@pytest.mark.parametrize("product", ["score", "update"])
+@pytest.mark.parametrize("product", ["score", "update", "score_apart", "update_apart"])
 def test_each_processor_gets_fused_code_that_keeps_its_sums_in_registers(
     triple, processor, features, instruction, product
 ):

@@ -24,7 +24,9 @@ SETTLED = 0.02
 _JOB_TOKENS = 1 << 16
 _MEASURED_TOKENS = 1 << 16  # at least this many in an epoch go into its loss
 _BUSY_ROWS = 256
-_LAG = 23  # steps between two uses of a negative: far enough for the context to be new
+# Steps between two uses of a negative: far enough for the context to be new. It is prime, so where
+# each is used n times, every nth step's are all new.
+_LAG = 23
 _FINAL_RATE = 0.004  # as a share of the first
 
 
@@ -108,6 +110,12 @@ class OutputLayer:
             weights, code, learning, fresh, log_noise, starts, paths
         )
 
+    @property
+    def together(self) -> int:
+        """How many words can be taken at once against the same negatives."""
+        shared = self.outputs.loss == kernels.step.NEGATIVE and self.outputs.learning
+        return self.negatives // self.outputs.fresh if shared else 1
+
     def noise(self, steps: int, seed: np.uint64) -> np.ndarray:
         """Each step's negatives. With reuse, one is new and the rest were new some steps before.
 
@@ -132,13 +140,24 @@ class OutputLayer:
         every = weights if self.outputs.loss == step.SOFTMAX else weights[:1]
         fill = spare[: -len(every) % step.TILE]
         tiles = np.append(_addresses(every), _addresses(fill)).reshape(-1, step.TILE)
-        rows, scores = np.zeros((2, step.BLOCK), np.intp), padded(step.BLOCK, 8 * len(tiles))
+        hidden, into, targets, ahead = np.zeros((4, step.BLOCK), np.intp)
+        terms, scores = padded(3, 8), padded(step.BLOCK, 8 * len(tiles))
         with (
             _private(weights[: self._busy], threads, rate) as own,
             _private(weights[:0] if inputs is None else inputs, threads, rate) as own_inputs,
         ):
             yield step.Scratch(
-                rows[0], rows[1], own, own_inputs, spare, tiles, padded(3, 8), scores, np.zeros(2)
+                hidden,
+                into,
+                targets,
+                ahead,
+                own,
+                own_inputs,
+                spare,
+                tiles,
+                terms,
+                scores,
+                np.zeros(2),
             )
 
 

@@ -127,8 +127,9 @@ class Word2Vec(Predictive):
 
 
 def context_loop(documents: np.ndarray, trainer: WindowTrainer) -> Loop:
-    work = padded(2, trainer.layer.outputs.weights.shape[1])
-    near = np.empty(2 * trainer.window + 1, np.intp)
+    parts = trainer.layer.together
+    work = padded(2 * parts, trainer.layer.outputs.weights.shape[1])
+    near = np.empty((parts, 2 * trainer.window + 2), np.intp)
     return partial(kernels.rowsgd.context, trainer.inputs, documents, work, near)
 
 

@@ -14,9 +14,11 @@ from firth.kernels.sampling import Windows
 from firth.kernels.simd import add_scaled, clear, copy, prefetch, prefetch_row, row_of
 from firth.kernels.step import (
     BLOCK,
+    HIERARCHICAL,
     Outputs,
     Scratch,
     learn,
+    learn_apart,
     learn_each,
     learn_softmax,
     own_or_shared,
@@ -38,6 +40,7 @@ class Stretch(NamedTuple):
 @inline
 def _learn_token(
     count: int,
+    at_once: int,
     at: int,
     windows: Windows,
     noise: np.ndarray,
@@ -49,7 +52,7 @@ def _learn_token(
     prefetch_step(outputs, windows.targets[ahead], noise, ahead, scratch.own)
     rate = np.float32(stretch.rate - stretch.decay * (at - stretch.first))
     measure = at & stretch.measure_mask == 0
-    learn(count, outputs, windows.targets[at], noise, at, rate, measure, scratch)
+    learn(count, at_once, outputs, windows.targets[at], noise, at, rate, measure, scratch)
 
 
 @inline
@@ -75,7 +78,9 @@ def _learn_window(
                 else _row(inputs, windows, place, scratch)
             )
             scratch.hidden[i] = scratch.into[i] = row
-        _learn_token(count, at, windows, noise, outputs, stretch, scratch)
+        # Moving a tree's nodes sooner gains 0.03 on analogies. A mean of n-grams loses by it.
+        at_once = 1 if outputs.loss == HIERARCHICAL and not ring else count
+        _learn_token(count, at_once, at, windows, noise, outputs, stretch, scratch)
 
 
 @inline
@@ -151,8 +156,9 @@ def subword(
         if newest < end:
             word, slot = words[newest], newest & (size - 1)
             count = _list_rows(inputs, rows, starts[word], starts[word + 1], parts)
-            add_up(row_of(ring, slot), row_of(parts, 0), count, np.float32(1 / count), width)
-            copy(row_of(ring, size + slot), row_of(ring, slot), width)
+            mean, before = row_of(ring, slot), row_of(ring, size + slot)
+            add_up(mean, row_of(parts, 0), count, np.float32(1 / count), width, before)
+            copy(before, mean, width)
         _prefetch_third(inputs, rows, ahead + 1, last)
         if stretch.first <= newest - window < stretch.last:
             _learn_window(ring, size, newest - window, windows, noise, outputs, stretch, scratch)
@@ -160,9 +166,10 @@ def subword(
         oldest = newest - 2 * window
         if oldest >= begin:
             word, slot = words[oldest], oldest & (size - 1)
-            add_scaled(row_of(ring, slot), row_of(ring, size + slot), np.float32(-1), width)
+            change = row_of(ring, slot)
+            add_scaled(change, row_of(ring, size + slot), np.float32(-1), width)
             count = _list_rows(inputs, rows, starts[word], starts[word + 1], parts)
-            spread(row_of(ring, slot), row_of(parts, 0), count, width)
+            spread(change, row_of(parts, 0), count, width, change)
 
 
 @kernel
@@ -179,38 +186,67 @@ def context(
 ) -> None:
     """Predict a word from its neighbours and, if there are documents, its document in its place.
 
-    They are averaged, or laid end to end if the two rows of `work` are wide enough. That gives
-    CBOW; both kinds of distributed memory; and with no window, the distributed bag of words.
-    `near` has room for the rows of a whole window, and one more.
+    They are averaged, or laid end to end if the rows of `work` are wide enough. That gives CBOW;
+    both kinds of distributed memory; and with no window, the distributed bag of words.
+
+    One word is too little work to keep a core busy. So the stretch is cut into `len(near)` parts,
+    and the next word of each is taken at once, against the same negatives. A part has two rows of
+    `work`, and in `near`, room for the rows of a whole window and for its place in the stretch.
     """
-    width, own, window = inputs.shape[1], int(len(documents) > 0), len(near) // 2
-    ordered = work.shape[1] > width
-    hidden = scratch.hidden[0] = row_of(work, 0)
-    change = scratch.into[0] = row_of(work, 1)
-    for at in range(stretch.first, stretch.last):
-        if window:
-            _prefetch_word(inputs, windows, at + window + 2, scratch)
-        low = windows.lows[at]
-        size = windows.highs[at] - low - 1 + own
-        if size == 0:
-            continue
-        near[0] = row_of(documents, windows.records[at])
-        for i in range(size - own):
-            near[own + i] = _row(inputs, windows, low + i + (low + i >= at), scratch)
-        clear(change, work.shape[1])
-        if ordered:
-            clear(hidden, work.shape[1])
-            for i in range(size):
-                copy(hidden + 4 * width * _place(i, low - at, window), near[i], width)
-        else:
-            add_up(hidden, row_of(near, 0), size, np.float32(1) / np.float32(size), width)
-        _learn_token(1, at, windows, noise, outputs, stretch, scratch)
-        moving = size if outputs.learning else own
-        if ordered:
-            for i in range(moving):
-                spread(change + 4 * width * _place(i, low - at, window), row_of(near, i), 1, width)
-        else:
-            spread(change, row_of(near, 0), moving, width)
+    width, own, window = inputs.shape[1], int(len(documents) > 0), near.shape[1] // 2 - 1
+    ordered, parts, end = work.shape[1] > width, len(near), stretch.last - 1
+    length = (end - stretch.first) // parts + 1
+    in_place = parts > 1 and not window  # a document's row is then the hidden row itself
+    for turn in range(length):
+        count = 0
+        for at in range(stretch.first + turn, stretch.last, length):
+            low, rows = windows.lows[at], near[count]
+            size = windows.highs[at] - low - 1 + own
+            if size == 0:
+                continue
+            rows[0], rows[-1] = row_of(documents, windows.records[at]), at
+            for i in range(size - own):
+                rows[own + i] = _row(inputs, windows, low + i + (low + i >= at), scratch)
+            hidden, change = row_of(work, 2 * count), row_of(work, 2 * count + 1)
+            ahead = _row(inputs, windows, min(at + window + 1, end), scratch)
+            if in_place:
+                hidden = change = rows[0]
+                prefetch_row(_target(outputs, windows, min(at + 1, end), scratch), width)
+            elif ordered:
+                prefetch_row(ahead, width)
+                clear(hidden, 2 * work.shape[1])
+                for i in range(size):
+                    copy(hidden + 4 * width * _place(i, low - at, window), rows[i], width)
+            else:
+                clear(change, width)
+                share = np.float32(1) / np.float32(size)
+                add_up(hidden, row_of(rows, 0), size, share, width, ahead if window else hidden)
+            scratch.hidden[count], scratch.into[count] = hidden, change
+            scratch.targets[count] = _target(outputs, windows, at, scratch)
+            count += 1
+        at = stretch.first + turn * parts
+        if count and parts == 1:
+            _learn_token(1, 1, at, windows, noise, outputs, stretch, scratch)
+        elif count:
+            rate = np.float32(stretch.rate - stretch.decay * turn * parts)
+            measure = turn & stretch.measure_mask == 0
+            learn_apart(count, outputs, noise, at, min(at + parts, end), rate, measure, scratch)
+        for part in range(0 if in_place else count):
+            rows, change, at = near[part], scratch.into[part], near[part, -1]
+            low = windows.lows[at]
+            moving = windows.highs[at] - low - 1 + own if outputs.learning else own
+            ahead = _target(outputs, windows, min(at + 1, end), scratch) if parts > 1 else change
+            if ordered:
+                for i in range(moving):
+                    place = 4 * width * _place(i, low - at, window)
+                    spread(change + place, row_of(rows, i), 1, width, ahead + place)
+            else:
+                spread(change, row_of(rows, 0), moving, width, ahead)
+
+
+@inline
+def _target(outputs: Outputs, windows: Windows, at: int, scratch: Scratch) -> int:
+    return own_or_shared(scratch.own, outputs.weights, windows.targets[np.uint64(at)])
 
 
 @inline

@@ -93,15 +93,19 @@ def store(_: Any, row: Any, column: Any, value: Any) -> Any:
     return types.void(types.intp, types.intp, Lanes), codegen
 
 
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    address = builder.bitcast(pointer, cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, _I32(1), _I32(3), _I32(1)])
+
+
 @intrinsic
 def prefetch(_: Any, row: Any, column: Any) -> Any:
     """Start fetching a cache line that is about to be written."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _pointer(builder, args[0], args[1], cgutils.int8_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _I32(1), _I32(3), _I32(1)])
+        emit_prefetch(builder, _pointer(builder, args[0], args[1], cgutils.int8_t))
 
     return types.void(types.intp, types.intp), codegen
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from firth.kernels.jit import inline
 from firth.kernels.simd import WIDTH, exp, load, prefetch_row, row_of, splat, store, total
-from firth.kernels.tiles import TILE, score, update
+from firth.kernels.tiles import TILE, score, score_apart, update, update_apart
 
 NEGATIVE, NCE, HIERARCHICAL, SOFTMAX = range(4)
 BLOCK = 10  # the most hidden rows in a step; more would make one update of an output too large
@@ -35,6 +35,8 @@ class Scratch(NamedTuple):
 
     hidden: np.ndarray  # the rows in this step
     into: np.ndarray  # the rows that their updates are added to, often the same ones
+    targets: np.ndarray  # their output rows, where they do not share one
+    ahead: np.ndarray  # and then the negatives of the next step
     own: np.ndarray  # this thread's copy of the busiest output rows, which come first
     own_inputs: np.ndarray  # and of the busiest input rows
     spare: np.ndarray  # rows of zeros to fill a tile
@@ -72,6 +74,7 @@ def prefetch_step(
 @inline
 def learn(
     count: int,
+    at_once: int,
     outputs: Outputs,
     target: int,
     noise: np.ndarray,
@@ -82,7 +85,7 @@ def learn(
 ) -> None:
     """Descend on the loss of `target` given each of the first `count` hidden rows.
 
-    The negatives are `noise[at]`.
+    The negatives are `noise[at]`. Outputs move after every `at_once` rows: one, or all.
     """
     if outputs.loss == SOFTMAX:
         learn_softmax(count, outputs, target, rate, measure, scratch)
@@ -111,14 +114,61 @@ def learn(
             terms[_WEIGHT, lane] = not (outputs.loss == NEGATIVE and i and row == target)
             scratch.tiles[0, lane] = own_or_shared(scratch.own, outputs.weights, row)
         _score_tile(count, 0, scratch)
-        if measure:
-            _measure_logistic(count, scratch)
-        labels, shifts = load(row_of(terms, _LABEL), 0), load(row_of(terms, _SHIFT), 0)
-        rates = load(row_of(terms, _WEIGHT), 0) * rate
-        for i in range(count):
-            scores = row_of(scratch.scores, i)
-            store(scores, 0, (labels - 1.0 / (1.0 + exp(shifts - load(scores, 0)))) * rates)
-        _update_tile(count, 0, outputs.learning, scratch)
+        _logistic_gradients(count, rate, measure, scratch)
+        for i in range(0, count, at_once):
+            _update_tile(i, at_once, 0, outputs.learning, scratch)
+
+
+@inline
+def learn_apart(
+    count: int,
+    outputs: Outputs,
+    noise: np.ndarray,
+    at: int,
+    ahead: int,
+    rate: float,
+    measure: bool,
+    scratch: Scratch,
+) -> None:
+    """Negative sampling where each hidden row has its own of `scratch.targets`.
+
+    They share `noise[at]`, which must fit one tile. `noise[ahead]` is fetched meanwhile.
+    """
+    terms, scores, width = scratch.terms, scratch.scores, scratch.spare.shape[1]
+    terms[_LABEL, 0] = terms[_WEIGHT, 0] = 1
+    for k in range(TILE - 1):
+        scratch.tiles[0, k + 1] = row_of(scratch.spare, k)
+    for k in range(noise.shape[1]):
+        scratch.tiles[0, k + 1] = own_or_shared(scratch.own, outputs.weights, noise[at, k])
+        scratch.ahead[k] = own_or_shared(scratch.own, outputs.weights, noise[ahead, k])
+        terms[_WEIGHT, k + 1] = 1
+    targets, hidden, into = (
+        row_of(scratch.targets, 0),
+        row_of(scratch.hidden, 0),
+        row_of(scratch.into, 0),
+    )
+    tile, out, step = row_of(scratch.tiles, 0), row_of(scores, 0), scores.strides[0]
+    score_apart(targets, hidden, count, tile, out, step, width)
+    for i in range(count):
+        for lane in range(1, TILE):
+            if scratch.tiles[0, lane] == scratch.targets[i]:
+                scores[i, lane] = -30  # a target is not its own negative: no loss, and no gradient
+    _logistic_gradients(count, rate, measure, scratch)
+    update_apart(targets, hidden, into, count, tile, out, step, width, row_of(scratch.ahead, 0))
+    scratch.loss[1] += count * measure
+
+
+@inline
+def _logistic_gradients(count: int, rate: float, measure: bool, scratch: Scratch) -> None:
+    """In place of the scores."""
+    if measure:
+        _measure_logistic(count, scratch)
+    terms = scratch.terms
+    labels, shifts = load(row_of(terms, _LABEL), 0), load(row_of(terms, _SHIFT), 0)
+    rates = load(row_of(terms, _WEIGHT), 0) * rate
+    for i in range(count):
+        scores = row_of(scratch.scores, i)
+        store(scores, 0, (labels - 1.0 / (1.0 + exp(shifts - load(scores, 0)))) * rates)
 
 
 @inline
@@ -164,7 +214,7 @@ def learn_softmax(
             scratch.loss[0] += math.log(partition) - lead
             scratch.loss[1] += 1
     for tile in range(tiles):
-        _update_tile(count, tile, outputs.learning, scratch)
+        _update_tile(0, count, tile, outputs.learning, scratch)
 
 
 @inline
@@ -179,7 +229,7 @@ def learn_each(outputs: Outputs, labels: np.ndarray, rate: float, scratch: Scrat
                 scratch.scores[0, tile * WIDTH + lane] = 0
             elif labels[tile * TILE + lane]:
                 scratch.scores[0, tile * WIDTH + lane] += rate
-        _update_tile(1, tile, outputs.learning, scratch)
+        _update_tile(0, 1, tile, outputs.learning, scratch)
 
 
 @inline
@@ -190,11 +240,8 @@ def _score_tile(count: int, tile: int, scratch: Scratch) -> None:
 
 
 @inline
-def _update_tile(count: int, tile: int, learning: bool, scratch: Scratch) -> None:
-    hidden, into, rows = (
-        row_of(scratch.hidden, 0),
-        row_of(scratch.into, 0),
-        row_of(scratch.tiles, tile),
-    )
-    gradients, step = row_of(scratch.scores, 0) + 4 * WIDTH * tile, scratch.scores.strides[0]
-    update(hidden, into, count, rows, gradients, step, scratch.spare.shape[1], learning)
+def _update_tile(first: int, count: int, tile: int, learning: bool, scratch: Scratch) -> None:
+    hidden, into = row_of(scratch.hidden, first), row_of(scratch.into, first)
+    rows, width = row_of(scratch.tiles, tile), scratch.spare.shape[1]
+    gradients, step = row_of(scratch.scores, first) + 4 * WIDTH * tile, scratch.scores.strides[0]
+    update(hidden, into, count, rows, gradients, step, width, learning)

@@ -1,7 +1,8 @@
 """The matrix products of row SGD, as wide as the processor allows.
 
 They are written as LLVM code, so Python's loops unroll them, and Numba has little to compile.
-A row is as in `simd`, and `rows` is the address of a run of rows.
+A row is as in `simd`, and `rows` is the address of a run of rows. A row that is `ahead` is only
+fetched, a cache line at a time: asked for at once, it would hold up the arithmetic.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from firth.kernels.simd import WIDTH
+from firth.kernels.simd import WIDTH, emit_prefetch
 
 TILE = 6  # output rows at once: they and their changes fill twelve of AVX2's sixteen registers
 
@@ -79,6 +80,9 @@ class Code:
 
     def store(self, row: Any, value: Any) -> None:
         self.builder.store(self.shuffle(value, value, range(self._stored)), self._here(row), 4)
+
+    def prefetch(self, row: Any) -> None:
+        emit_prefetch(self.builder, self._pointer(row, self._column, _FLOAT))
 
     def add_to(self, row: Any, value: Any) -> None:
         self.store(row, self.builder.fadd(self.load(row), value))
@@ -147,18 +151,36 @@ def product(write: Callable[..., None]) -> Any:
 @product
 def score(code: Code, hidden: int, count: int, tile: int, out: int, step: int, width: int) -> None:
     """Each hidden row's dot products with the rows of a tile, stored `step` bytes apart."""
+    _score(code, None, hidden, count, tile, out, step, width)
+
+
+@product
+def score_apart(
+    code: Code, targets: int, hidden: int, count: int, tile: int, out: int, step: int, width: int
+) -> None:
+    """As `score`, but each hidden row has one of `targets` in place of the tile's first row."""
+    _score(code, targets, hidden, count, tile, out, step, width)
+
+
+def _score(
+    code: Code, targets: int | None, hidden: int, count: int, tile: int, out: int, step: int,
+    width: int,
+) -> None:  # fmt: skip
     outputs, done = [code.item(tile, k) for k in range(TILE)], _INDEX(0)
     for together in (2, 1):  # rows that share each load of an output
         end = code.builder.and_(count, _INDEX(-together))
         with code.range(done, end, together) as first:
             places = [code.beyond(first, i, 1) for i in range(together)]
             rows, sums = [code.item(hidden, i) for i in places], [code.sums(TILE) for _ in places]
+            firsts = [outputs[0] if targets is None else code.item(targets, i) for i in places]
             for _ in code.columns(width):
                 values = list(map(code.load, rows))
-                for output, *variables in zip(outputs, *sums, strict=True):
-                    weights = code.load(output)
-                    for value, variable in zip(values, variables, strict=True):
-                        code.accumulate(variable, value, weights)
+                for value, own, variables in zip(values, firsts, sums, strict=True):
+                    code.accumulate(variables[0], value, code.load(own))
+                for k in range(1, TILE):
+                    weights = code.load(outputs[k])
+                    for value, variables in zip(values, sums, strict=True):
+                        code.accumulate(variables[k], value, weights)
             for place, variables in zip(places, sums, strict=True):
                 code.store(code.beyond(out, place, step), code.totals(variables))
         done = end
@@ -171,19 +193,41 @@ def update(
 ) -> None:  # fmt: skip
     """Move the rows of `into` along a tile's, and if `learning`, those along the hidden rows.
 
-    Each side sees the other's old values, or rows would feed on themselves and blow up. Moving the
-    tile sooner gains on analogies under hierarchical softmax, but halves the rate `subword` bears.
+    Each side sees the other's old values, or rows would feed on themselves and blow up.
     """
-    outputs = [code.item(tile, k) for k in range(TILE)]
+    _update(code, None, hidden, into, count, tile, gradients, step, width, learning)
+
+
+@product
+def update_apart(
+    code: Code, targets: int, hidden: int, into: int, count: int, tile: int, gradients: int,
+    step: int, width: int, ahead: int,
+) -> None:  # fmt: skip
+    """The update that follows `score_apart`. It fetches a row of `ahead` for each hidden row."""
+    _update(code, (targets, ahead), hidden, into, count, tile, gradients, step, width, _INDEX(1))
+
+
+def _update(
+    code: Code, apart: tuple[int, int] | None, hidden: int, into: int, count: int, tile: int,
+    gradients: int, step: int, width: int, learning: int,
+) -> None:  # fmt: skip
+    shared = range(1 if apart else 0, TILE)
+    outputs = [code.item(tile, k) for k in shared]
     for _ in code.columns(width):
-        weights, changes = list(map(code.load, outputs)), code.sums(TILE)
+        weights, changes = list(map(code.load, outputs)), code.sums(len(shared))
         with code.range(_INDEX(0), count) as i:
             row, own = code.item(into, i), code.beyond(gradients, i, step)
             value, moved = code.load(code.item(hidden, i)), code.load(row)
-            for k in range(TILE):
+            if apart:
+                target, ahead = (code.item(rows, i) for rows in apart)
+                gradient, weight = code.splat(code.item(own, 0, _FLOAT)), code.load(target)
+                moved = code.fma(gradient, weight, moved)
+                code.store(target, code.fma(gradient, value, weight))
+                code.prefetch(ahead)
+            for k, weight, change in zip(shared, weights, changes, strict=True):
                 gradient = code.splat(code.item(own, k, _FLOAT))
-                moved = code.fma(gradient, weights[k], moved)
-                code.accumulate(changes[k], gradient, value)
+                moved = code.fma(gradient, weight, moved)
+                code.accumulate(change, gradient, value)
             code.store(row, moved)
         with code.builder.if_then(cgutils.is_true(code.builder, learning)):
             for output, change in zip(outputs, changes, strict=True):
@@ -191,9 +235,12 @@ def update(
 
 
 @product
-def add_up(code: Code, out: int, rows: int, count: int, share: float, width: int) -> None:
+def add_up(
+    code: Code, out: int, rows: int, count: int, share: float, width: int, ahead: int
+) -> None:
     """out = share * the sum of the rows."""
     for _ in code.columns(width):
+        code.prefetch(ahead)
         [total] = code.sums(1)
         with code.range(_INDEX(0), count) as i:
             code.accumulate(total, code.load(code.item(rows, i)), code.splat(share))
@@ -201,9 +248,10 @@ def add_up(code: Code, out: int, rows: int, count: int, share: float, width: int
 
 
 @product
-def spread(code: Code, change: int, rows: int, count: int, width: int) -> None:
+def spread(code: Code, change: int, rows: int, count: int, width: int, ahead: int) -> None:
     """Add a change to each of the rows."""
     for _ in code.columns(width):
+        code.prefetch(ahead)
         value = code.load(change)
         with code.range(_INDEX(0), count) as i:
             code.add_to(code.item(rows, i), value)
