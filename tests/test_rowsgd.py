@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from firth import kernels
+from firth import Doc2Vec, kernels
 from firth.core.aligned import padded, padded_copy
 from firth.embed.engine import OutputLayer, WindowTrainer, huffman_paths, keep_chances
 from firth.embed.word2vec import context_loop
@@ -177,13 +177,20 @@ def test_words_taken_together_equal_a_numpy_reference(name, dim, negatives):
     noise = rng.integers(0, 70, (61, negatives), np.int32)
     noise[0, 1] = words[0]  # which is no negative for that word
     inputs, documents, outputs = matrices
-    layer = OutputLayer(outputs, "negative", np.ones(70), negatives)
+    layer = OutputLayer(outputs, "negative", np.ones(1000), negatives)
     trainer = WindowTrainer(None, inputs, layer, None, window, True)
     loop = context_loop(documents[: 70 * (name != "cbow")], trainer)
     measured = train(loop, layer, words, *windows[2:], noise, 0, 61, 0.05, records)
     loss = reference_context(name, *expected, windows, noise, 0.05)
     assert measured[0] == pytest.approx(loss, rel=1e-4)
     np.testing.assert_allclose(matrices, expected, atol=2e-5)
+
+
+def test_a_long_document_bears_a_high_rate():
+    chances = 1 / np.arange(1, 3001)
+    books = np.random.default_rng(0).choice(3000, (2, 100_000), p=chances / chances.sum())
+    model = Doc2Vec(rate=0.3, epochs=3, threads=1).fit([[f"w{i}" for i in b] for b in books])
+    assert model.losses_[-1] < 6 * np.log(2)
 
 
 @pytest.mark.parametrize("negatives", [2, 3, 4, 5])

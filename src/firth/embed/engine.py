@@ -24,6 +24,7 @@ SETTLED = 0.02
 _JOB_TOKENS = 1 << 16
 _MEASURED_TOKENS = 1 << 16  # at least this many in an epoch go into its loss
 _BUSY_ROWS = 256
+_VARIED_WORDS = 1000  # with fewer, words taken at once would often push the same rows too far
 # Steps between two uses of a negative: far enough for the context to be new. It is prime, so where
 # each is used n times, every nth step's are all new.
 _LAG = 23
@@ -114,7 +115,8 @@ class OutputLayer:
     def together(self) -> int:
         """How many words can be taken at once against the same negatives."""
         shared = self.outputs.loss == kernels.step.NEGATIVE and self.outputs.learning
-        return self.negatives // self.outputs.fresh if shared else 1
+        varied = len(self._aliases) >= _VARIED_WORDS
+        return self.negatives // self.outputs.fresh if shared and varied else 1
 
     def noise(self, steps: int, seed: np.uint64) -> np.ndarray:
         """Each step's negatives. With reuse, one is new and the rest were new some steps before.

@@ -196,6 +196,8 @@ def context(
     width, own, window = inputs.shape[1], int(len(documents) > 0), near.shape[1] // 2 - 1
     ordered, parts, end = work.shape[1] > width, len(near), stretch.last - 1
     length = (end - stretch.first) // parts + 1
+    if own and _spans(windows.records[stretch.first : stretch.last], length):
+        parts, length = 1, stretch.last - stretch.first  # or one row would take the same step twice
     in_place = parts > 1 and not window  # a document's row is then the hidden row itself
     for turn in range(length):
         count = 0
@@ -242,6 +244,15 @@ def context(
                     spread(change + place, row_of(rows, i), 1, width, ahead + place)
             else:
                 spread(change, row_of(rows, 0), moving, width, ahead)
+
+
+@inline
+def _spans(records: np.ndarray, length: int) -> bool:
+    """Whether any record has more than so many words."""
+    count = 0
+    for at in range(len(records) - length):
+        count += records[np.uint64(at)] == records[np.uint64(at + length)]
+    return count > 0
 
 
 @inline
