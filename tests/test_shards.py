@@ -11,6 +11,7 @@ import firth
 from firth import catalog, kernels
 from firth.core import workers
 from firth.core.aligned import padded, padded_copy
+from firth.data import files
 from firth.embed import sharded
 from firth.embed.shard import Rows, Shard, Text
 from firth.text.corpus import read_corpus
@@ -90,3 +91,22 @@ def test_a_url_is_read_as_a_path_is(run, classifier):
     assert run("predict", "m", table.as_uri()).stdout == run("predict", "m", table).stdout
     assert firth.read_dataset(table.as_uri()).texts == labelled()[0]
     assert "There is no file" in run("predict", "m", f"{table.as_uri()}x", status=2).stderr
+
+
+def test_the_options_of_a_url_do_not_hide_its_extension():
+    write_table(table := Path("t.csv").resolve(), *labelled())
+    by_path, by_url = (
+        firth.Bag().fit(firth.read_dataset(source)).describe()
+        for source in (table, f"{table.as_uri()}?use_mmap=false")
+    )
+    assert by_url == by_path
+    assert files.is_named_table("s3://bucket/t.csv.gz?endpoint_override=store.example:9000")
+
+
+def test_tables_in_a_folder_are_not_taken_for_texts_in_silence(run, classifier):
+    classifier.save("m")
+    Path("months").mkdir()
+    for month in ("may", "june"):
+        write_table(Path(f"months/{month}.csv"), *labelled())
+    assert "even a table such as months/june.csv" in run("predict", "m", "months").stderr
+    assert "even a table" not in run("predict", "m", "months/may.csv", "months/june.csv").stderr

@@ -114,7 +114,9 @@ def name_of(path: PathLike) -> str:
 
 def suffix(path: PathLike) -> str:
     """The extension under any compression: `.csv` for `A.CSV.gz`."""
-    return Path(re.sub(r"(\.(gz|bz2|xz|zst|zip))+$", "", os.fspath(path).lower())).suffix
+    name = os.fspath(path).lower()
+    name = name.partition("?")[0] if stores.is_url(name) else name
+    return Path(re.sub(r"(\.(gz|bz2|xz|zst|zip))+$", "", name)).suffix
 
 
 def is_named_table(path: PathLike) -> bool:
@@ -254,7 +256,12 @@ def _reading(name: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except _DAMAGE as error:
-        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        cause = (
+            "it is out of reach, or damaged"
+            if stores.is_url(name)
+            else "it is damaged or cut short"
+        )
+        reason = getattr(error, "strerror", None) or f"{cause} ({error})"
         raise FirthError(f"Cannot read {name[:1000]}: {reason}.") from None
 
 

@@ -6,11 +6,16 @@ from pathlib import PurePosixPath
 
 from firth.core.errors import FirthError, counted, flag, warn
 from firth.data.decoding import BLOCK_BYTES, Text
-from firth.data.files import File, NotTextError, few
+from firth.data.files import File, NotTextError, few, is_named_table, without_notes
 from firth.data.table import FOLDER, Table
 
 
 def parse(members: list[File], name: str, encoding: str | None, *, packed: bool) -> Iterator[Table]:
+    if tables := [file.name for file in without_notes(members) if is_named_table(file.name)]:
+        warn(
+            f"Each file in {name} is read as one text, even a table such as {tables[0]}. "
+            "To read the rows of tables, give those files themselves."
+        )
     # An archive usually holds the folder itself, and that is no class.
     parents = [PurePosixPath(file.inside).parent for file in members]
     nested = [parent for parent in parents if parent.parts]  # notes may lie beside that folder
