@@ -349,7 +349,9 @@ def test_a_network_starts_from_a_static_table(run):
     write_table(Path("d.csv"), *labelled(200))
     run("train", "cnn", "d.csv", "-o", "m", "--vectors", "static", "--epochs", 6, "--freeze")
     model, table = firth.load("m"), firth.read_vectors("static")
-    assert model.describe()["options"]["adversarial"] == 0.3
+    assert model.describe()["options"]["adversarial"] == 0
+    tuned = type(model)(vectors=table, epochs=1).fit(*labelled(200))
+    assert tuned.describe()["options"]["adversarial"] == 0.3
     assert model.embeddings_.dim == table.dim and model.score(*labelled(seed=1)) > 0.9
 
 

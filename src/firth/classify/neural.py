@@ -44,7 +44,7 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
     )
     adversarial: float | None = option(
         None,
-        "Train on embeddings moved this far the worst way; if not set, 0.3 for a cnn with vectors.",
+        "Train on embeddings moved this far the worst way; if not set, 0.3 if cnn tunes vectors.",
         least=0,
     )
     last_pass: bool = option(True, "After stopping, learn from the held-out rows too.")
@@ -154,7 +154,8 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
         resolved |= self._pace(
             -(-len(rows) // self.batch_size), epochs=self._usual_epochs if given else 20
         )
-        nudge = self._usual_nudge * given if self.adversarial is None else self.adversarial
+        tuned = given and not self.freeze  # frozen vectors cannot move apart to bear a nudge
+        nudge = self._usual_nudge * tuned if self.adversarial is None else self.adversarial
         resolved["adversarial"] = nudge
         model = self._with(**resolved)
         inputs = model._within_limit(texts)
