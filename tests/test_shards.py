@@ -93,8 +93,8 @@ def test_a_url_is_read_as_a_path_is(run, classifier):
     assert "There is no file" in run("predict", "m", f"{table.as_uri()}x", status=2).stderr
 
 
-def test_the_options_of_a_url_do_not_hide_its_extension():
-    write_table(table := Path("t.csv").resolve(), *labelled())
+def test_the_options_of_a_url_do_not_hide_its_extension(tmp_path):
+    write_table(table := tmp_path / "t.csv", *labelled())
     by_path, by_url = (
         firth.Bag().fit(firth.read_dataset(source)).describe()
         for source in (table, f"{table.as_uri()}?use_mmap=false")
