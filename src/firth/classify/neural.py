@@ -49,7 +49,7 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
     )
     last_pass: bool = option(True, "After stopping, learn from the held-out rows too.")
 
-    _usual_nudge: ClassVar[float] = 0.0  # these two are for a start from given vectors
+    _usual_nudge: ClassVar[float] = 0.0  # these two are for tuning given vectors
     _usual_epochs: ClassVar[int] = 7
     _halves: ClassVar[bool] = False  # whether bfloat16 makes it faster
 
@@ -150,11 +150,11 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
         everything = np.flatnonzero(task.trains(NEVER))
         rows, held = task.rows_beside_first_fold, np.flatnonzero(task.held & task.trains(NEVER))
         resolved = self._learn_units([texts[i] for i in (everything if self.last_pass else rows)])
-        given = self.vectors is not None
+        # Over frozen vectors a network learns slowly, and they cannot move apart to bear a nudge.
+        tuned = self.vectors is not None and not self.freeze
         resolved |= self._pace(
-            -(-len(rows) // self.batch_size), epochs=self._usual_epochs if given else 20
+            -(-len(rows) // self.batch_size), epochs=self._usual_epochs if tuned else 20
         )
-        tuned = given and not self.freeze  # frozen vectors cannot move apart to bear a nudge
         nudge = self._usual_nudge * tuned if self.adversarial is None else self.adversarial
         resolved["adversarial"] = nudge
         model = self._with(**resolved)
