@@ -23,6 +23,7 @@ from firth.core.checkpoint import Checkpoint
 from firth.encode import finetuning
 from firth.encode.hub import Source
 from firth.encode.transformer import Transformer
+from firth.nn.transformer import Top
 from firth.text.language import is_english
 
 TEXTS = [" ".join(text.split()[: 1 + i % 9]) for i, text in enumerate(corpus(40))]
@@ -32,6 +33,10 @@ def tuned(*data, checkpoint=None, resume=False, **options):
     options = {"base": base(), "method": "fine-tune", "blend": False, "threads": 1} | options
     model = firth.TransformerClassifier(**options)
     return model.fit(*data or labelled(150), checkpoint=checkpoint, resume=resume)
+
+
+def tagger(**options):
+    return firth.Tagger(method="transformer", base=base(), threads=1, **options).fit(*tagged())
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +77,21 @@ def test_it_learns_and_only_the_top_layers_change(model):
     before, after = Transformer.open(Source.find(base())).quantized(), model._transformer
     changed = {k for k, w in after.weights.items() if not np.array_equal(w, before.weights[k])}
     assert {name.split(".")[2] for name in changed} == {"1", "2"}
+
+
+@pytest.mark.parametrize("train", [tuned, tagger], ids=["classifier", "tagger"])
+def test_a_batch_learns_the_same_in_several_passes(train, monkeypatch):
+    monkeypatch.setattr("firth.nn.transformer.can_halve", lambda: False)
+    forward, passes, histories = Top.forward, [], []
+    monkeypatch.setattr(Top, "forward", lambda *call: passes.append(1) or forward(*call))
+    for tokens in (10_000, 50):
+        monkeypatch.setattr(finetuning, "_TOKENS_AT_ONCE", tokens)
+        passes.clear()
+        histories.append((train(epochs=1).describe()["history"][0], len(passes)))
+    (whole, few), (split, many) = histories
+    assert many > 2 * few
+    assert split["loss"] == pytest.approx(whole["loss"], rel=1e-3)
+    assert split["gradients"] == pytest.approx(whole["gradients"], rel=1e-2)
 
 
 def test_a_text_gets_the_same_answer_in_any_company(model):
@@ -178,7 +198,7 @@ def test_an_exported_graph_gives_the_models_probabilities(method, run):
 
 
 def test_the_tagger_finds_spans_with_their_offsets():
-    model = firth.Tagger(method="transformer", base=base(), threads=1).fit(*tagged())
+    model = tagger()
     assert model.score(*tagged(60, seed=1)) > 0.9
     long = "Rain fell on Port Kaba . " * 8  # more than a window
     spans = model.tag([long])[0].entities

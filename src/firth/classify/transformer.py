@@ -128,6 +128,7 @@ class TransformerClassifier(ResumableClassifier, EncodedClassifier, FineTuned):
         run = FineTuning(self, base, stored, windows, plan)
         start = _class_directions(stored, windows, by_window, rows)
         objective = objective_of(run.inputs, by_window, by_window.target.outputs, plan.batch_size)
+        objective = replace(objective, most_tokens=run.most_tokens)
         scores = np.zeros(task.target.outputs.shape)
         with run.top() as top:
             network = nn.transformer.TextScorer(top, base.pooling, *start)

@@ -10,6 +10,8 @@ from firth.encode.graph import TYPES, Graph
 
 Arrays = Mapping[str, np.ndarray]
 
+TABLE = "embeddings.word_embeddings.weight"
+
 
 class Layout(NamedTuple):
     """What a family calls the parts of a layer."""
@@ -102,6 +104,7 @@ class Bert:
 
     A `portable` graph takes an attention mask, and has only standard operators on floats.
     Otherwise a batch is of one length, and weights that have `scales` are multiplied in 8 bits.
+    `TABLE` is then an input: it can be most of the model, and a session copies its constants twice.
     """
 
     def __init__(
@@ -208,7 +211,11 @@ class Bert:
 
     def _rows(self, table: str, ids: str) -> str:
         op, name = self._op, f"embeddings.{table}_embeddings.weight"
-        rows = op("Gather", self._weights[name], ids)
+        matrix = self._weights[name]
+        given = name == TABLE and not self._portable
+        rows = op(
+            "Gather", op.input(name, matrix.dtype.name, matrix.shape) if given else matrix, ids
+        )
         if not self._scales:
             return rows
         scales = op("Gather", self._scales[name][:, None], ids)

@@ -14,6 +14,7 @@ from firth.core import limits, progress
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, flag, has_extra, require_extra, warn
 from firth.core.options import option
+from firth.encode.bert import TABLE
 from firth.encode.hub import Source, hushed, opening
 from firth.encode.pieces import Windows
 from firth.encode.transformer import Transformer
@@ -30,6 +31,7 @@ TOPICAL = "sentence-transformers/all-MiniLM-L6-v2"  # as good on topics, in half
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _WINDOW = 256  # tokens; attention over more costs more than it gives
+_TOKENS_AT_ONCE = 1024  # in one pass on a CPU; their activations are most of the memory
 _CACHE_BYTES = 600_000_000
 _SHRINKAGE = 0.01  # of the weights over a whole run, by weight decay
 
@@ -122,6 +124,7 @@ class FineTuning:
         self._tokens, self._device = windows.tokens, nn.runtime.device_named(owner.device)
         self._frozen = base.depth - plan.layers
         self._resumes = base.is_bert and self._device.type == "cpu"
+        self.most_tokens = _TOKENS_AT_ONCE if self._device.type == "cpu" else None
         self.inputs: Padded = windows.tokens
         if self._resumes:
             self.inputs = _Lower(stored, windows.tokens, self._frozen)
@@ -130,14 +133,11 @@ class FineTuning:
     def top(self) -> Iterator["Top"]:
         """The layers that learn, for a scorer to be built on and trained within the block."""
         base, plan, owner = self._base, self._plan, self._owner
-        longest = np.sort(self._tokens.lengths)[-plan.batch_size :]
-        activations = 80 * base.width * int(longest[-1]) * len(longest)
+        activations = 80 * base.width * (self.most_tokens or 0)
         limits.require_memory(
-            plan.layers * (activations + 24 * 12 * base.width**2)
-            if self._device.type == "cpu"
-            else 0,
+            plan.layers * (activations + 24 * 12 * base.width**2) if activations else 0,
             f"Fine-tuning {base.name}",
-            f"Lower {flag('batch_size')} or {flag('layers')}.",
+            f"Lower {flag('layers')}.",
         )
         with nn.runtime.training(self._device, owner.threads, owner.seed):
             yield self._built()
@@ -145,9 +145,9 @@ class FineTuning:
     def _built(self) -> "Top":
         config, weights = self._base.config, self._base.weights
         if self._resumes:  # and so needs no copy of a table that can be most of the model
-            name = "embeddings.word_embeddings.weight"
             rows = (config.get("pad_token_id") or 0) + 3
-            config, weights = config | {"vocab_size": rows}, weights | {name: weights[name][:rows]}
+            config = config | {"vocab_size": rows}
+            weights = weights | {TABLE: weights[TABLE][:rows]}
         with opening(self._base.name), hushed():
             model = nn.transformer.rebuilt(config, weights)
         return nn.transformer.Top(model, self._frozen, self._resumes)

@@ -129,8 +129,7 @@ def _has_bfloat16(path: Path) -> bool:
 
 def _bert_weights(saved: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """A checkpoint with a head has the encoder under a prefix, and an old one has other names."""
-    table = "embeddings.word_embeddings.weight"
-    prefix = next((key.removesuffix(table) for key in saved if key.endswith(table)), "")
+    prefix = next((key.removesuffix(bert.TABLE) for key in saved if key.endswith(bert.TABLE)), "")
     return {
         key.removeprefix(prefix).replace(".gamma", ".weight").replace(".beta", ".bias"): array
         for key, array in saved.items()

@@ -181,7 +181,8 @@ class Transformer(Placed):
 
         def run(rows: np.ndarray) -> np.ndarray:
             ids = tokens.ids[tokens.positions(rows)].reshape(len(rows), -1).astype(np.int64)
-            return self._placed[wanted].run(None, {"input_ids": ids})[0]
+            inputs = {"input_ids": ids, bert.TABLE: self.weights[bert.TABLE]}
+            return self._placed[wanted].run(None, inputs)[0]
 
         with _RUNNING:
             try:

@@ -17,10 +17,13 @@ from firth.text.sequences import Padded, shuffled_batches, sorted_batches
 
 
 @torch.no_grad()
-def outputs(network: Any, texts: Any, rows: np.ndarray | None = None) -> np.ndarray:
+def outputs(
+    network: Any, texts: Any, rows: np.ndarray | None = None, tokens: int | None = None
+) -> np.ndarray:
     """What the network makes of each of some rows, in their order."""
     rows = np.arange(len(texts.lengths)) if rows is None else rows
-    device, batches = device_of(network), sorted_batches(texts.lengths[rows], np.arange(len(rows)))
+    device = device_of(network)
+    batches = sorted_batches(texts.lengths[rows], np.arange(len(rows)), tokens=tokens)
     results = torch.cat([network(placed(texts.padded(rows[part]), device)) for part in batches])
     return results.cpu().numpy()[np.argsort(np.concatenate(batches))]
 
@@ -56,6 +59,7 @@ class Labelling:
     judge: Callable[[np.ndarray], dict[str, float]]  # given the scores of the held-out rows
     nudge: float = 0  # the size of an adversarial step
     in_half: bool = False  # where the processor has bfloat16
+    most_tokens: int | None = None  # in one pass
 
     @property
     def steps(self) -> int:
@@ -63,15 +67,19 @@ class Labelling:
 
     def losses(self, network: Any, random: np.random.Generator) -> Iterator[Tensor]:
         device, weights = device_of(network), self.weights / self.weights[self.rows].mean()
-        size = min(self.batch_size, len(self.rows))
-        for rows in shuffled_batches(self.texts.lengths, self.rows, size, random):
+        size, lengths = min(self.batch_size, len(self.rows)), self.texts.lengths
+
+        def loss_of(rows: np.ndarray) -> Tensor:
             targets, shares = (
                 torch.from_numpy(values[rows].astype(np.float32)).to(device)
                 for values in (self.targets, weights)
             )
             batch = placed(self.texts.padded(rows), device)
             loss = partial(self._loss, network, batch, targets, shares / size)
-            yield _adversarial(network, loss, self.nudge) if self.nudge else loss()
+            return _adversarial(network, loss, self.nudge) if self.nudge else loss()
+
+        for rows in shuffled_batches(lengths, self.rows, size, random):
+            yield accumulated(loss_of, lengths, rows, self.most_tokens)
 
     def _loss(self, network: Any, batch: Any, targets: Tensor, shares: Tensor) -> Tensor:
         with halved(self.in_half):
@@ -82,7 +90,21 @@ class Labelling:
         return losses.sum(1) @ shares
 
     def held_out(self, network: Any) -> dict[str, float] | None:
-        return self.judge(outputs(network, self.texts, self.held)) if len(self.held) else None
+        if not len(self.held):
+            return None
+        return self.judge(outputs(network, self.texts, self.held, self.most_tokens))
+
+
+def accumulated(
+    loss: Callable[[np.ndarray], Tensor], lengths: np.ndarray, rows: np.ndarray, tokens: int | None
+) -> Tensor:
+    """A batch's summed loss, in passes of so many tokens. Only the last still needs `backward`."""
+    *earlier, last = sorted_batches(lengths, rows, tokens=tokens) if tokens else [rows]
+    total = 0.0
+    for part in earlier:
+        (own := loss(part)).backward()
+        total += own.item()
+    return loss(last) + total
 
 
 def _adversarial(network: Any, loss: Callable[[], Tensor], size: float) -> Tensor:

@@ -17,6 +17,7 @@ from transformers.models.auto import modeling_auto
 from firth.core.model import Facts
 from firth.core.modelfile import require
 from firth.nn.blocks import mask_of
+from firth.nn.labelling import accumulated
 from firth.nn.runtime import Weights, can_halve, device_of, halved, placed, size_of
 from firth.text.sequences import Batch, Padded, Sequences, shuffled_batches, sorted_batches
 
@@ -204,6 +205,7 @@ class TokenLabelling:
     rows: np.ndarray  # to train on
     held: np.ndarray
     batch_size: int
+    most_tokens: int | None  # in one pass
 
     @property
     def steps(self) -> int:
@@ -212,13 +214,17 @@ class TokenLabelling:
     def losses(self, network: nn.Module, random: np.random.Generator) -> Iterator[Tensor]:
         # Every word counts the same, though batches of short sentences have few.
         words = self._words(self.rows) / self.steps
+
+        def loss_of(rows: np.ndarray) -> Tensor:
+            return self._total_loss(network, rows) / words
+
         for rows in shuffled_batches(self.gold.lengths, self.rows, self.batch_size, random):
-            yield self._total_loss(network, rows) / words
+            yield accumulated(loss_of, self.gold.lengths, rows, self.most_tokens)
 
     def held_out(self, network: nn.Module) -> dict[str, float] | None:
         if not len(self.held):
             return None
-        batches = sorted_batches(self.gold.lengths, self.held, 32)
+        batches = sorted_batches(self.gold.lengths, self.held, 32, self.most_tokens)
         total = sum(float(self._total_loss(network, rows)) for rows in batches)
         return {"loss": total / self._words(self.held)}
 

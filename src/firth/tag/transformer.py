@@ -50,7 +50,7 @@ class TransformerScorer(FineTuned):
         with run.top() as top:
             tags = replace(windows.tokens, ids=targets[:, None])
             objective = nn.transformer.TokenLabelling(
-                run.inputs, tags, rows, others, plan.batch_size
+                run.inputs, tags, rows, others, plan.batch_size, run.most_tokens
             )
             network = nn.transformer.TokenScorer(top, base.width, priors)
             self.history_ = run.train(

@@ -94,12 +94,16 @@ def shuffled_batches(
 
 
 def sorted_batches(
-    lengths: np.ndarray, rows: np.ndarray, most: int = _SCORING_TOKENS
+    lengths: np.ndarray,
+    rows: np.ndarray,
+    most: int = _SCORING_TOKENS,
+    tokens: int | None = None,
 ) -> list[np.ndarray]:
-    """The rows from the longest down, in batches of about as many positions, and `most` rows."""
+    """The rows from the longest down, in batches of up to `most` rows and `tokens` positions."""
     rows, batches = rows[np.argsort(-lengths[rows], kind="stable")], []
+    tokens = tokens or _SCORING_TOKENS
     while len(rows):
-        size = max(1, min(most, _SCORING_TOKENS // max(int(lengths[rows[0]]), 8)))
+        size = max(1, min(most, tokens // max(int(lengths[rows[0]]), 8)))
         batches.append(rows[:size])
         rows = rows[size:]
     return batches
