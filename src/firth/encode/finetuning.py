@@ -31,7 +31,7 @@ TOPICAL = "sentence-transformers/all-MiniLM-L6-v2"  # as good on topics, in half
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _WINDOW = 256  # tokens; attention over more costs more than it gives
-_TOKENS_AT_ONCE = 1024  # in one pass on a CPU; their activations are most of the memory
+_TOKENS_AT_ONCE = 1536  # in one pass on a CPU; their activations are most of the memory
 _CACHE_BYTES = 600_000_000
 _SHRINKAGE = 0.01  # of the weights over a whole run, by weight decay
 

@@ -99,7 +99,9 @@ def accumulated(
     loss: Callable[[np.ndarray], Tensor], lengths: np.ndarray, rows: np.ndarray, tokens: int | None
 ) -> Tensor:
     """A batch's summed loss, in passes of so many tokens. Only the last still needs `backward`."""
-    *earlier, last = sorted_batches(lengths, rows, tokens=tokens) if tokens else [rows]
+    if not tokens or len(rows) * lengths[rows].max() <= tokens:
+        return loss(rows)
+    *earlier, last = sorted_batches(lengths, rows, tokens=tokens)
     total = 0.0
     for part in earlier:
         (own := loss(part)).backward()
