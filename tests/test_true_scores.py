@@ -13,6 +13,7 @@ from toys import labelled, rated, write_table
 
 import firth
 from firth.classify import featured
+from firth.classify.evaluation import Outcome
 
 
 def sentences(rows, seed=0, length=12):
@@ -99,6 +100,15 @@ def test_a_word_or_a_column_that_gives_the_label_away_is_named():
     )
     assert firth.LinearClassifier().fit(frame, labels).describe()["audit"]["leaks"] == ["team"]
     assert not firth.LinearClassifier().fit(*labelled(300)).describe()["audit"]["leaks"]
+
+
+def test_a_suspect_between_classes_that_are_often_mixed_up_comes_later():
+    labels = firth.LinearClassifier().fit(["a", "b", "c"], ["a", "b", "c"])._labels
+    usual = [[0.6, 0.39, 0.01], [0.39, 0.6, 0.01], [0.01, 0.01, 0.98]] * 20
+    probabilities = np.array([[0.04, 0.95, 0.01], [0.05, 0.01, 0.94], *usual])
+    truth, chosen = (np.eye(3, dtype=bool)[[*x, *[0, 1, 2] * 20]] for x in ([0, 0], [1, 2]))
+    suspects = Outcome(labels, truth, probabilities, chosen, 0).suspects(["x"] * 62, range(62))
+    assert [(row["index"], row["predicted"]) for row in suspects] == [(1, "c"), (0, "b")]
 
 
 def test_every_suspect_goes_to_a_file(run):

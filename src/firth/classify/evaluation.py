@@ -161,6 +161,8 @@ class Outcome:
         judged = wrong if self.labels.multilabel else wrong & self.truth
         likelihoods = np.where(self.truth, self.probabilities, 1 - self.probabilities)
         least = np.where(judged, likelihoods, 1).min(axis=1)
+        if not self.labels.multilabel:
+            least = np.where(wrong.any(axis=1), least * np.sqrt(self._confusable()), np.inf)
         confidences = self.confidence
         return [
             {
@@ -173,6 +175,16 @@ class Outcome:
             for i in np.argsort(least, kind="stable")[:most]
             if wrong[i].any()
         ]
+
+    def _confusable(self) -> np.ndarray:
+        """For each row, how often its label and the classes that it seems to be are mixed up.
+
+        Between such classes, a disagreement is more often the model's mistake than the label's.
+        """
+        mixed = self.truth.T.astype(np.float32) @ self.probabilities.astype(np.float32)
+        mixed += mixed.T
+        mixed /= np.maximum(mixed.sum(axis=0), 1e-12)
+        return np.einsum("ij,ij->i", mixed[self.truth.argmax(axis=1)], self.probabilities)
 
 
 def confidence(probabilities: np.ndarray, chosen: np.ndarray) -> np.ndarray:
