@@ -68,6 +68,21 @@ def test_familiarity_is_a_rank_among_texts_like_the_training_rows(model):
     assert model.familiarity([*STRANGE, ""]).max() < 0.01
 
 
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_with_an_encoder_a_new_word_is_familiar_by_its_meaning(multilabel, tmp_path):
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("abcdefghijklmnop"), 9)) for _ in range(900)]
+    topics = np.arange(900) % 3  # the last is out of scope
+    matrix = (np.eye(16)[topics] + rng.normal(0, 0.15, (900, 16))).astype(np.float32)
+    texts, inside = np.array(words, object), topics < 2
+    labels = [[f"t{t}", "any"] if multilabel else f"t{t}" for t in topics[:450][inside[:450]]]
+    learner = firth.LinearClassifier(encoder=firth.Vectors(words, matrix), char_ngrams=0)
+    learner.fit(texts[:450][inside[:450]], labels).save(tmp_path / "m")
+    shares = firth.load(tmp_path / "m").familiarity(texts[450:])
+    assert shares[inside[450:]].mean() == pytest.approx(0.5, abs=0.1)
+    assert np.mean(shares[~inside[450:]] < 0.05) > 0.95
+
+
 def test_it_abstains_on_what_is_unfamiliar_and_keeps_no_text(run, ask):
     texts, labels = noisy(300, 0)
     write_table(Path("train.csv"), texts, labels)

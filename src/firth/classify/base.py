@@ -107,6 +107,7 @@ class Classifier(Predictor):
 
         self._prints, self._commonest = np.unique(prints), int(targets.sum(axis=0).argmax())
         scores, resolved = self._learn(texts, task)
+        vectors = vars(self).pop("_training_vectors", None)
         self._calibration = Calibration.fit(scores, task, biased=self._biased)
         self.held_out_, held = self._judged(scores, task), task.held & (weights > 0)
         outcome, self._familiarity = self._held_outcome(scores[held], task, held), None
@@ -116,7 +117,7 @@ class Classifier(Predictor):
             if held.any():
                 vouching = together if data.times is None else np.where(held, 0, together + 1)
                 self._familiarity = Familiarity.fit(
-                    texts, words, vouching, logits, outcome.chosen, task
+                    texts, words, vouching, logits, outcome.chosen, task, vectors
                 )
         self._settle_abstention(outcome)
         self._facts = {"rows": len(texts), "audit": findings, "columns": given.columns}
@@ -196,7 +197,10 @@ class Classifier(Predictor):
 
     @abstractmethod
     def _learn(self, texts: list[Any], task: Task) -> tuple[np.ndarray, Facts]:
-        """Train on every row. Return the held-out scores, and the options that were chosen."""
+        """Train on every row. Return the held-out scores, and the options that were chosen.
+
+        It may leave an encoder's vectors in `_training_vectors`, if `_score` gives them too.
+        """
 
     def _examples(
         self, texts: Any, labels: Any, fields: Sequence[str] | None, pair: bool

@@ -15,6 +15,7 @@ class Scored(NamedTuple):
     blank: np.ndarray  # whether nothing at all is known in it
     escalated: np.ndarray | None = None  # whether a slower model answered, if there is one
     familiarity: np.ndarray | None = None
+    vectors: np.ndarray | None = None  # an encoder's, for familiarity to go by
 
     @classmethod
     def joined(cls, parts: Iterable["Scored"]) -> "Scored":

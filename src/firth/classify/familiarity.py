@@ -1,7 +1,8 @@
 """How like the training rows a text is, from no examples of anything else.
 
 It goes by how much of the text's wording occurs in training, and in the class that the text is
-given; and by that class's score. The model keeps only hashes of words.
+given; by that class's score; and with an encoder, by the cosine to that class's centroid. Of the
+texts, the model keeps only hashes of words.
 """
 
 from collections.abc import Sequence
@@ -12,15 +13,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from firth.classify.audit import shown
-from firth.classify.task import Task
+from firth.classify.task import NEVER, Task
 from firth.core.modelfile import State, checked, require
 from firth.text.keytable import KeyTable
 from firth.text.wordkeys import ANY_NUMBER, MIX, WordKeys, words_of
+from firth.vectors.search import unit
 
 _START, _END = 1500, 500  # characters of a long text that are looked at
 _MOST_WORDS, _MOST_USES, _MOST_HELD, _QUANTILES = 100_000, 200_000, 20_000, 1000
 _BATCH = 20_000
-_WEIGHTS = 0.3, 1.0, 2.0  # of known words, words known in the class, and the class's score
+_WEIGHTS = 0.3, 1.0, 4.0, 2.0  # of known words, those known in the class, its score, the cosine
 
 
 class Words(NamedTuple):
@@ -92,6 +94,7 @@ class Familiarity:
     new_words: float  # the share of their words that were unknown
     rows: int  # held out
     shares: np.ndarray  # of those that were given each class
+    centroids: np.ndarray | None  # one a class; or one in all, unless the classes are exclusive
 
     @classmethod
     def fit(
@@ -102,6 +105,7 @@ class Familiarity:
         logits: np.ndarray,
         chosen: np.ndarray,
         task: Task,
+        vectors: np.ndarray | None,
     ) -> Self:
         """`logits` and `chosen` are the held-out rows'. No row vouches for one of its group."""
         held = np.flatnonzero(task.held & (task.weights > 0))
@@ -118,12 +122,15 @@ class Familiarity:
         own = Words.of([texts[i] for i in held])
         known = every.find(own.keys, groups[held][own.owners])
         used = uses.find(own.in_classes(logits.argmax(axis=1)), groups[held][own.owners])
-        signals = _signals(own, idf[known], known >= 0, used >= 0, logits)
+        signals, centroids = _signals(own, idf[known], known >= 0, used >= 0, logits), None
+        if vectors is not None:
+            centroids, cosines = _fit_centroids(vectors, classes, task, held, logits)
+            signals.append(cosines)
         # Between few classes, a low score says that a text is hard, not that it is strange.
         many = min(1, (target.classes - 2) / 8) * target.exclusive
-        weights = np.array(_WEIGHTS) * [1, target.exclusive, many]
-        factors = weights / (signals.std(axis=0) + 0.02)
-        quantiles = np.quantile(signals @ factors, np.linspace(0, 1, min(len(held), _QUANTILES)))
+        weights = np.array(_WEIGHTS) * [1, target.exclusive, many, 1]
+        factors = weights[: len(signals)] / (np.std(signals, axis=1) + 0.02)
+        quantiles = np.quantile(factors @ signals, np.linspace(0, 1, min(len(held), _QUANTILES)))
         return cls(
             every.keys,
             idf,
@@ -133,14 +140,20 @@ class Familiarity:
             _share(known < 0),
             len(chosen),
             chosen.mean(axis=0),
+            centroids,
         )
 
-    def __call__(self, texts: list[Any], logits: np.ndarray) -> np.ndarray:
+    def __call__(
+        self, texts: list[Any], logits: np.ndarray, vectors: np.ndarray | None
+    ) -> np.ndarray:
         """The share of held-out rows that were less like the training rows than each text."""
         words = Words.of(texts)
         known = self.find(words)
         used = self._tables[1].find(_wide(words.in_classes(logits.argmax(axis=1)))) >= 0
-        likeness = _signals(words, self._idf[known], known >= 0, used, logits) @ self.factors
+        signals = _signals(words, self._idf[known], known >= 0, used, logits)
+        if self.centroids is not None and vectors is not None:
+            signals.append(_cosines(vectors, self.centroids, logits))
+        likeness = self.factors @ signals
         # Many texts can tie, as when every word is known. Each is above half of its equals.
         below, up_to = (np.searchsorted(self.held_out, likeness + x) for x in (-1e-6, 1e-6))
         return (below + up_to) / (2 * len(self.held_out))
@@ -164,7 +177,10 @@ class Familiarity:
     def restore(cls, state: State, classes: int) -> Self:
         words, uses = (checked(state[name], np.uint32, None) for name in ("words", "uses"))
         idf = checked(state["idf"], np.float16, len(words) + 1)
-        factors = checked(state["factors"], np.float64, len(_WEIGHTS))
+        if (centroids := state.get("centroids")) is not None:
+            count = len(checked(centroids, np.float16, None, None))
+            require(count in (1, classes), "its centroids are not its classes'")
+        factors = checked(state["factors"], np.float64, len(_WEIGHTS) - (centroids is None))
         require(
             len(held_out := checked(state["held_out"], np.float64, None)), "it has no quantiles"
         )
@@ -177,14 +193,39 @@ class Familiarity:
             float(state["new_words"]),
             int(state["rows"]),
             checked(state["shares"], np.float64, classes),
+            centroids,
         )
 
 
 def _signals(
     words: Words, idf: np.ndarray, known: np.ndarray, used: np.ndarray, logits: np.ndarray
-) -> np.ndarray:
+) -> list[np.ndarray]:
     total, *sums = (np.bincount(words.owners, idf * x, len(logits)) for x in (1, known, used))
-    return np.column_stack([*(part / np.maximum(total, 1e-9) for part in sums), logits.max(axis=1)])
+    return [*(part / np.maximum(total, 1e-9) for part in sums), logits.max(axis=1)]
+
+
+def _fit_centroids(
+    vectors: np.ndarray, classes: np.ndarray, task: Task, held: np.ndarray, logits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The centroids, and each held-out row's cosine to one that its own fold had no part in."""
+    from scipy.sparse import csr_array
+
+    shape = task.target.classes if task.target.exclusive else 1, len(classes)
+
+    def without(split: int) -> np.ndarray:
+        members = csr_array((task.trains(split), (classes, np.arange(len(classes)))), shape)
+        return unit(members @ vectors).astype(np.float16)
+
+    cosines = np.zeros(len(held))
+    for fold in task.splits[1:]:
+        own = task.folds[held] == fold
+        cosines[own] = _cosines(vectors[held[own]], without(fold), logits[own])
+    return without(NEVER), cosines
+
+
+def _cosines(vectors: np.ndarray, centroids: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    chosen = centroids if len(centroids) == 1 else centroids[logits.argmax(axis=1)]
+    return (vectors * chosen).sum(axis=1)
 
 
 def _ends(row: Any) -> str:

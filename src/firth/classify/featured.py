@@ -82,12 +82,14 @@ class FeatureClassifier(Classifier):
         self._blend = [(x, s.within(most) if isinstance(s, LinearScorer) else s) for x, s in blend]
         if all(isinstance(scorer, LinearScorer) for _, scorer in blend) and not task.inputs.pair:
             held_out = _as_if_new(held_out, rows, blend)
+        self._training_vectors = self._features.vectors(rows)
         return held_out, resolved
 
     def _score(self, texts: list[str]) -> Scored:
         rows = self._features.rows(texts, self.threads)
         scores = np.sum([share * scorer.scores(rows) for share, scorer in self._blend], axis=0)
-        return Scored(scores, self._features.evidence(texts, rows), rows.sizes == 0)
+        evidence, vectors = self._features.evidence(texts, rows), self._features.vectors(rows)
+        return Scored(scores, evidence, rows.sizes == 0, vectors=vectors)
 
     def _vocabulary(self) -> list[str]:
         return self._features.vocabulary()

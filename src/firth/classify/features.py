@@ -1,6 +1,6 @@
 """A classifier's features: a bag of n-grams, and perhaps another encoder's columns after it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -49,6 +49,18 @@ class Features:
         lengths = np.repeat(np.sqrt(rows.sums(rows.values**2)), rows.sizes)
         rows.values[:] *= _ENCODER_LENGTH / np.maximum(lengths, 1e-30)
         return rows
+
+    def vectors(self, rows: Rows) -> np.ndarray | None:
+        """A dense encoder's part of rows as unit vectors, turned back toward their centre."""
+        if self.centre is None:
+            return None
+        first, width, parts = self.counted, len(self.centre), []
+        for run in rows.runs():
+            own = run.filtered((first <= run.columns) & (run.columns < first + width))
+            centred = replace(own, columns=own.columns - first, width=width).to_dense()
+            turned = centred / _ENCODER_LENGTH + unit(self.centre).astype(np.float32)
+            parts.append(unit(turned) * (own.sizes > 0)[:, None])
+        return np.vstack(parts)
 
     @property
     def counted(self) -> int:

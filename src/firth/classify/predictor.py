@@ -172,9 +172,11 @@ class Predictor(Model):
             logits = self._calibration.logits(scored.scores)
             logits[scored.blank] = self._calibration.priors
             familiarity = (
-                self._familiarity(part, logits) if familiar and self._familiarity else None
+                self._familiarity(part, logits, scored.vectors)
+                if familiar and self._familiarity
+                else None
             )
-            return scored._replace(scores=logits, familiarity=familiarity)
+            return scored._replace(scores=logits, familiarity=familiarity, vectors=None)
 
         return Scored.joined(in_threads(calibrated, range(0, len(texts), _CHUNK), self.threads))
 
@@ -183,7 +185,7 @@ class Predictor(Model):
 
     def _decide(self, texts: Source, *, familiar: bool = False) -> Decisions:
         model = self._as_trained()
-        logits, evidence, _, *rest = model._logits(model._asked(texts), familiar=familiar)
+        logits, evidence, _, *rest, _ = model._logits(model._asked(texts), familiar=familiar)
         probabilities = model._probabilities(logits)
         return Decisions(probabilities, self._calibration.choose(probabilities), evidence, *rest)
 

@@ -259,6 +259,6 @@ def _unreachable(
     if folder:
         remedy = f"The cache may hold only part of it, in {folder}. Run once with a network."
     return FirthError(
-        f"Cannot get the encoder {wanted} ({type(error).__name__}). {remedy} A folder needs none, "
-        f"nor does a model trained with {flag('bundle', True)}."
+        f"Cannot get the encoder {wanted} ({type(error).__name__}). {remedy} With no network, "
+        f"name a folder instead, or use a model that was trained with {flag('bundle', True)}."
     )
