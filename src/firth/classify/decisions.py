@@ -1,6 +1,6 @@
 """What a classifier makes of some rows: a learner's scores, and then the decisions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ class Scored(NamedTuple):
     blank: np.ndarray  # whether nothing at all is known in it
     escalated: np.ndarray | None = None  # whether a slower model answered, if there is one
     familiarity: np.ndarray | None = None
-    vectors: np.ndarray | None = None  # an encoder's, for familiarity to go by
+    vectors: Callable[[], np.ndarray | None] | None = None  # an encoder's, for familiarity
 
     @classmethod
     def joined(cls, parts: Iterable["Scored"]) -> "Scored":

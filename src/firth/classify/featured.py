@@ -1,6 +1,7 @@
 """Classifiers that turn texts into rows of features, and add up what their scorers make of them."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -88,7 +89,10 @@ class FeatureClassifier(Classifier):
     def _score(self, texts: list[str]) -> Scored:
         rows = self._features.rows(texts, self.threads)
         scores = np.sum([share * scorer.scores(rows) for share, scorer in self._blend], axis=0)
-        evidence, vectors = self._features.evidence(texts, rows), self._features.vectors(rows)
+        evidence, vectors = (
+            self._features.evidence(texts, rows),
+            partial(self._features.vectors, rows),
+        )
         return Scored(scores, evidence, rows.sizes == 0, vectors=vectors)
 
     def _vocabulary(self) -> list[str]:

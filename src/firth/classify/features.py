@@ -1,6 +1,6 @@
 """A classifier's features: a bag of n-grams, and perhaps another encoder's columns after it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -56,10 +56,13 @@ class Features:
             return None
         first, width, parts = self.counted, len(self.centre), []
         for run in rows.runs():
-            own = run.filtered((first <= run.columns) & (run.columns < first + width))
-            centred = replace(own, columns=own.columns - first, width=width).to_dense()
-            turned = centred / _ENCODER_LENGTH + unit(self.centre).astype(np.float32)
-            parts.append(unit(turned) * (own.sizes > 0)[:, None])
+            at = np.flatnonzero((first <= run.columns) & (run.columns < first + width))
+            own = Rows(
+                np.searchsorted(at, run.starts), run.columns[at] - first, run.values[at], width
+            )
+            turned = own.to_dense()
+            turned[own.sizes > 0] += _ENCODER_LENGTH * unit(self.centre)
+            parts.append(unit(turned))
         return np.vstack(parts)
 
     @property

@@ -171,11 +171,10 @@ class Predictor(Model):
             scored = self._score(part := texts[at : at + _CHUNK])
             logits = self._calibration.logits(scored.scores)
             logits[scored.blank] = self._calibration.priors
-            familiarity = (
-                self._familiarity(part, logits, scored.vectors)
-                if familiar and self._familiarity
-                else None
-            )
+            familiarity = None
+            if familiar and self._familiarity:
+                vectors = scored.vectors() if scored.vectors else None
+                familiarity = self._familiarity(part, logits, vectors)
             return scored._replace(scores=logits, familiarity=familiarity, vectors=None)
 
         return Scored.joined(in_threads(calibrated, range(0, len(texts), _CHUNK), self.threads))
