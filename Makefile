@@ -4,18 +4,26 @@ BIN := .venv/bin
 # The modules that are imported must be compiled once, not in every test process.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test
+.PHONY: demo lint pytest quick test
 
 demo: .venv/core
 	$(BIN)/firth demo
 
 test: .venv/dev
+	$(MAKE) -j 2 lint pytest
+
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	@# Idle PyTorch threads spin by default, which would starve the other test process.
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile
+
+# By default idle PyTorch and BLAS threads spin, and Ray's workers give way to all else.
+# Either would starve one of the test processes.
+SHARING := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 RAY_worker_niceness=0
+
+pytest: .venv/dev
+	$(SHARING) $(BIN)/pytest -n 2 --dist loadfile
 
 # The linter, the released surface, and the tests that need no network, browser or cluster.
 QUICK := surface jobs options tables text forms results bag learners units classifiers
