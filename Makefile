@@ -21,16 +21,17 @@ lint: .venv/dev
 # By default idle PyTorch and BLAS threads spin, and Ray's workers give way to all else.
 # Either would starve one of the test processes.
 SHARING := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 RAY_worker_niceness=0
+PYTEST := $(SHARING) $(BIN)/pytest -n 2 --dist loadfile
 
 pytest: .venv/dev
-	$(SHARING) $(BIN)/pytest -n 2 --dist loadfile
+	$(PYTEST)
 
 # The linter, the released surface, and the tests that need no network, browser or cluster.
 QUICK := surface jobs options tables text forms results bag learners units classifiers
 
 quick: .venv/dev
 	$(BIN)/ruff check .
-	$(BIN)/pytest -n 2 --dist loadfile $(QUICK:%=tests/test_%.py)
+	$(PYTEST) $(QUICK:%=tests/test_%.py)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
