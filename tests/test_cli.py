@@ -51,6 +51,15 @@ def test_every_command_has_help(run, command):
     assert f"{command} [OPTIONS]" in run(command, "--help").stdout
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_opens_with_a_sentence_for_any_model(run, command):
+    """A partial and a dataclass have docstrings of their own, which open with a signature."""
+    for file in ["none", *sorted(ROOT.glob("tests/fixtures/format-2/*.firth"))]:
+        given = [] if command == "train" else [file]
+        about = run(command, *given, "--help").stdout.split("\n\n")[1]
+        assert re.match(r" +[A-Z][a-z]* ", about), (file, about)
+
+
 def test_training_reports_as_it_goes_and_ends_with_an_honest_score(run, files):
     result = run("train", "classifier", "data.csv", "-o", "m")
     assert re.search(

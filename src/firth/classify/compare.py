@@ -36,8 +36,6 @@ class _Answers(NamedTuple):
 
 
 class _Paired(Compare[M]):
-    """Score several models on labelled DATA, and test each difference between two of them."""
-
     usage = "FILE FILES... DATA"
     reads = table_with(*INPUTS, "label", "features", "label_separator")
     measure_name: ClassVar[str]
@@ -130,6 +128,8 @@ class _Paired(Compare[M]):
 
 
 class CompareClassifiers(_Paired[Classifier]):
+    """Score several models on labelled DATA, and test each difference between two of them."""
+
     measure_name = "accuracy"
 
     def _answers(self, model: Classifier, data: Dataset) -> _Answers:
@@ -148,6 +148,8 @@ class CompareClassifiers(_Paired[Classifier]):
 
 
 class CompareRegressors(_Paired[Regressor]):
+    """Score several regressors on DATA, and test each difference between their mean errors."""
+
     measure_name = "mean error"
 
     def _answers(self, model: Regressor, data: Dataset) -> _Answers:

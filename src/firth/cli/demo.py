@@ -10,4 +10,4 @@ def _demo(call: Call) -> None:
     call.show(facts, *blocks)
 
 
-demo = command("demo", _demo)
+demo = command("demo", _demo, help=_demo.__doc__)

@@ -1,6 +1,5 @@
 """Commands made from declared options, and what every command does around its work."""
 
-import inspect
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -103,7 +102,7 @@ def command(
     sharing: Sequence[str] = (),
     **settings: Any,
 ) -> click.Command:
-    """It calls `run` with a `Call` and the arguments. By default, its flags are the verb's."""
+    """It calls `run` with a `Call` and the arguments. Flags and help default to the verb's."""
     reads = verb.reads if reads is None else reads
     layout = (options_of(Layout)[key] for key in reads)
     shared = ["seed", "threads", "device", "quiet", "json", *sharing]
@@ -133,7 +132,7 @@ def command(
             ):
                 run(call, *positional)
 
-    settings.setdefault("help", run.__doc__ or inspect.getdoc(verb))
+    settings.setdefault("help", verb.__doc__)
     return click.Command(name, callback=callback, params=[*arguments, *flags], **settings)
 
 

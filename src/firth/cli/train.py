@@ -78,4 +78,4 @@ def _command(name: str) -> click.Command:
     return command(name, run, kind, options=flags, reads=reads, sharing=sharing, help=model.__doc__)
 
 
-models = command("models", _models)
+models = command("models", _models, help=_models.__doc__)

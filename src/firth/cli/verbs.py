@@ -31,11 +31,11 @@ def verb_command(name: str, arguments: Sequence[str]) -> click.Command:
 def shortcut_command(name: str) -> click.Command:
     verb = catalog.shortcut(name)
     if issubclass(verb, Study):
-        return command(name, partial(_study, verb), verb, help=verb.__doc__)
+        return command(name, partial(_study, verb), verb)
     own = {key: flag_of(declared) for key, declared in options_of(verb).items()}
     for key in verb.model_options:
         own[key] = flag_of(options_of(verb.trains)[key], negatable=True)
-    return command(name, partial(_shortcut, verb), verb, options=own.values(), help=verb.__doc__)
+    return command(name, partial(_shortcut, verb), verb, options=own.values())
 
 
 def _predict(name: str, call: Call, file: str, inputs: tuple[str, ...]) -> None:
