@@ -136,10 +136,11 @@ def test_weights_that_are_not_the_networks_are_refused(use, folder, tmp_path):
 
 
 def test_a_partial_cache_is_completed_and_a_changed_one_refused(minilm, tmp_path, monkeypatch):
-    whole = hub.download(MINILM, None).parent.parent
+    current = hub.download(MINILM, None)
+    whole = current.parent.parent
     shutil.copytree(whole, own := tmp_path / whole.name, symlinks=False)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    [snapshot] = (own / "snapshots").iterdir()
+    snapshot = own / "snapshots" / current.name
     (snapshot / "modules.json").unlink()
     firth.Pretrained(MINILM).save(tmp_path / "m")
     assert np.linalg.norm(firth.load(tmp_path / "m").encode(["a cat"])) == pytest.approx(1)
