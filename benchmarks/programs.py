@@ -26,7 +26,7 @@ def timed(work, repeats=1):
 def gensim_words(corpus, output, options):
     from gensim.models import Word2Vec
 
-    model, seconds = timed(lambda: Word2Vec(corpus_file=corpus, workers=2, **options))
+    model, seconds = timed(lambda: Word2Vec(corpus_file=corpus, **{"workers": 2} | options))
     model.wv.save_word2vec_format(output, binary=True)
     return {"seconds": seconds}
 
