@@ -26,8 +26,8 @@ PYTEST := $(SHARING) $(BIN)/pytest -n 2 --dist loadfile
 pytest: .venv/dev
 	$(PYTEST)
 
-# The linter, the released surface, and the tests that need no network, browser or cluster.
-QUICK := surface jobs options tables text forms results bag learners units classifiers
+# The linter, and the tests that need no network, browser or cluster.
+QUICK := jobs options tables text forms results bag learners units classifiers
 
 quick: .venv/dev
 	$(BIN)/ruff check .

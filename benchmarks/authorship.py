@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_limits
 
 import firth
 from firth.authorship.segments import Words
-from firth.data.authors import read_authored
 from firth.data.dataset import Dataset
-from firth.data.problems import read_problems
+from firth.data.readers.authors import read_authored
+from firth.data.readers.problems import read_problems
 
 
 def unpacked(*names):

@@ -21,7 +21,9 @@ def vectors(name):
     header("Model", "Trained by", "Threads", "Seconds", "Analogy", "WordSim", "SimLex", "MEN")
     for threads in THREADS:
         run = firth("train", name, corpus(), *options, "--threads", threads, "-o", model)
-        row(name, "firth", threads, f"{run.seconds:.1f}", *firth_scores(library.read_vectors(model)))
+        row(
+            name, "firth", threads, f"{run.seconds:.1f}", *firth_scores(library.read_vectors(model))
+        )
     settings = {"sg": int(name == "skipgram"), "workers": THREADS[-1]}
     seconds = program("gensim_words", corpus(), WORK / "peer.bin", settings).json()["seconds"]
     figures = scores(KeyedVectors.load_word2vec_format(WORK / "peer.bin", binary=True))

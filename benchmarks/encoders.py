@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 import firth as library
 from firth.data.dataset import Dataset
-from firth.data.texts import lines_of
+from firth.data.readers.texts import lines_of
 from firth.tag.reading import read_tagged
 
 MODELS = Path(os.environ.get("FIRTH_MODELS", WORK))

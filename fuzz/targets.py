@@ -15,7 +15,7 @@ import numpy as np
 import firth
 from firth import catalog
 from firth.data.examples import Layout, read_examples
-from firth.data.texts import Dataset, read_inputs, running_text
+from firth.data.readers.texts import Dataset, read_inputs, running_text
 
 ROOT = Path(__file__).resolve().parent.parent
 MODELS = sorted((ROOT / "tests" / "fixtures").glob("format-*/*.firth"))

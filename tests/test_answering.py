@@ -8,7 +8,7 @@ from test_neural import GPUS
 from toys import stories
 
 import firth
-from firth.data.stories import as_stories, babi_lines
+from firth.data.readers.stories import as_stories, babi_lines
 from firth.nn import memory, reduction, runtime
 from firth.qa.memories import Lexicon, Memories, words_of
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import firth
-from firth.data import manuscripts
-from firth.data.authors import read_authored, read_documents
-from firth.data.problems import read_problems
-from firth.data.texts import Dataset
+from firth.data.readers import manuscripts
+from firth.data.readers.authors import read_authored, read_documents
+from firth.data.readers.problems import read_problems
+from firth.data.readers.texts import Dataset
 
 TEXT = "“Déjà vu,” she said – and it wasn’t the café’s first crème brûlée.\nNor its last.\n"
 

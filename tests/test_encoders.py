@@ -11,7 +11,7 @@ from toys import TOPICS, corpus, labelled, passages, tagged, translations
 
 import firth
 from firth import nn
-from firth.data.parallel import parallel_text
+from firth.data.readers.parallel import parallel_text
 from firth.text.words import Words
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"

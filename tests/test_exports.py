@@ -17,12 +17,12 @@ from hypothesis import strategies as st
 from test_properties import seeded
 
 import firth
-from firth.data.authors import read_documents
 from firth.data.dataset import read_dataset
 from firth.data.examples import read_examples
 from firth.data.layout import Layout
-from firth.data.stories import as_stories
-from firth.data.texts import as_texts
+from firth.data.readers.authors import read_documents
+from firth.data.readers.stories import as_stories
+from firth.data.readers.texts import as_texts
 
 NAMES = ["billing", "delivery", "login"]
 TEXTS = [f"Sí, the café's order number {i} está aquí" for i in range(24)]

@@ -18,9 +18,9 @@ import pytest
 import xlwt
 
 import firth
-from firth.data import decoding
 from firth.data.examples import Layout, read_examples
-from firth.data.texts import Dataset, read_inputs, running_text
+from firth.data.io import decoding
+from firth.data.readers.texts import Dataset, read_inputs, running_text
 
 ROWS = [
     (f'The café, number {i}; a "fine" one | really', ["NA", "007", "1.0", "7"][i % 4])

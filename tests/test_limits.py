@@ -20,8 +20,9 @@ from toys import corpus, labelled, write_table
 
 import firth
 from firth.core import limits, parallel
-from firth.data import decoding, tables
+from firth.data import tables
 from firth.data.examples import Layout, read_examples
+from firth.data.io import decoding
 
 LONG = "word " * 400
 

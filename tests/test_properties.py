@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import firth
-from firth.data import decoding
 from firth.data.examples import Layout, read_examples
+from firth.data.io import decoding
 from firth.encode import bag, counting
 from firth.text.tokenizer import Tokenizer
 

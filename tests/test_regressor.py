@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 from toys import base, rated, write_table
 
 import firth
-from firth.data.values import numbers_in, times_in
+from firth.data.readers.values import numbers_in, times_in
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import firth
 from firth import catalog, kernels
 from firth.core import workers
 from firth.core.aligned import padded, padded_copy
-from firth.data import files
+from firth.data.io import files
 from firth.embed import sharded
 from firth.embed.shard import Rows, Shard, Text
 from firth.text.corpus import read_corpus

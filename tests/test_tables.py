@@ -10,7 +10,7 @@ import pytest
 
 import firth
 from firth.data.examples import Layout, read_examples
-from firth.data.texts import Dataset, read_inputs
+from firth.data.readers.texts import Dataset, read_inputs
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

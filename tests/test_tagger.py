@@ -12,7 +12,7 @@ from toys import tagged
 import firth
 from firth import kernels
 from firth.core.aligned import padded, padded_copy
-from firth.data.texts import Dataset
+from firth.data.readers.texts import Dataset
 from firth.encode.rows import Rows
 from firth.metrics.spans import span_scores
 from firth.tag.reading import read_tagged

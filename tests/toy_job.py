@@ -5,7 +5,7 @@ from statistics import fmean
 
 from firth.core.model import Model
 from firth.core.options import option
-from firth.data.texts import as_texts
+from firth.data.readers.texts import as_texts
 from firth.job.verbs import Evaluate, Job, Predict
 
 

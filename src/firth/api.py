@@ -8,8 +8,8 @@ from firth import catalog
 from firth.core.errors import FirthError, quote
 from firth.core.model import Component, Encoder, Facts
 from firth.data.dataset import Dataset, as_dataset, check_output
-from firth.data.files import PathLike
-from firth.data.texts import as_texts, named_files
+from firth.data.io.files import PathLike
+from firth.data.readers.texts import as_texts, named_files
 from firth.deduplication import Deduplicate, Duplicates, duplicates_among
 from firth.job.blocks import clipped
 from firth.job.search import Match, Space

@@ -225,7 +225,7 @@ def load(
     knows the result. `verify=True` tests the checksums of the largest arrays too.
     """
     from firth.core import modelfile
-    from firth.data import files
+    from firth.data.io import files
 
     if Path(path).is_dir() and (static := _static(os.fspath(path))):
         loaded = static

@@ -9,9 +9,9 @@ from firth import catalog
 from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Facts
 from firth.core.options import option
-from firth.data import files
 from firth.data.dataset import Dataset, check_output
-from firth.data.files import PathLike
+from firth.data.io import files
+from firth.data.io.files import PathLike
 from firth.job.verbs import Verb, table_with
 from firth.vectors.vectors import Vectors
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Facts
-from firth.data import files
 from firth.data.dataset import Dataset
 from firth.data.examples import texts_of
+from firth.data.io import files
 from firth.data.layout import BETWEEN_COLUMNS
+from firth.data.readers.texts import read_rows
 from firth.data.table import LINES, as_string
-from firth.data.texts import read_rows
 from firth.job.blocks import Block, TextTable, clipped
 from firth.job.results import Batch, Spreadsheet, separator_of, text_file
 from firth.job.verbs import Output, Verb, output_option, table_with

@@ -11,14 +11,16 @@ from firth.classify.audit import plain_form, shown
 from firth.core import modelfile
 from firth.core.errors import FirthError, flag, warn
 from firth.core.options import Facts
-from firth.data import files, offsets, tables
+from firth.data import tables
 from firth.data.dataset import Dataset
-from firth.data.decoding import Text
 from firth.data.examples import from_tables
 from firth.data.formats import babi, conll, delimited, headerless, lines, slashed, word_rows
+from firth.data.io import files
+from firth.data.io.decoding import Text
 from firth.data.layout import Layout
-from firth.data.sentences import Sentence, has_tags
-from firth.data.stories import Story, has_stories, stories_in
+from firth.data.readers import offsets
+from firth.data.readers.sentences import Sentence, has_tags
+from firth.data.readers.stories import Story, has_stories, stories_in
 from firth.data.table import FOLDER, LINES, Table
 from firth.tag.reading import tagged_in
 from firth.text.corpus import read_corpus

@@ -16,7 +16,7 @@ from firth.authorship.views import Sample
 from firth.core import progress
 from firth.core.errors import FirthError, flag, listing
 from firth.core.model import Facts
-from firth.data.manuscripts import Document
+from firth.data.readers.manuscripts import Document
 
 _Pulls = list[tuple[str, list[str], np.ndarray]]  # by view: its features, and their weights
 

@@ -26,13 +26,13 @@ from firth.classify.summary import figure_blocks, held_out_line
 from firth.core.errors import FirthError, counted
 from firth.core.model import Facts
 from firth.core.options import option
-from firth.data import files
-from firth.data.authors import pan12_problem, read_authored, read_documents
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.files import PathLike
+from firth.data.io import files
+from firth.data.io.files import PathLike
 from firth.data.labels import Label
-from firth.data.manuscripts import Document
-from firth.data.texts import as_rows
+from firth.data.readers.authors import pan12_problem, read_authored, read_documents
+from firth.data.readers.manuscripts import Document
+from firth.data.readers.texts import as_rows
 from firth.data.types import Source
 from firth.job.blocks import Block, TextTable, paragraphs, percent
 from firth.job.results import Batch, Cells

@@ -33,7 +33,7 @@ from firth.core.model import Facts, Model
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
-from firth.data.manuscripts import Document
+from firth.data.readers.manuscripts import Document
 from firth.data.types import Source, Values
 
 _METHODS = {method.name: method for method in (Delta, CosineDelta, Linear)}

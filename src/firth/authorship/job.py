@@ -10,7 +10,7 @@ from firth.core import workers
 from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Facts
 from firth.data.dataset import Dataset
-from firth.data.files import PathLike
+from firth.data.io.files import PathLike
 from firth.data.types import Source
 from firth.job.blocks import Block, TextTable, paragraphs, percent
 from firth.job.escaping import cell

@@ -9,8 +9,8 @@ from firth.authorship.verification_case import KNOWN
 from firth.authorship.views import plain
 from firth.classify.audit import fingerprints
 from firth.core.errors import FirthError, counted, warn
-from firth.data.manuscripts import Document
-from firth.data.problems import Problem
+from firth.data.readers.manuscripts import Document
+from firth.data.readers.problems import Problem
 
 
 def without_questioned(

@@ -25,8 +25,8 @@ from firth.core.errors import counted, warn
 from firth.core.model import Facts, Model
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
-from firth.data.problems import Problem, holds_problems
-from firth.data.texts import as_dataset, as_rows
+from firth.data.readers.problems import Problem, holds_problems
+from firth.data.readers.texts import as_dataset, as_rows
 from firth.data.types import Source, Values
 from firth.metrics.scores import precision_recall_f1
 from firth.metrics.verification import NO_ANSWER, pan_scores

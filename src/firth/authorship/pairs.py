@@ -13,9 +13,9 @@ from firth.authorship.views import plain
 from firth.classify.audit import fingerprints
 from firth.core import progress
 from firth.core.errors import FirthError, counted, listing, quote, warn
-from firth.data.manuscripts import Document
-from firth.data.problems import ANSWERS, Problem, read_problems
-from firth.data.texts import as_dataset, as_rows
+from firth.data.readers.manuscripts import Document
+from firth.data.readers.problems import ANSWERS, Problem, read_problems
+from firth.data.readers.texts import as_dataset, as_rows
 from firth.data.types import Source, Values
 
 _MOST_PROBLEMS, _MOST_DOCUMENTS = 1000, 1500

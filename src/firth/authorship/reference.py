@@ -13,7 +13,7 @@ from firth.authorship.segments import Segment, Words, spread
 from firth.authorship.views import Sample, Views, pooled
 from firth.classify.audit import fingerprints
 from firth.core.modelfile import State, checked, require
-from firth.data.manuscripts import Document
+from firth.data.readers.manuscripts import Document
 from firth.vectors.search import unit
 
 FEATURES = {"frequent": 300, "masked": 3000}

@@ -18,7 +18,7 @@ from firth.core.model import Facts
 from firth.core.options import option
 from firth.core.output import make_folder
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.manuscripts import Document
+from firth.data.readers.manuscripts import Document
 from firth.data.types import Source, Values
 from firth.job.blocks import Block, TextTable, paragraphs
 from firth.job.results import check_table_path, write_records

@@ -25,7 +25,7 @@ from firth.authorship.segments import Words, spread
 from firth.authorship.views import Views, plain, pooled
 from firth.core.errors import flag
 from firth.core.model import Facts
-from firth.data.problems import Problem
+from firth.data.readers.problems import Problem
 
 KNOWN, OTHERS = "known author", "other authors"
 

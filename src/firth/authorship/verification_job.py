@@ -29,13 +29,13 @@ from firth.authorship.verifier import Verifier
 from firth.core.errors import FirthError, flag, warn
 from firth.core.model import Facts
 from firth.core.options import option
-from firth.data import files
-from firth.data.authors import read_authored, read_documents
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.files import PathLike
-from firth.data.manuscripts import Document
-from firth.data.problems import Problem, holds_problems, read_problems
-from firth.data.texts import as_rows
+from firth.data.io import files
+from firth.data.io.files import PathLike
+from firth.data.readers.authors import read_authored, read_documents
+from firth.data.readers.manuscripts import Document
+from firth.data.readers.problems import Problem, holds_problems, read_problems
+from firth.data.readers.texts import as_rows
 from firth.data.types import Source
 from firth.job.blocks import Block, TextTable, paragraphs, percent
 from firth.job.results import Batch, Cells, plain

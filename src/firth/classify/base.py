@@ -40,7 +40,7 @@ from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.data.dataset import as_dataset
 from firth.data.examples import Examples
-from firth.data.files import PathLike
+from firth.data.io.files import PathLike
 from firth.data.types import Source, Values
 from firth.job.results import check_table_path
 from firth.text.duplicates import Shingled, resembling

@@ -10,7 +10,7 @@ from firth.classify.abstention import Abstention
 from firth.classify.audit import shown
 from firth.classify.labels import Labels
 from firth.core.model import Facts
-from firth.data.files import PathLike
+from firth.data.io.files import PathLike
 from firth.metrics.scores import (
     calibration_error,
     correlation,

@@ -8,7 +8,7 @@ import numpy as np
 
 from firth.core.modelfile import State, checked
 from firth.core.strings import Strings, offsets_of
-from firth.data.values import number_in
+from firth.data.readers.values import number_in
 from firth.encode.rows import Rows
 
 _LENGTH = 0.5  # of a field's part of a row, where the text's has length 1

@@ -14,7 +14,7 @@ from firth.core.errors import FirthError, counted, flag, listing, quote
 from firth.data.columns import holds_text
 from firth.data.examples import joined_cells
 from firth.data.layout import BETWEEN_COLUMNS, is_more
-from firth.data.texts import as_rows, is_missing
+from firth.data.readers.texts import as_rows, is_missing
 
 
 class Column(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from firth.core.errors import FirthError, counted, quote, warn
 from firth.core.modelfile import State, require
 from firth.data.labels import classes_of, number_or_name, positions
-from firth.data.texts import as_rows, is_missing
+from firth.data.readers.texts import as_rows, is_missing
 
 Form = Literal["single", "lists", "matrix"]
 _TYPES = (str, bool, int, float)

@@ -17,7 +17,7 @@ from firth.core.errors import FirthError, flag
 from firth.core.model import Facts
 from firth.core.modelfile import State
 from firth.core.options import option
-from firth.data.texts import as_rows, as_texts
+from firth.data.readers.texts import as_rows, as_texts
 from firth.data.types import Source
 from firth.encode.rows import Rows
 

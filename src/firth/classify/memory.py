@@ -19,7 +19,7 @@ from firth.core.model import Encoder, Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
-from firth.data.texts import as_rows, as_texts
+from firth.data.readers.texts import as_rows, as_texts
 from firth.data.types import Source
 from firth.encode.bag import Bag
 from firth.encode.rows import Rows

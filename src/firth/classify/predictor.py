@@ -22,7 +22,7 @@ from firth.core.modelfile import State, require
 from firth.core.parallel import in_threads
 from firth.data.dataset import Dataset
 from firth.data.labels import Label
-from firth.data.texts import as_texts, named_files, read_inputs
+from firth.data.readers.texts import as_texts, named_files, read_inputs
 from firth.data.types import Source
 
 _CHUNK = 2048  # texts that one thread scores at a time

@@ -23,10 +23,10 @@ from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.examples import Examples
-from firth.data.files import PathLike
-from firth.data.texts import as_rows
+from firth.data.io.files import PathLike
+from firth.data.readers.texts import as_rows
+from firth.data.readers.values import number_in, numbers_in
 from firth.data.types import Source, Values
-from firth.data.values import number_in, numbers_in
 from firth.job.results import check_table_path, write_records
 
 _MOST_WORST = 50

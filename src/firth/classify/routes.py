@@ -8,9 +8,9 @@ from firth.classify.base import Classifier
 from firth.classify.drift import UNFAMILIAR
 from firth.classify.familiarity import Words
 from firth.core.model import Component, Facts
-from firth.data import files
-from firth.data.decoding import read_text
-from firth.data.texts import as_rows
+from firth.data.io import files
+from firth.data.io.decoding import read_text
+from firth.data.readers.texts import as_rows
 from firth.data.types import Source
 from firth.job.verbs import Measure, Route
 

@@ -29,7 +29,7 @@ from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.data.examples import Examples
-from firth.data.texts import as_texts, named_files
+from firth.data.readers.texts import as_texts, named_files
 from firth.data.types import Source, Values
 from firth.encode.finetuning import GENERAL, TransformerModel
 

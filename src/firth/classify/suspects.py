@@ -7,7 +7,7 @@ from firth.core import progress
 from firth.core.errors import counted, warn
 from firth.core.model import Facts
 from firth.data.examples import Examples
-from firth.data.files import PathLike
+from firth.data.io.files import PathLike
 from firth.job.results import write_records
 
 _KEYS = "place", "text", "label", "predicted", "probability"

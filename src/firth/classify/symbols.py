@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from firth.core.errors import FirthError, counted, quote
-from firth.data.texts import is_missing
+from firth.data.readers.texts import is_missing
 
 _MOST_CONJUNCTIONS = 300
 

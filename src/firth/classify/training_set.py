@@ -13,13 +13,13 @@ from firth.core.errors import FirthError, counted, flag, listing, recorded, warn
 from firth.data.columns import NoLabelsError
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.examples import Examples, read_examples
-from firth.data.files import PathLike, is_pipe
+from firth.data.io.files import PathLike, is_pipe
 from firth.data.layout import Layout
 from firth.data.names import canonical, names_in
+from firth.data.readers.texts import as_rows, is_missing
+from firth.data.readers.values import number_in, times_in
 from firth.data.table import LINES
 from firth.data.tables import first_run, formats_of_texts
-from firth.data.texts import as_rows, is_missing
-from firth.data.values import number_in, times_in
 
 _MANY_NUMBERS = 11  # more than a scale from 0 to 10 has
 _BYTES_PER_ROW, _BYTES_PER_SCORE = 150, 16  # for folds, weights, held-out scores and calibration

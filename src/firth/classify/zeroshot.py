@@ -19,8 +19,8 @@ from firth.core import progress
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
 from firth.core.model import Facts
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.descriptions import read_descriptions
-from firth.data.texts import as_rows, as_texts
+from firth.data.readers.descriptions import read_descriptions
+from firth.data.readers.texts import as_rows, as_texts
 from firth.encode.finetuning import TOPICAL
 from firth.encode.folder import advise_prompt
 

@@ -10,7 +10,7 @@ from firth.core.errors import FirthError, counted, quote
 from firth.core.model import Facts
 from firth.core.options import option
 from firth.data.dataset import Dataset
-from firth.data.texts import read_queries
+from firth.data.readers.texts import read_queries
 from firth.job.blocks import TextTable, clipped
 from firth.job.encoding import Encode
 from firth.job.search import Query, Similar, Space

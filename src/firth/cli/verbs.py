@@ -13,7 +13,7 @@ from firth.cli.terminal import show_blocks, show_json, write
 from firth.core import progress
 from firth.core.errors import counted
 from firth.core.options import options_of
-from firth.data.files import STDIN
+from firth.data.io.files import STDIN
 from firth.job.blocks import paragraphs
 from firth.job.results import Batch, columns_of, plain
 from firth.job.verbs import Compare, Evaluate, Explain, Predict, Shortcut, Study

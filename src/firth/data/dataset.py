@@ -10,10 +10,11 @@ from pathlib import Path
 
 from firth.core.errors import FirthError, quote, warn
 from firth.core.output import check_writable
-from firth.data import files, tables
+from firth.data import tables
 from firth.data.columns import check_named
 from firth.data.examples import Examples, from_tables
-from firth.data.files import PathLike
+from firth.data.io import files
+from firth.data.io.files import PathLike
 from firth.data.labels import RowLabels
 from firth.data.layout import Layout
 

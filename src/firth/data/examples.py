@@ -8,7 +8,7 @@ from typing import Any
 
 from firth.core.errors import FirthError, counted, flag, quote, warn
 from firth.data.columns import Columns, find_columns, unused_texts
-from firth.data.files import PathLike
+from firth.data.io.files import PathLike
 from firth.data.labels import RowLabels, indicator, label_in, symbol, tidied
 from firth.data.layout import BETWEEN_COLUMNS, Layout
 from firth.data.table import FOLDER, Cell, Table, as_string

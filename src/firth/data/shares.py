@@ -13,9 +13,10 @@ from pathlib import Path
 
 from firth.core import progress, workers
 from firth.core.errors import FirthError, counted
-from firth.data import files, stores, tables
+from firth.data import tables
 from firth.data.dataset import Dataset
-from firth.data.files import File, Share
+from firth.data.io import files, stores
+from firth.data.io.files import File, Share
 
 _MOST_BYTES = 512 << 20  # of one file, since a worker holds all that it makes of one
 _LOT_BYTES = 8 << 20  # of small files that go together

@@ -10,8 +10,6 @@ from urllib.parse import unquote
 
 from firth.core import limits
 from firth.core.errors import FirthError, listing, recorded
-from firth.data import files
-from firth.data.files import File, Opened, PathLike
 from firth.data.formats import (
     arff,
     babi,
@@ -31,6 +29,8 @@ from firth.data.formats import (
     workbook,
 )  # fmt: skip
 from firth.data.formats.source import Source
+from firth.data.io import files
+from firth.data.io.files import File, Opened, PathLike
 from firth.data.layout import Layout
 from firth.data.table import Table, empty
 

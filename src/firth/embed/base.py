@@ -20,8 +20,8 @@ from firth.core.model import Encoder, Facts, Model
 from firth.core.modelfile import State, checked
 from firth.core.options import option
 from firth.core.strings import Strings
-from firth.data.files import PathLike
-from firth.data.texts import as_dataset
+from firth.data.io.files import PathLike
+from firth.data.readers.texts import as_dataset
 from firth.data.types import Source
 from firth.text.corpus import Corpus, read_corpus
 from firth.text.phrases import find_phrases, join_phrases

@@ -18,8 +18,8 @@ from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings
-from firth.data.files import PathLike
-from firth.data.texts import as_dataset, as_rows, as_text, as_texts, read_inputs
+from firth.data.io.files import PathLike
+from firth.data.readers.texts import as_dataset, as_rows, as_text, as_texts, read_inputs
 from firth.data.types import Source, Values
 from firth.embed import engine
 from firth.embed.base import Shapes

@@ -15,7 +15,7 @@ from firth.core.model import Encoder, Model
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
-from firth.data.texts import as_dataset, as_texts, read_inputs
+from firth.data.readers.texts import as_dataset, as_texts, read_inputs
 from firth.encode.counting import PIECE_CHARACTERS, UNSIGNED, Tally, renumbered, signed_pieces
 from firth.encode.rows import Rows
 from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, salted, taken

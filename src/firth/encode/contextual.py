@@ -9,7 +9,7 @@ import numpy as np
 
 from firth.core.errors import FirthError, checked_k, flag, quote
 from firth.core.model import Encoder, WordEncoder
-from firth.data.texts import as_rows, as_texts, as_words
+from firth.data.readers.texts import as_rows, as_texts, as_words
 from firth.text.splitting import Offsets
 from firth.vectors.search import nearest
 

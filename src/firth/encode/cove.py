@@ -13,8 +13,8 @@ from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, warn
 from firth.core.modelfile import State, require
 from firth.core.options import option
-from firth.data.parallel import parallel_text
-from firth.data.texts import as_texts
+from firth.data.readers.parallel import parallel_text
+from firth.data.readers.texts import as_texts
 from firth.encode.trained import LONGEST, TrainedEncoder
 from firth.nn.embedded import EmbeddedModel
 from firth.text.prose import Style, joined

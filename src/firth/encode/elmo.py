@@ -12,7 +12,7 @@ from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, flag, quote, warn
 from firth.core.modelfile import State
 from firth.core.options import option
-from firth.data.texts import lines_of
+from firth.data.readers.texts import lines_of
 from firth.encode.trained import LONGEST, TrainedEncoder
 from firth.text.prose import Style
 from firth.text.tokenizer import Tokenizer

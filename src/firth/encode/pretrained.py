@@ -11,7 +11,7 @@ from firth.core import limits, progress
 from firth.core.errors import FirthError, flag, has_extra, quote, require_extra
 from firth.core.model import Facts, FixedEncoder, Placed
 from firth.core.modelfile import State, require
-from firth.data.texts import as_texts
+from firth.data.readers.texts import as_texts
 from firth.encode.backends import Backend, OnnxBackend, TorchBackend
 from firth.encode.contextual import ContextEncoder
 from firth.encode.folder import Pipeline, advise_prompt

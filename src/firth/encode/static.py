@@ -15,7 +15,7 @@ from firth.core.model import Encoder, Facts
 from firth.core.modelfile import State, checked
 from firth.core.options import option
 from firth.core.parallel import in_threads
-from firth.data.texts import as_texts, lines_of
+from firth.data.readers.texts import as_texts, lines_of
 from firth.data.types import Source
 from firth.encode import distilling
 from firth.encode.finetuning import TOPICAL, TransformerModel

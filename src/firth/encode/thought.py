@@ -13,7 +13,7 @@ from firth.core.errors import FirthError, counted, flag
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings
-from firth.data.texts import documents_of
+from firth.data.readers.texts import documents_of
 from firth.encode.trained import LONGEST, TrainedEncoder
 from firth.text.words import Words
 from firth.vectors.vectors import Vectors

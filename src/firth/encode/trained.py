@@ -15,7 +15,7 @@ from firth.core.errors import FirthError, flag
 from firth.core.modelfile import State, checked, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of
-from firth.data.texts import as_texts
+from firth.data.readers.texts import as_texts
 from firth.encode.contextual import ContextEncoder, Matches, ranked
 from firth.nn.model import NeuralModel
 from firth.text.prose import Style, joined

@@ -8,7 +8,7 @@ from firth.core.errors import FirthError, flag
 from firth.core.model import Facts
 from firth.core.options import option
 from firth.data.dataset import Dataset
-from firth.data.files import STDIN
+from firth.data.io.files import STDIN
 from firth.encode.search import SimilarWords
 from firth.job.blocks import Block, TextTable, held_out_perplexity, kept_epoch
 from firth.job.escaping import cell, safe

@@ -17,7 +17,7 @@ from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of, to_bytes
-from firth.data.texts import as_texts, lines_of
+from firth.data.readers.texts import as_texts, lines_of
 from firth.data.types import Source
 from firth.nn.model import Cell, NeuralModel
 from firth.text.sequences import Sequences

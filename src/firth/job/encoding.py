@@ -13,9 +13,9 @@ from firth.core.options import option
 from firth.core.output import replacing
 from firth.data.dataset import Dataset
 from firth.data.examples import Examples, examples
-from firth.data.files import PathLike, Share, name_of
+from firth.data.io.files import PathLike, Share, name_of
+from firth.data.readers.texts import as_texts, read_rows
 from firth.data.shares import shared_tables
-from firth.data.texts import as_texts, read_rows
 from firth.job import matrices
 from firth.job.results import Cells
 from firth.job.verbs import Route, table_with

@@ -10,7 +10,7 @@ import numpy as np
 
 from firth.core.errors import FirthError, require_extra
 from firth.core.model import Matrix
-from firth.data.files import PathLike
+from firth.data.io.files import PathLike
 from firth.job.results import Cells, rows_of
 
 Part = tuple[Cells, Matrix]  # where some rows came from, and their matrix

@@ -15,7 +15,7 @@ from firth.core.errors import FirthError
 from firth.core.model import Facts
 from firth.core.output import check_writable, replacing
 from firth.data.columns import Columns
-from firth.data.files import PathLike
+from firth.data.io.files import PathLike
 from firth.data.table import FOLDER, Table, as_string
 from firth.job.blocks import joined
 from firth.job.escaping import inert

@@ -10,7 +10,7 @@ from firth.core.errors import FirthError, flag
 from firth.core.model import Component, Facts
 from firth.core.options import option
 from firth.data.dataset import Dataset
-from firth.data.texts import read_inputs
+from firth.data.readers.texts import read_inputs
 from firth.job.verbs import Route, table_with, top_option
 from firth.vectors.vectors import Vectors
 

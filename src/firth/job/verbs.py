@@ -15,12 +15,12 @@ from firth.core import progress, workers
 from firth.core.errors import FirthError, flag
 from firth.core.model import Component, Facts, Model
 from firth.core.options import Option, Options, option, options_of
-from firth.data import files
 from firth.data.dataset import Dataset, check_output
 from firth.data.examples import texts_of
-from firth.data.files import PathLike
+from firth.data.io import files
+from firth.data.io.files import PathLike
+from firth.data.readers.texts import as_texts, read_rows
 from firth.data.shares import shared_tables
-from firth.data.texts import as_texts, read_rows
 from firth.data.types import Source
 from firth.job.blocks import Block, TextTable
 from firth.job.escaping import cell

@@ -19,8 +19,8 @@ from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings
-from firth.data.stories import Story, as_answer, as_stories, as_story
-from firth.data.texts import as_rows
+from firth.data.readers.stories import Story, as_answer, as_stories, as_story
+from firth.data.readers.texts import as_rows
 from firth.data.types import Source, Values
 from firth.nn.model import NeuralModel
 from firth.qa.memories import Lexicon, Memories

@@ -9,10 +9,10 @@ from firth.core.errors import FirthError, flag, listing, quote
 from firth.core.output import replacing
 from firth.data import tables
 from firth.data.dataset import Dataset
-from firth.data.files import PathLike
 from firth.data.formats import conll, delimited
-from firth.data.sentences import Sentence
-from firth.data.stories import Story, babi_lines
+from firth.data.io.files import PathLike
+from firth.data.readers.sentences import Sentence
+from firth.data.readers.stories import Story, babi_lines
 from firth.data.table import Table, as_string
 from firth.tag.reading import read_tagged
 

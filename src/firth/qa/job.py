@@ -9,11 +9,11 @@ from firth.classify.job import EvaluateLabels, TrainClassifier
 from firth.core.errors import FirthError, counted
 from firth.core.model import Facts, Model
 from firth.core.options import option
-from firth.data import files
 from firth.data.dataset import Dataset
-from firth.data.decoding import read_text
-from firth.data.stories import Story, as_story, runs_of_stories, story_in
-from firth.data.texts import as_rows
+from firth.data.io import files
+from firth.data.io.decoding import read_text
+from firth.data.readers.stories import Story, as_story, runs_of_stories, story_in
+from firth.data.readers.texts import as_rows
 from firth.data.types import Source
 from firth.job.blocks import Block, TextTable, kept_epoch, paragraphs
 from firth.job.escaping import cell

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from firth.core.strings import Strings, offsets_of
-from firth.data.stories import Story
+from firth.data.readers.stories import Story
 from firth.text.sequences import Batch, Sequences
 from firth.text.tokenizer import Tokenizer
 

@@ -14,7 +14,7 @@ from firth.core.errors import FirthError, flag
 from firth.core.model import Facts
 from firth.core.modelfile import State
 from firth.core.options import option
-from firth.data.stories import Story
+from firth.data.readers.stories import Story
 from firth.nn.model import Cell
 from firth.qa.base import Answerer
 from firth.qa.memories import Memories

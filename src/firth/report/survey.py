@@ -9,7 +9,7 @@ import numpy as np
 from firth import __version__
 from firth.core.model import Facts
 from firth.core.output import make_folder
-from firth.data.files import PathLike
+from firth.data.io.files import PathLike
 from firth.report.map import room_for_labels
 from firth.report.pages import write_page
 from firth.report.trees import draw_tree

@@ -18,8 +18,8 @@ from firth.data.columns import find_columns, unused_texts
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.examples import examples
 from firth.data.layout import BETWEEN_COLUMNS, Layout
+from firth.data.readers.texts import as_rows, as_texts, is_missing, read_rows
 from firth.data.table import Table
-from firth.data.texts import as_rows, as_texts, is_missing, read_rows
 from firth.job.results import Batch, rows_of
 from firth.text.keytable import taken
 from firth.text.sentences import sentence_starts

@@ -12,7 +12,7 @@ from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.texts import as_rows, as_texts, read_queries
+from firth.data.readers.texts import as_rows, as_texts, read_queries
 from firth.data.types import Source, Values
 from firth.search import judgements
 from firth.search.bm25 import BM25, LANGUAGES

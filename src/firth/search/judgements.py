@@ -9,12 +9,12 @@ import numpy as np
 
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
 from firth.core.model import Facts
-from firth.data import files
 from firth.data.dataset import Dataset
+from firth.data.io import files
 from firth.data.names import canonical
+from firth.data.readers.values import number_in
 from firth.data.table import Cell, Table
 from firth.data.tables import formats_of_texts, read_table
-from firth.data.values import number_in
 from firth.search.documents import as_id
 
 Gains = dict[str, dict[str, float]]  # by query, and then by document

@@ -6,8 +6,8 @@ from collections import defaultdict
 from itertools import pairwise
 
 from firth.core.errors import FirthError, counted, quote, warn
-from firth.data.offsets import Annotated, CharacterSpan
-from firth.data.sentences import Sentence
+from firth.data.readers.offsets import Annotated, CharacterSpan
+from firth.data.readers.sentences import Sentence
 from firth.text.sentences import sentence_starts
 from firth.text.tokenizer import Tokenizer
 

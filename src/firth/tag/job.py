@@ -10,11 +10,11 @@ from typing import Any, Literal
 from firth.core.errors import counted
 from firth.core.model import Facts
 from firth.core.options import option
-from firth.data import files
 from firth.data.dataset import Dataset
-from firth.data.files import PathLike
-from firth.data.sentences import Sentence
-from firth.data.texts import as_rows
+from firth.data.io import files
+from firth.data.io.files import PathLike
+from firth.data.readers.sentences import Sentence
+from firth.data.readers.texts import as_rows
 from firth.data.types import Source
 from firth.encode.search import SimilarWords
 from firth.job.blocks import (

@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from firth.core.errors import FirthError, flag, quote, warn
-from firth.data import files, offsets, tables
+from firth.data import tables
 from firth.data.columns import Columns, find_columns
 from firth.data.dataset import Dataset
 from firth.data.examples import texts_of
-from firth.data.files import PathLike
 from firth.data.formats import conll, delimited, headerless, lines, slashed, word_rows
 from firth.data.formats.source import Source
+from firth.data.io import files
+from firth.data.io.files import PathLike
 from firth.data.layout import Layout
-from firth.data.sentences import Sentence, has_words, sentences_in
+from firth.data.readers import offsets
+from firth.data.readers.sentences import Sentence, has_words, sentences_in
 from firth.data.table import Table
 from firth.tag.aligning import aligned
 

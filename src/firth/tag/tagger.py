@@ -20,7 +20,7 @@ from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings, offsets_of
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.texts import as_rows, as_words, is_missing, named_files
+from firth.data.readers.texts import as_rows, as_words, is_missing, named_files
 from firth.data.types import Source, Values
 from firth.metrics.spans import spans_of
 from firth.tag import crf

@@ -15,8 +15,8 @@ from firth.core.parallel import ahead, thread_count
 from firth.core.spool import Spool
 from firth.core.strings import Strings, offsets_of
 from firth.data.dataset import Dataset
+from firth.data.readers.texts import as_dataset, as_rows, as_text, running_text
 from firth.data.shares import shared_text
-from firth.data.texts import as_dataset, as_rows, as_text, running_text
 from firth.data.types import Source
 from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, positions_in, taken
 from firth.text.tokenizer import Spans, Tokenizer, is_segmented

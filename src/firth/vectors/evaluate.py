@@ -10,8 +10,8 @@ import numpy as np
 
 from firth.core.errors import FirthError, quote
 from firth.core.options import Facts
-from firth.data import files
-from firth.data.decoding import Text, split_lines
+from firth.data.io import files
+from firth.data.io.decoding import Text, split_lines
 from firth.data.layout import Layout
 from firth.data.names import is_number
 from firth.data.table import Table

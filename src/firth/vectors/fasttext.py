@@ -10,7 +10,7 @@ from firth.core import limits, mapped
 from firth.core.errors import FirthError, counted, listing, warn
 from firth.core.modelfile import State, checked, checked_indices, require
 from firth.core.strings import Strings, from_bytes
-from firth.data.files import Bytes
+from firth.data.io.files import Bytes
 from firth.vectors.subwords import LONGEST, Subwords
 from firth.vectors.vectors import FOREIGN_KEYS, Vectors
 

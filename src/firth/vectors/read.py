@@ -11,8 +11,8 @@ from firth.core import limits, modelfile, progress
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings, from_bytes
-from firth.data import files
-from firth.data.files import Bytes
+from firth.data.io import files
+from firth.data.io.files import Bytes
 from firth.vectors import fasttext
 from firth.vectors.vectors import FOREIGN_KEYS, Vectors
 

@@ -18,7 +18,7 @@ from firth.core.mapped import check_unchanged
 from firth.core.model import Facts, FixedEncoder
 from firth.core.modelfile import State, checked
 from firth.core.strings import Strings, offsets_of
-from firth.data.texts import as_texts
+from firth.data.readers.texts import as_texts
 from firth.text.matching import matched
 from firth.text.tokenizer import Tokenizer
 from firth.vectors.evaluate import WordTable, evaluate

@@ -13,7 +13,7 @@ from firth.core import progress
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.core.output import replacing
 from firth.core.strings import to_bytes
-from firth.data.files import PathLike
+from firth.data.io.files import PathLike
 from firth.vectors.quantized import Matrix
 
 FORMATS = ("word2vec", "word2vec-binary", "glove")

@@ -11,8 +11,8 @@ from functools import partial
 from itertools import chain, islice, pairwise
 
 from firth.core.errors import FirthError, counted, quote
-from firth.data import files
 from firth.data.formats.source import Source
+from firth.data.io import files
 from firth.data.names import TAG_ORDER, WORD_ORDER, canonical
 from firth.data.table import Table, Verbatim
 from firth.metrics.spans import marks_spans

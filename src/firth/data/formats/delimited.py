@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import chain
 
 from firth.core.errors import flag, warn
-from firth.data import files
-from firth.data.decoding import Block, split_lines
 from firth.data.formats import headers, quoting
 from firth.data.formats.quoting import regularity, sample_rows
 from firth.data.formats.source import Source, without
+from firth.data.io import files
+from firth.data.io.decoding import Block, split_lines
 from firth.data.layout import Layout
 from firth.data.names import TEXT_NAMES, canonical, names_in
 from firth.data.table import Table, empty

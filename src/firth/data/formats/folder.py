@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from firth.core.errors import FirthError, counted, flag, warn
-from firth.data.decoding import BLOCK_BYTES, Text
-from firth.data.files import File, NotTextError, few, is_named_table, without_notes
+from firth.data.io.decoding import BLOCK_BYTES, Text
+from firth.data.io.files import File, NotTextError, few, is_named_table, without_notes
 from firth.data.table import FOLDER, Table
 
 

@@ -7,9 +7,9 @@ from itertools import chain
 
 from firth.core import limits
 from firth.core.errors import FirthError, quote
-from firth.data import files
 from firth.data.formats import records
 from firth.data.formats.source import Source
+from firth.data.io import files
 from firth.data.table import Cell, Table, empty
 
 Numbered = list[tuple[int, Cell]]

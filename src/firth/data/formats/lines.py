@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from firth.core.errors import flag, warn
-from firth.data.decoding import split_lines
 from firth.data.formats import delimited
 from firth.data.formats.quoting import regularity, sample_rows
 from firth.data.formats.source import Source
+from firth.data.io.decoding import split_lines
 from firth.data.table import LINES, Table
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from firth.core import limits
 from firth.core.errors import require_extra
-from firth.data.decoding import BLOCK_BYTES
 from firth.data.formats import records
 from firth.data.formats.source import Source, library_errors
+from firth.data.io.decoding import BLOCK_BYTES
 from firth.data.table import Cell, Table
 
 if TYPE_CHECKING:

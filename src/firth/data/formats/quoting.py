@@ -10,8 +10,8 @@ from typing import Any
 
 from firth.core import limits
 from firth.core.errors import FirthError, quote, warn
-from firth.data.decoding import LONE_RETURNS, Block, split_lines
 from firth.data.formats.headers import Rows
+from firth.data.io.decoding import LONE_RETURNS, Block, split_lines
 
 SAMPLE_ROWS = 500
 _MASK = "\ud800"  # stands for a lone CR, at which csv would end the row; no decoder gives it

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from firth.core.errors import FirthError, quote
-from firth.data.decoding import Block, Text, split_lines
-from firth.data.files import Opened
+from firth.data.io.decoding import Block, Text, split_lines
+from firth.data.io.files import Opened
 from firth.data.layout import Layout
 
 _SAMPLE = 1 << 16  # characters

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from firth.core import limits
 from firth.core.errors import FirthError, flag, listing, quote, warn
-from firth.data.decoding import BLOCK_BYTES
-from firth.data.files import Opened
 from firth.data.formats import headers
 from firth.data.formats.source import Source, library_errors
+from firth.data.io.decoding import BLOCK_BYTES
+from firth.data.io.files import Opened
 from firth.data.layout import Layout
 from firth.data.table import Cell, Table
 

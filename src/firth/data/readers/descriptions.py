@@ -4,10 +4,11 @@ import re
 from dataclasses import replace
 
 from firth.core.errors import FirthError
-from firth.data import files, tables
+from firth.data import tables
 from firth.data.dataset import Dataset
-from firth.data.decoding import read_text, split_lines
-from firth.data.files import PathLike
+from firth.data.io import files
+from firth.data.io.decoding import read_text, split_lines
+from firth.data.io.files import PathLike
 from firth.data.layout import Layout
 from firth.data.table import as_string
 

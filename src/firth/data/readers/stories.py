@@ -16,8 +16,8 @@ from firth.data.dataset import Dataset, as_dataset
 from firth.data.formats import babi, delimited, jsons, lines
 from firth.data.layout import Layout
 from firth.data.names import canonical
+from firth.data.readers.texts import as_rows, is_missing
 from firth.data.table import LINES, Cell, Table
-from firth.data.texts import as_rows, is_missing
 from firth.data.types import Source
 
 _FACT_KEYS = ("facts", "story", "context")

@@ -7,13 +7,19 @@ from itertools import chain, islice
 from pathlib import Path
 
 from firth.core.errors import FirthError, counted, listing, quote, warn
-from firth.data import files, tables
+from firth.data import tables
 from firth.data.cells import parsed
 from firth.data.dataset import Dataset
-from firth.data.decoding import read_text, split_lines
-from firth.data.files import File, PathLike
+from firth.data.io import files
+from firth.data.io.decoding import read_text, split_lines
+from firth.data.io.files import File, PathLike
 from firth.data.layout import Layout
-from firth.data.manuscripts import Document, read_document, warn_of_guesses, without_boilerplate
+from firth.data.readers.manuscripts import (
+    Document,
+    read_document,
+    warn_of_guesses,
+    without_boilerplate,
+)
 from firth.data.table import Cell
 
 ANSWERS = dict.fromkeys(["y", "true", "1", "1.0", "same"], True)

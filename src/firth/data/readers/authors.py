@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
-from firth.data import files, tables
+from firth.data import tables
 from firth.data.dataset import Dataset
-from firth.data.decoding import read_text
 from firth.data.examples import read_examples
-from firth.data.files import File, NotTextError, PathLike
+from firth.data.io import files
+from firth.data.io.decoding import read_text
+from firth.data.io.files import File, NotTextError, PathLike
 from firth.data.layout import Layout
-from firth.data.manuscripts import (
+from firth.data.readers.manuscripts import (
     Document,
     documents_in,
     read_document,

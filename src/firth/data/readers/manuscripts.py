@@ -16,9 +16,9 @@ from xml.etree import ElementTree
 
 from firth.core.errors import FirthError, counted, flag, listing, require_extra, warn
 from firth.core.strings import to_bytes
-from firth.data import files
-from firth.data.decoding import Text
-from firth.data.files import File, PathLike, few
+from firth.data.io import files
+from firth.data.io.decoding import Text
+from firth.data.io.files import File, PathLike, few
 from firth.data.labels import Label
 
 _MOST_XML_BYTES = 200 << 20

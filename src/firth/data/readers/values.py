@@ -12,7 +12,7 @@ from numbers import Real
 import numpy as np
 
 from firth.core.errors import FirthError, quote
-from firth.data.texts import is_missing
+from firth.data.readers.texts import is_missing
 
 Place = Callable[[int], str]  # where a row is, for a message
 

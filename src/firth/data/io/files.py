@@ -22,7 +22,7 @@ from firth.core import limits
 from firth.core.errors import FirthError, listing, quote, require_extra, warn
 from firth.core.mapped import Mapped
 from firth.core.spool import no_room
-from firth.data import stores
+from firth.data.io import stores
 
 PathLike = str | os.PathLike[str]
 Bytes = bytes | Mapped

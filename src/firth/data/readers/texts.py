@@ -7,13 +7,14 @@ from typing import Any
 
 from firth.core import limits, progress
 from firth.core.errors import FirthError, flag, quote, warn
-from firth.data import files, stores, tables, types
+from firth.data import tables, types
 from firth.data.columns import Columns, find_columns
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.decoding import BLOCK_BYTES
 from firth.data.examples import Examples, examples, texts_of
 from firth.data.formats import lines
 from firth.data.formats.source import Source
+from firth.data.io import files, stores
+from firth.data.io.decoding import BLOCK_BYTES
 from firth.data.layout import Layout
 from firth.data.names import names_in
 from firth.data.table import Table

@@ -4,9 +4,9 @@ from firth.core.errors import FirthError, counted, flag, quote
 from firth.data import tables
 from firth.data.columns import find_columns
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.decoding import read_text, split_lines
+from firth.data.io.decoding import read_text, split_lines
+from firth.data.readers.texts import as_texts
 from firth.data.table import FOLDER, LINES, as_string
-from firth.data.texts import as_texts
 from firth.data.types import Source
 
 _SOURCES, _TARGETS = ("source", "src"), ("target", "tgt", "translation")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from firth.core import limits, modelfile
 from firth.core.errors import FirthError, flag, quote, warn
-from firth.data.files import NotTextError, Opened, PathLike, only_file
+from firth.data.io.files import NotTextError, Opened, PathLike, only_file
 
 BLOCK_BYTES = 1 << 20
 LONE_RETURNS = re.compile(r"(?<!\r)\r++(?!\n|\Z)")

@@ -1,0 +1,1 @@
+"""These modules open files, however they are packed, and decode their bytes into text."""
