@@ -11,7 +11,7 @@ from harness import firth as command
 from threadpoolctl import threadpool_limits
 
 import firth
-from firth.authorship.segments import Words
+from firth.authorship.common.segments import Words
 from firth.data.dataset import Dataset
 from firth.data.readers.authors import read_authored
 from firth.data.readers.problems import read_problems

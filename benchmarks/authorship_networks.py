@@ -12,7 +12,7 @@ from authorship import pan12_training
 from harness import chosen, header, row
 
 import firth
-from firth.authorship.segments import Words
+from firth.authorship.common.segments import Words
 
 CASES = [f"{m}:{view}" for m in ("mlp", "cnn", "siamese") for view in ("words", "char-ngrams")]
 

@@ -14,12 +14,12 @@ from invented import library, names, write_folders, written
 from scipy.spatial.distance import cdist
 
 import firth
-from firth.authorship.calibrator import Calibrator, Trials
-from firth.authorship.folds import Folds
-from firth.authorship.methods import CosineDelta, Delta
-from firth.authorship.overlap import Overlap
-from firth.authorship.segments import Words
-from firth.authorship.views import CASED, Mask, Views
+from firth.authorship.common.calibrator import Calibrator, Trials
+from firth.authorship.common.folds import Folds
+from firth.authorship.common.methods import CosineDelta, Delta
+from firth.authorship.common.overlap import Overlap
+from firth.authorship.common.segments import Words
+from firth.authorship.common.views import CASED, Mask, Views
 
 
 @pytest.fixture(scope="module")
@@ -165,7 +165,7 @@ def test_the_default_never_imports_pytorch(known):
     code = (
         "import firth, sys; model = firth.Attribution().fit('known'); model.explain('a "
         "b');firth.Verification().fit('known').explain('a b', 'b a'); import "
-        "firth.authorship.attribution_job;print({'torch', 'sklearn'} & set(sys.modules))"
+        "firth.authorship.attribution.job;print({'torch', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-Wignore", "-c", code]) == b"set()\n"
 

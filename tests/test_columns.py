@@ -14,8 +14,8 @@ from toys import FILLER, TOPICS, base, corpus
 from transformers import AutoModel, AutoTokenizer
 
 import firth
-from firth.encode.hub import Source
-from firth.encode.transformer import Transformer
+from firth.pretrained.hub import Source
+from firth.pretrained.transformer import Transformer
 
 FLAGS = "--text", "subject", "--text", "body", "--field", "plan", "--field", "amount"
 

@@ -12,7 +12,7 @@ from sentence_transformers import SentenceTransformer
 from toys import corpus, labelled, transformer, write_table
 
 import firth
-from firth.encode import hub
+from firth.pretrained import hub
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -88,7 +88,7 @@ def test_code_that_comes_with_an_encoder_is_never_run(run, folder):
 
 
 def test_little_data_brings_a_suggestion_and_no_download(run, monkeypatch):
-    monkeypatch.setattr("firth.encode.hub.download", lambda *_: pytest.fail("downloaded"))
+    monkeypatch.setattr("firth.pretrained.hub.download", lambda *_: pytest.fail("downloaded"))
     write_table(Path("data.csv"), *labelled())
     assert f"--encoder {MINILM}" in run("train", "classifier", "data.csv", "-o", "m").stderr
     said = run("train", "linear", "data.csv", "--encoder", "models/x.firth", "-o", "m", status=2)

@@ -11,9 +11,9 @@ from tokenizers import Tokenizer
 from toys import base, corpus, labelled, tagged, write_table
 
 import firth
-from firth.encode.hub import Source
-from firth.encode.lookup import Lookup
-from firth.encode.transformer import Transformer
+from firth.encode.static.lookup import Lookup
+from firth.pretrained.hub import Source
+from firth.pretrained.transformer import Transformer
 from firth.vectors.search import unit
 
 

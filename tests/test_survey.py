@@ -16,7 +16,7 @@ from sklearn.linear_model import Ridge
 from test_pages import MARKUP, fits
 
 import firth
-from firth.authorship import stylometry
+from firth.authorship.survey import stylometry
 from firth.classify.ridge import fit_ridge
 from firth.classify.target import Classes
 from firth.classify.task import Task
@@ -202,7 +202,7 @@ def test_ridge_is_scikit_learns():
 
 
 def test_the_shortcuts_for_many_authors_attribute_as_well(monkeypatch):
-    for module in ("methods", "open_set"):
+    for module in ("common.methods", "attribution.open_set"):
         monkeypatch.setattr(f"firth.authorship.{module}._MANY_AUTHORS", 3)
     model = firth.Attribution().fit(*library("abcdefg", 3))
     assert model.score(*library("abcdefg", first=50)) > 0.85

@@ -20,10 +20,10 @@ from firth.classify import heads
 from firth.classify.target import Classes
 from firth.classify.task import Task
 from firth.core.checkpoint import Checkpoint
-from firth.encode import finetuning
-from firth.encode.hub import Source
-from firth.encode.transformer import Transformer
 from firth.nn.transformer import Top
+from firth.pretrained import finetuning
+from firth.pretrained.hub import Source
+from firth.pretrained.transformer import Transformer
 from firth.text.language import is_english
 
 TEXTS = [" ".join(text.split()[: 1 + i % 9]) for i, text in enumerate(corpus(40))]
@@ -170,7 +170,7 @@ def test_the_default_base_suits_the_language_and_is_announced_first(run, monkeyp
     def download(name, _):
         raise firth.FirthError(f"asked for {name}")
 
-    monkeypatch.setattr("firth.encode.hub.download", download)
+    monkeypatch.setattr("firth.pretrained.hub.download", download)
     english = ["where is the card that I was sent", "why was this payment declined"]
     german = ["wo ist die Karte geblieben", "warum wurde meine Zahlung abgelehnt"]
     for texts, name in ((english, finetuning.GENERAL), (german, finetuning.MULTILINGUAL)):

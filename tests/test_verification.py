@@ -8,9 +8,9 @@ from jobs import SAVED
 from sklearn.metrics import brier_score_loss, f1_score, roc_auc_score
 
 import firth
-from firth.authorship.documents import with_authors
-from firth.authorship.pairs import TrialSet
-from firth.authorship.siamese import _split
+from firth.authorship.common.documents import with_authors
+from firth.authorship.verification.pairs import TrialSet
+from firth.authorship.verification.siamese import _split
 from firth.metrics.verification import pan_scores
 
 STRANGERS = problems("mnopqrstuv")
@@ -191,7 +191,7 @@ def test_a_siamese_network_verifies_authors_that_it_never_saw(network, view):
 def test_the_siamese_loss_is_balanced_over_pairs_from_different_documents():
     import torch
 
-    from firth.authorship.pairing import Segments, _loss
+    from firth.authorship.verification.pairing import Segments, _loss
 
     rows, points = np.arange(4), np.array([[0.0, 0], [0, 9], [1, 1], [3, 0]])
     kinds = Segments([], np.array([0, 0, 0, 1]), np.array([0, 0, 1, 2])).kinds(rows, rows)

@@ -16,10 +16,10 @@ from firth.job.search import Match, Space
 from firth.job.verbs import Predict
 
 if TYPE_CHECKING:
-    from firth.authorship.attribution import Attribution
-    from firth.authorship.attribution_job import Attributed
-    from firth.authorship.verification_job import Verified
-    from firth.authorship.verifier import Verifier
+    from firth.authorship.attribution.job import Attributed
+    from firth.authorship.attribution.model import Attribution
+    from firth.authorship.verification.job import Verified
+    from firth.authorship.verification.verifier import Verifier
     from firth.classify.base import Classifier
     from firth.classify.job import Prediction
     from firth.classify.regressor import Regressor

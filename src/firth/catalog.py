@@ -50,7 +50,7 @@ class Entry:
 
 
 ANSWERING = JobEntry("question answering", ".qa.job:JOB")
-ATTRIBUTION = JobEntry("attribution", ".authorship.attribution_job:JOB")
+ATTRIBUTION = JobEntry("attribution", ".authorship.attribution.job:JOB")
 CLASSIFIER = JobEntry("classifier", ".classify.job:JOB")
 CONTEXT = JobEntry("context encoder", ".encode.job:CONTEXT")
 DOCUMENTS = JobEntry("document vectors", ".embed.job:DOCUMENTS")
@@ -63,7 +63,7 @@ STATIC = JobEntry("encoder", ".encode.job:STATIC")
 STUDENT = JobEntry("classifier", ".classify.student_job:JOB")
 TAGGING = JobEntry("tagging", ".tag.job:JOB")
 TRANSLATION = JobEntry("translation", ".encode.job:TRANSLATION")
-VERIFICATION = JobEntry("verification", ".authorship.verification_job:JOB")
+VERIFICATION = JobEntry("verification", ".authorship.verification.job:JOB")
 WORDS = JobEntry("word vectors", ".embed.job:WORDS")
 ZERO_SHOT = JobEntry("classifier", ".classify.zeroshot_job:JOB")
 
@@ -71,10 +71,10 @@ ZERO_SHOT = JobEntry("classifier", ".classify.zeroshot_job:JOB")
 SHORTCUTS = {
     "attribute": (
         "Say which of the known authors wrote a text.",
-        ".authorship.attribution_job:Attribute",
+        ".authorship.attribution.job:Attribute",
     ),
-    "survey": ("Look at style across a corpus.", ".authorship.survey:Surveying"),
-    "verify": ("Say whether a known author wrote a text.", ".authorship.verification_job:Verify"),
+    "survey": ("Look at style across a corpus.", ".authorship.survey.job:Surveying"),
+    "verify": ("Say whether a known author wrote a text.", ".authorship.verification.job:Verify"),
 }
 
 
@@ -103,13 +103,20 @@ MODELS = {
     "index": Entry(".search.index:Index", INDEX, "Documents to search, by words and by meaning."),
     "bag": Entry(".encode.bag:Bag", ENCODER, "Word and character n-grams as a sparse matrix."),
     "static": Entry(
-        ".encode.static:StaticEncoder", STATIC, "A pretrained encoder as a fast table.", "onnx"
+        ".encode.static.model:StaticEncoder",
+        STATIC,
+        "A pretrained encoder as a fast table.",
+        "onnx",
     ),
-    "elmo": _neural(".encode.elmo:ELMo", "Words in context, from two language models.", CONTEXT),
+    "elmo": _neural(
+        ".encode.recurrent.elmo:ELMo", "Words in context, from two language models.", CONTEXT
+    ),
     "skip-thought": _neural(
-        ".encode.thought:SkipThought", "Sentences, by the sentences around them.", CONTEXT
+        ".encode.recurrent.thought:SkipThought", "Sentences, by the sentences around them.", CONTEXT
     ),
-    "cove": _neural(".encode.cove:CoVe", "Words in context, from a translator.", TRANSLATION),
+    "cove": _neural(
+        ".encode.recurrent.cove:CoVe", "Words in context, from a translator.", TRANSLATION
+    ),
     "classifier": Entry(
         ".classify.auto:AutoClassifier",
         CLASSIFIER,
@@ -159,13 +166,18 @@ MODELS = {
         ".classify.memory:MemoryBasedClassifier", CLASSIFIER, "Nearest neighbours, as in TiMBL."
     ),
     "attribution": Entry(
-        ".authorship.attribution:Attribution", ATTRIBUTION, "Which known author wrote a text."
+        ".authorship.attribution.model:Attribution", ATTRIBUTION, "Which known author wrote a text."
     ),
     "verification": Entry(
-        ".authorship.verification:Verification", VERIFICATION, "Whether one author wrote both."
+        ".authorship.verification.impostors:Verification",
+        VERIFICATION,
+        "Whether one author wrote both.",
     ),
     "siamese": Entry(
-        ".authorship.siamese:Siamese", VERIFICATION, "One network encodes both texts.", "neural"
+        ".authorship.verification.siamese:Siamese",
+        VERIFICATION,
+        "One network encodes both texts.",
+        "neural",
     ),
     "recurrent-reader": _neural(
         ".qa.models:RecurrentReader", "Reads a story and a question in order.", ANSWERING
@@ -242,7 +254,7 @@ def load(
 def load_named(name: str, threads: int | None = None, device: str | None = None) -> "Component":
     """A file; or a pretrained encoder: its folder, owner/name, or owner/name@revision."""
     if not Path(name).is_file():
-        from firth.encode.hub import names_encoder
+        from firth.pretrained.hub import names_encoder
 
         if names_encoder(name):
             from firth.encode.pretrained import Pretrained
@@ -330,7 +342,7 @@ def opened(owner: type, options: "Facts", *, bundle: bool = False) -> "Facts":
 
 
 def _static(name: str) -> "Component | None":
-    from firth.encode.model2vec import read_static
+    from firth.encode.static.model2vec import read_static
 
     return read_static(name)
 

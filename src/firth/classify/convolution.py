@@ -10,7 +10,7 @@ from firth import kernels
 from firth.core.aligned import padded, padded_copy
 from firth.core.modelfile import State, checked, require
 from firth.core.strings import offsets_of
-from firth.encode.lookup import Lookup
+from firth.encode.static.lookup import Lookup
 from firth.text.sequences import Sequences
 from firth.vectors.quantized import Matrix, matrix_state, restore_matrix
 

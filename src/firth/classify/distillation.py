@@ -16,10 +16,10 @@ from firth.classify.task import Task
 from firth.core import progress
 from firth.core.errors import counted
 from firth.data.examples import joined_cells
-from firth.encode import distilling
-from firth.encode.finetuning import TransformerModel
-from firth.encode.lookup import Lookup
-from firth.encode.transformer import Transformer
+from firth.encode.static import distilling
+from firth.encode.static.lookup import Lookup
+from firth.pretrained.finetuning import TransformerModel
+from firth.pretrained.transformer import Transformer
 from firth.text.augment import Augmenter
 from firth.vectors.quantized import Quantized
 from firth.vectors.search import unit

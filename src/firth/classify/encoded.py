@@ -21,11 +21,11 @@ from firth.core.options import option
 from firth.core.output import make_folder, replacing
 from firth.core.strings import Strings
 from firth.data.layout import BETWEEN_COLUMNS
-from firth.encode.bert import Bert
-from firth.encode.finetuning import TransformerModel
-from firth.encode.graph import Graph
-from firth.encode.pieces import Windows
-from firth.encode.transformer import Transformer
+from firth.pretrained.bert import Bert
+from firth.pretrained.finetuning import TransformerModel
+from firth.pretrained.graph import Graph
+from firth.pretrained.pieces import Windows
+from firth.pretrained.transformer import Transformer
 from firth.text.tokenizer import Tokenizer
 
 _JOINTS, _CODE = re.compile(r"(?<=[a-z])(?=[A-Z])|[_./-]+"), re.compile(r"(label|class|[a-z])?\d*")

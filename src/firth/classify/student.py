@@ -31,7 +31,7 @@ from firth.core.options import option
 from firth.data.examples import Examples
 from firth.data.readers.texts import as_texts, named_files
 from firth.data.types import Source, Values
-from firth.encode.finetuning import GENERAL, TransformerModel
+from firth.pretrained.finetuning import GENERAL, TransformerModel
 
 _NGRAM_BYTES = 12_000_000
 _LEAST_UNSEEN = 30  # rows that a given teacher has not seen, for a score

@@ -20,9 +20,9 @@ from firth.core.errors import FirthError, flag, warn
 from firth.core.model import Facts
 from firth.core.modelfile import State
 from firth.core.options import option
-from firth.encode.finetuning import GENERAL, TOPICAL, FineTuned, FineTuning, Plan
-from firth.encode.pieces import Windows
-from firth.encode.transformer import Transformer
+from firth.pretrained.finetuning import GENERAL, TOPICAL, FineTuned, FineTuning, Plan
+from firth.pretrained.pieces import Windows
+from firth.pretrained.transformer import Transformer
 from firth.vectors.search import unit
 
 _MANY_CLASSES = 10  # more than this are nearly always topics or intents

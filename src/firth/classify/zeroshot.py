@@ -21,8 +21,8 @@ from firth.core.model import Facts
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.readers.descriptions import read_descriptions
 from firth.data.readers.texts import as_rows, as_texts
-from firth.encode.finetuning import TOPICAL
-from firth.encode.folder import advise_prompt
+from firth.pretrained.finetuning import TOPICAL
+from firth.pretrained.folder import advise_prompt
 
 Texts = Dataset | str | os.PathLike[str] | Iterable[str]
 

@@ -15,7 +15,7 @@ from firth.job.verbs import Evaluate, Job, Output, Predict, Train, report_option
 from firth.vectors.evaluate import has_scores
 
 if TYPE_CHECKING:
-    from firth.encode.cove import CoVe
+    from firth.encode.recurrent.cove import CoVe
 
 VIEW = Path(__file__).with_name("view.js")
 

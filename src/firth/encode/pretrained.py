@@ -12,12 +12,12 @@ from firth.core.errors import FirthError, flag, has_extra, quote, require_extra
 from firth.core.model import Facts, FixedEncoder, Placed
 from firth.core.modelfile import State, require
 from firth.data.readers.texts import as_texts
-from firth.encode.backends import Backend, OnnxBackend, TorchBackend
 from firth.encode.contextual import ContextEncoder
-from firth.encode.folder import Pipeline, advise_prompt
-from firth.encode.hub import Source, opening
-from firth.encode.pieces import valid
 from firth.nn.model import check_device
+from firth.pretrained.backends import Backend, OnnxBackend, TorchBackend
+from firth.pretrained.folder import Pipeline, advise_prompt
+from firth.pretrained.hub import Source, opening
+from firth.pretrained.pieces import valid
 from firth.text.splitting import Offsets, sentences_of
 
 _LAYERS = 3  # kept for each word, evenly spaced up to the top

@@ -9,9 +9,9 @@ from firth.core.aligned import padded
 from firth.core.checkpoint import Checkpoint
 from firth.core.model import Facts
 from firth.core.modelfile import State, checked
-from firth.encode.finetuning import GENERAL, FineTuned, FineTuning
-from firth.encode.pieces import Windows
-from firth.encode.transformer import Transformer
+from firth.pretrained.finetuning import GENERAL, FineTuned, FineTuning
+from firth.pretrained.pieces import Windows
+from firth.pretrained.transformer import Transformer
 from firth.tag.tagset import TagSet
 from firth.text.words import Words
 

@@ -1,0 +1,1 @@
+"""Attribution says which of the known authors wrote a text."""

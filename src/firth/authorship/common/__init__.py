@@ -1,0 +1,1 @@
+"""What attribution, verification and surveys share."""

@@ -1,0 +1,1 @@
+"""A survey describes style across a corpus."""

@@ -1,0 +1,1 @@
+"""Verification says whether one author wrote two texts."""

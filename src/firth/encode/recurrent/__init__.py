@@ -1,0 +1,1 @@
+"""The recurrent encoders that firth trains: ELMo, skip-thought and CoVe."""

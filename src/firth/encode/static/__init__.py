@@ -1,0 +1,1 @@
+"""Static encoders, which are tables of vectors with no network."""

@@ -1,0 +1,48 @@
+"""Tables that model2vec or sentence-transformers saved."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from firth.core.strings import Strings
+from firth.encode.static.lookup import Lookup
+from firth.encode.static.model import StaticEncoder
+from firth.pretrained.hub import download, names_encoder, opening
+from firth.pretrained.pieces import Pieces
+from firth.text.tokenizer import Tokenizer
+
+
+def read_static(name: str) -> StaticEncoder | None:
+    """From a folder or the hub. None if it holds anything else."""
+    if not names_encoder(name):
+        return None
+    folder = Path(name) if Path(name).is_dir() else download(*name.partition("@")[::2])
+    with opening(name):
+        config, listed = (_json(folder / file) for file in ("config.json", "modules.json"))
+        modules = {module["type"].rpartition(".")[2]: module["path"] for module in listed or ()}
+        if modules.keys() - {"Normalize"} != {"StaticEmbedding"} and (
+            config.get("model_type") != "model2vec"
+        ):
+            return None
+        inside = folder / modules.get("StaticEmbedding", ".")
+        if not inside.resolve().is_relative_to(folder.resolve()):
+            raise ValueError("modules.json names a folder outside it")
+        arrays = safetensors.numpy.load_file(inside / "model.safetensors")
+        pieces = Pieces.of((inside / "tokenizer.json").read_text(encoding="utf-8"), 512, "")
+        matrix = arrays["embeddings" if "embeddings" in arrays else "embedding.weight"]
+        matrix = matrix[arrays.get("mapping", slice(None))].astype(np.float32)
+        matrix *= arrays.get("weights", np.ones(1))[:, None]
+        if len(matrix) != pieces.tokenizer.get_vocab_size():
+            raise ValueError("its tokenizer and its table differ in size")
+        rows = np.arange(len(matrix), dtype=np.int32)
+        if pieces.unknown is not None:
+            rows[pieces.unknown] = -1
+        lookup = Lookup(pieces, rows, Strings.of([]), Tokenizer())
+        normalizes = "Normalize" in modules or bool(config.get("normalize"))
+        return StaticEncoder._of(lookup, matrix[: len(lookup)], name, normalizes=normalizes)
+
+
+def _json(path: Path) -> dict:
+    return json.loads(path.read_bytes()) if path.is_file() else {}

@@ -1,0 +1,1 @@
+"""Transformers that others trained: finding, reading, running and fine-tuning them."""
