@@ -29,7 +29,7 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 PTB, SICK = DATA / "corpus" / "ptb", DATA / "wordsim" / "sick"
 MULTI30K, SEEDS = DATA / "parallel" / "multi30k", range(3)
 TRAININGS = {
-    "elmo": ["elmo", PTB / "ptb.train.txt.gz"],
+    "elmo": ["elmo", PTB / "ptb.train.txt.gz", "--examples", 5000],
     "skip-thought": ["skip-thought", PTB / "ptb.train.txt.gz"],
     "cove": ["cove", MULTI30K / "train.en.gz", MULTI30K / "train.de.gz"],
     "skipgram-ptb": ["skipgram", PTB / "ptb.train.txt.gz"],

@@ -28,7 +28,7 @@ def reference(weights, shape, lexicon, story):
     words, times = (weights[f"{n}.weight"].reshape(-1, tables, d) for n in ("words", "times"))
 
     def sentence(text, table):
-        ids = [lexicon.id_of(word) for word in words_of(text)]
+        ids = [lexicon.ids_of([word])[word] for word in words_of(text)]
         j, k = np.arange(1, len(ids) + 1)[:, None], np.arange(1, d + 1)
         encoding = 1 + 4 * (k - (d + 1) / 2) * (j - (len(ids) + 1) / 2) / (d * len(ids))
         return (encoding * words[ids, table]).sum(axis=0)
@@ -72,7 +72,7 @@ def reduced(weights, lexicon, story, layers, reluctance):
     d = words.shape[1]
 
     def sentence(text):
-        ids = [lexicon.id_of(word) for word in words_of(text)]
+        ids = [lexicon.ids_of([word])[word] for word in words_of(text)]
         j, k = np.arange(1, len(ids) + 1)[:, None], np.arange(1, d + 1)
         encoding = 1 + 4 * (k - (d + 1) / 2) * (j - (len(ids) + 1) / 2) / (d * len(ids))
         return (encoding * words[ids] * (1 + places[: len(ids)])).sum(axis=0)

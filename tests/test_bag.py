@@ -63,6 +63,6 @@ def test_max_features_keeps_the_commonest():
 
 
 def test_one_hot_sequences():
-    full, empty = firth.Bag().fit(["a b", "a c"]).one_hot(["c zebra a", ""])
+    full, empty = firth.Bag().fit(["a b", "a b c", "a"]).one_hot(["c zebra a", ""])
     assert full.toarray().tolist() == [[0, 0, 1], [0, 0, 0], [1, 0, 0]]
     assert empty.shape == (0, 3)

@@ -21,7 +21,7 @@ SENTENCE = ["cat", "dog", "horse", "sheep", "goat"]
 
 @pytest.fixture(scope="module")
 def elmo():
-    return firth.ELMo(**SMALL, filters="8,8,8").fit(passages())
+    return firth.ELMo(examples=500, **SMALL, filters="8,8,8").fit(passages())
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +91,7 @@ def test_no_sentence_has_a_neighbour_in_another_document(monkeypatch):
 
     monkeypatch.setattr(nn.thought.Passages, "padded", watched)
     model = firth.SkipThought(**SMALL | {"epochs": 1}).fit(["a\nb\nc", "d", "e\nf\n\ng\nh"])
-    names = ["", *model.embeddings_.keys]
+    names = ["", *model._units.words.names]
     for side, wanted in (("next", "ab bc ef gh"), ("previous", "ba cb fe hg")):
         assert {names[a] + names[b] for a, s, b in pairs if s == side} == set(wanted.split())
     with pytest.raises(firth.FirthError, match="No document has two sentences"):
@@ -148,7 +148,11 @@ def test_the_commands_take_an_encoder(name, request, run, ask):
     rated = [f"plum pear\tplum {w} {w} {w}\t{score}" for w, score in [("pear", 5), ("saw", 1)] * 2]
     Path("pairs.tsv").write_text("\n".join(rated))
     assert ask("evaluate", "m", "pairs.tsv")[0]["spearman"] > 0.8
-    (words,), (texts,) = ask("similar", "m", "plum"), ask("similar", "m", "plum pear", "-k", 3)
+    (words,) = ask("similar", "m", "plum")
+    if name == "cove":
+        assert "keeps no texts" in run("similar", "m", "plum pear", status=2).stderr
+        return
+    (texts,) = ask("similar", "m", "plum pear", "-k", 3)
     assert all(" " not in row["key"] for row in words["neighbours"])
     assert all({*row["key"].split()} <= {*TOPICS["fruit"]} for row in texts["neighbours"])
 

@@ -19,7 +19,7 @@ from firth.vectors.search import unit
 
 @pytest.fixture(scope="module")
 def static():
-    return firth.StaticEncoder(base=base()).fit([*corpus(), "the zebra", "a zebra"])
+    return firth.StaticEncoder(base=base()).fit([*corpus(), "the zebra", "a zebra", "zebra"])
 
 
 def test_words_are_cut_as_the_encoders_own_tokenizer_cuts_them():

@@ -33,7 +33,7 @@ class ColumnFeatures(Features):
         columns, count = inputs.split(rows), len(inputs.texts)
         fields = list(map(Field.fit, columns[count:]))
         if inputs.pair:
-            bag._fit_rows(columns[0] + columns[1])
+            bag._fit_rows(columns[0] + columns[1], owners=np.tile(np.arange(len(rows)), 2))
             features = cls(bag, encoder and encoder._on(None), None, inputs, fields)
             return features, features.rows(rows, threads)
         whole, first = Features.fit(bag, encoder, _whole(columns[:count]), threads)

@@ -52,7 +52,7 @@ class Convolution:
     def _telling(self) -> np.ndarray:
         """Gibberish is cut into pieces too, of which the first is a word of a few letters."""
         telling = np.zeros(len(self.table), bool)
-        telling[: len(self.lookup.words)] = self.lookup.words.lengths >= 4
+        telling[: len(self.lookup.words)] = self.lookup.is_long
         return telling
 
     @cached_property

@@ -48,7 +48,7 @@ class WordTable:
         return cls(lookup, np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % 8)]))
 
     def augmenter(self, texts: list[str], seed: int) -> Augmenter:
-        words = list(self.lookup.words)
+        words = list(self.lookup.words.names)
         rows, vectors = {word: i for i, word in enumerate(words)}, self.matrix[: len(words)]
         # Half whitened, so that neighbours are alike in more than their class.
         vectors = unit(vectors / np.maximum(vectors.std(axis=0), 1e-9) ** 0.5)

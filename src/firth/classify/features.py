@@ -14,7 +14,6 @@ from firth.vectors.search import unit
 
 # The length of an encoder's part of a row, where the bag's part has length 1.
 _ENCODER_LENGTH = 0.5
-_TELLING_BYTES = 5  # shorter character n-grams turn up in any gibberish
 
 
 @dataclass(frozen=True)
@@ -81,22 +80,12 @@ class Features:
 
     @cached_property
     def is_unigram(self) -> np.ndarray:
-        names = self.bag._names
-        spaces = np.add.reduceat(names.data == ord(" "), names.offsets[:-1], dtype=np.int32)
-        return self.is_word & np.pad(spaces == 0, (0, self.width - self.counted))
+        return np.pad(self.bag._is_single, (0, self.width - self.counted))
 
     @cached_property
     def _telling(self) -> np.ndarray:
         """For each column, whether it counts as evidence: not punctuation, nor a few letters."""
-        names = self.bag._names
-        wordy = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
-        long = names.lengths >= min(_TELLING_BYTES, self.bag.char_ngrams)
-        starts = names.offsets[:-1]
-        first = names.data.take(
-            starts + 2 * (names.data[starts] == 2), mode="clip"
-        )  # past the start-of-text mark
-        telling = np.where(self.is_word[: self.counted], wordy[first], long)
-        return np.pad(telling, (0, self.width - self.counted), constant_values=True)
+        return np.pad(self.bag._is_telling, (0, self.width - self.counted), constant_values=True)
 
     def evidence(self, texts: list[str], rows: Rows) -> np.ndarray:
         """Whether each text has a known word, or most of one. Marks count if alone."""
@@ -112,7 +101,7 @@ class Features:
 
     def vocabulary(self, most: int = 20_000) -> list[str]:
         """The commonest word n-grams, or if there are none, character n-grams."""
-        names = self.bag._names[: min(self.bag._word_count or self.counted, most)]
+        names = self.bag._commonest(most)
         return [name for name in names if not {"\x02", "\x03"} & set(name)]
 
     def facts(self) -> Facts:

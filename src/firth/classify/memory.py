@@ -95,14 +95,15 @@ class MemoryBasedClassifier(Classifier):
         return Scored(self._scorer.scores(rows), evidence, rows.sizes == 0)
 
     def _vocabulary(self) -> list[str]:
-        return list(self._features.bag._names if self._features else self._symbols)
+        return list(self._features.bag._names_in([]) if self._features else self._symbols)
 
     def _feature_odds(self) -> tuple[list[str], np.ndarray]:
         """A lone feature is far from every row, so go by the rows that have it."""
         counts = class_counts(self._scorer.stored, self._scorer.ballots)
         names = self._vocabulary()
         inside, total = counts[: len(names), :-1], counts[: len(names), -1:]
-        return names, np.log((inside + 1) / (np.maximum(total - inside, 0) + 1))
+        odds = np.log((inside + 1) / (np.maximum(total - inside, 0) + 1))
+        return list(filter(None, names)), odds[[bool(name) for name in names]]
 
     def _explain(self, text: Any, column: int, verdict: Explanation) -> Explanation:
         scorer, row = self._scorer, self._rows([text])

@@ -51,7 +51,8 @@ class MLPClassifier(NeuralClassifier):
             return super().embeddings_
         bag, words = self._features.bag, np.flatnonzero(self._features.is_unigram)
         words = words if len(words) else np.arange(self._features.counted)
-        names, table = list(bag._names), self._table(self._as_trained()._network("cpu"))
+        words = words[~bag._vocabulary.hidden[words]]
+        names, table = bag._vocabulary.names, self._table(self._as_trained()._network("cpu"))
         return Vectors([names[i] for i in words], table.weight.numpy()[words + 1])
 
     def describe(self) -> Facts:

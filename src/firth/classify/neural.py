@@ -206,7 +206,7 @@ class NeuralClassifier(ResumableClassifier, InformedModel):
         return (inputs.any(self._units.telling[inputs.ids[:, 0]]) | wordless) & ~blank, blank
 
     def _vocabulary(self) -> list[str]:
-        return self._units.names[:20_000]
+        return self._units.words.shown[:20_000]
 
     def _state(self) -> State:
         return super()._state() | self._inputs_state() | {"cut": self._cut} | self._network_state()

@@ -22,10 +22,12 @@ def pair_rows(bag: Bag, lefts: list[str], rights: list[str]) -> Rows:
     """The first columns are the bag's."""
     left, right = (bag._rows(texts).to_scipy() for texts in (lefts, rights))
     words = [list(map(words_of, texts)) for texts in (lefts, rights)]
-    known, rarest = bag._names.positions, float(bag._idf.max())
+    distinct = list({word for side in words for text in side for word in text})
+    idf = np.append(bag._idf, bag._idf.max())[bag._vocabulary.find(distinct)]  # unknown is rarest
+    known = dict(zip(distinct, idf.tolist(), strict=True))
 
     def weights(words: list[str]) -> dict[str, float]:
-        return {word: float(bag._idf[known[word]]) if word in known else rarest for word in words}
+        return {word: known[word] for word in words}
 
     overlaps = np.array(
         [list(_overlaps(a, b, weights(a), weights(b))) for a, b in zip(*words, strict=True)]

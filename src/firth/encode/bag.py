@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple, Self
 
@@ -18,14 +17,17 @@ from firth.core.strings import Strings, offsets_of
 from firth.data.readers.texts import as_dataset, as_texts, read_inputs
 from firth.encode.counting import PIECE_CHARACTERS, UNSIGNED, Tally, renumbered, signed_pieces
 from firth.encode.rows import Rows
-from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, salted, taken
+from firth.text.keytable import KeyTable, gathered, hash_strings, salted, taken
 from firth.text.tokenizer import Tokenizer, character_classes
+from firth.text.vocabulary import LEAST_ROWS, Vocabulary, in_few_rows
 
 Weighting = Literal["tfidf", "count", "binary"]
 
 _BATCH_CHARACTERS = 1 << 16  # small enough for a batch's keys to stay in the cache
 _SAMPLE_CHARACTERS = 1 << 19
 _BYTES_PER_NGRAM = 80  # its name and its slot, while the table doubles
+_TELLING_BYTES = 5  # shorter character n-grams turn up in any gibberish
+_SINGLE, _TELLING = 1, 2  # the bits of a feature's traits
 _WORDS, _CHARACTERS = range(2)  # the salt of each kind of feature
 
 
@@ -88,10 +90,16 @@ class Bag(Model, Encoder):
 
     @property
     def features(self) -> list[str]:
-        """Each column's n-gram: words as they are, then character n-grams in [brackets]."""
+        """Each column's n-gram: words as they are, then character n-grams in [brackets].
+
+        A file keeps only the hash of one from fewer than three texts, which is then shown as #hash.
+        """
         if self._as_trained().buckets:
             raise FirthError(f"Hashed features have no names. Train without {flag('buckets')}.")
-        names = [name.replace("\x02", "<s>").replace("\x03", "</s>") for name in self._names]
+        names = [
+            name.replace("\x02", "<s>").replace("\x03", "</s>") or f"#{key:016x}"
+            for name, key in zip(self._vocabulary.names, self._vocabulary.keys, strict=True)
+        ]
         return names[: self._word_count] + [f"[{name}]" for name in names[self._word_count :]]
 
     def describe(self) -> dict[str, Any]:
@@ -134,7 +142,7 @@ class Bag(Model, Encoder):
     def _identify(self, keys: np.ndarray, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each n-gram's column, or -1; and its sign, if hashed."""
         if not self.buckets:
-            return self._table.find(keys), UNSIGNED
+            return self._vocabulary.table.find(keys), UNSIGNED
         # Words and characters hash to separate columns, so that each kind can be normalized.
         split = self._word_count
         is_character = np.repeat(np.arange(len(segments) - 1) % 2 == 1, np.diff(segments))
@@ -144,14 +152,42 @@ class Bag(Model, Encoder):
         )
         return ids.astype(np.int32), np.where(keys & np.uint64(1), -1, 1).astype(np.float32)
 
-    @cached_property
-    def _table(self) -> KeyTable:
-        table, data, offsets = KeyTable(len(self._names)), self._names.data, self._names.offsets
-        for salt, bounds in enumerate(
-            [offsets[: self._word_count + 1], offsets[self._word_count :]]
-        ):
-            table.add(hash_spans(data, bounds[:-1], bounds[1:], salt))
-        return table
+    @property
+    def _is_single(self) -> np.ndarray:
+        """Whether each feature is one word."""
+        return self._traits & _SINGLE > 0
+
+    @property
+    def _is_telling(self) -> np.ndarray:
+        """Whether each feature counts as evidence, which punctuation and a few letters do not."""
+        return self._traits & _TELLING > 0
+
+    def _traits_of(self, names: Strings) -> np.ndarray:
+        """Note what models need to know of each feature's spelling, which may not be saved."""
+        starts, is_word = names.offsets[:-1], np.arange(len(names)) < self._word_count
+        spaces = np.add.reduceat(names.data == ord(" "), starts, dtype=np.int32)
+        wordy = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
+        first = names.data.take(starts + 2 * (names.data[starts] == 2), mode="clip")  # past <s>
+        long = names.lengths >= min(_TELLING_BYTES, self.char_ngrams)
+        single, telling = is_word & (spaces == 0), np.where(is_word, wordy[first], long)
+        return (_SINGLE * single + _TELLING * telling).astype(np.uint8)
+
+    def _commonest(self, most: int) -> list[str]:
+        """List the commonest word n-grams that are not hidden; or without words, character ones."""
+        hidden = self._vocabulary.hidden[: self._word_count or None]
+        return self._vocabulary.names.take(np.flatnonzero(~hidden)[:most])
+
+    def _names_in(self, texts: Sequence[str]) -> list[str]:
+        """Name each feature. A hidden one that none of these texts has is an empty string."""
+        names = np.where(self._vocabulary.hidden, "", np.array(self._vocabulary.names, object))
+        named = ~self._vocabulary.hidden
+        for text in texts:
+            ngrams = self._ngrams([text], located=True)
+            ids, places = np.unique(self._vocabulary.table.find(ngrams.keys), return_index=True)
+            new = (ids >= 0) & ~named[ids]
+            names[ids[new]] = list(gathered(ngrams.spelled, *ngrams.spans[places[new]].T.copy()))
+            named[ids[new]] = True
+        return names.tolist()
 
     def _weighed(self, counts: Rows) -> Rows:
         codes = kernels.ngrams
@@ -213,17 +249,22 @@ class Bag(Model, Encoder):
         remedy = f"Give fewer rows, or lower {flag('char_ngrams')} or {flag('word_ngrams')}."
         limits.require_memory(needed, f"Training on {counted(len(texts), 'text')}", remedy)
 
-    def _fit_rows(self, texts: Sequence[str], copies: float = 0) -> Rows:
-        """Fit, and return the texts' rows, if there is room for them and for so many copies."""
+    def _fit_rows(
+        self, texts: Sequence[str], copies: float = 0, owners: np.ndarray | None = None
+    ) -> Rows:
+        """Fit, and return the texts' rows, if there is room for them and for so many copies.
+
+        Where several texts are parts of one of the user's rows, `owners` numbers those rows.
+        """
         self._begin_fit()
         self._check_memory(texts, copies)
-        vars(self).pop("_table", None)
         if self.buckets:
-            self._names, self._idf = Strings.of([]), np.ones(self.buckets, np.float32)
+            self._vocabulary, self._traits = Vocabulary.of([], False), np.zeros(0, np.uint8)
+            self._idf = np.ones(self.buckets, np.float32)
             self._word_count = self.buckets * bool(self.word_ngrams) // (1 + bool(self.char_ngrams))
             counts = Rows.stacked(self._counts(texts))
         else:
-            counts = self._learn_vocabulary(texts)
+            counts = self._learn_vocabulary(texts, owners)
         if not len(counts.columns):
             raise FirthError(
                 f"No feature occurs in {self.min_count} of the texts. Lower {flag('min_count')}."
@@ -237,7 +278,7 @@ class Bag(Model, Encoder):
         self._end_fit()
         return self._weighed(counts)
 
-    def _learn_vocabulary(self, texts: Sequence[str]) -> Rows:
+    def _learn_vocabulary(self, texts: Sequence[str], owners: np.ndarray | None) -> Rows:
         counts, names, is_character = self._count_all(texts)
         frequencies = counts.frequencies()
         kept = np.flatnonzero(frequencies >= self.min_count)
@@ -246,10 +287,16 @@ class Bag(Model, Encoder):
             lots = np.random.default_rng(self.seed).random(len(kept))
             best = np.argpartition(frequencies[kept] + lots, -self.max_features)
             kept = np.sort(kept[best[-self.max_features :]])
-        # Commonest first, which also keeps the busiest weights together in the cache.
-        kept = kept[np.lexsort((-frequencies[kept], is_character[kept]))]
+        rare = frequencies < LEAST_ROWS
+        if owners is not None:
+            rare = in_few_rows(counts.columns, owners[counts.row_of_entries // 2], len(names))
+        # Commonest first, which also keeps the busiest weights together in the cache. Rare ones
+        # go by hash, since in the order in which they came they would follow the training texts.
+        ties = hash_strings(names) * rare
+        kept = kept[np.lexsort((ties[kept], -frequencies[kept], is_character[kept]))]
         self._word_count = int(np.count_nonzero(~is_character[kept]))
-        self._names = taken(names, kept)
+        self._vocabulary = Vocabulary.of(taken(names, kept), rare[kept], self._word_count)
+        self._traits = self._traits_of(self._vocabulary.names)
         new_ids = np.full(len(names), -1, np.int32)
         new_ids[kept] = np.arange(len(kept))
         return renumbered(counts, new_ids, len(kept))
@@ -273,13 +320,21 @@ class Bag(Model, Encoder):
         return Rows.stacked(reported()), Strings.joined(names), np.concatenate(kinds)
 
     def _state(self) -> State:
-        state = {"names": self._names.state(), "words": self._word_count, "idf": self._idf}
-        return state | {"folds_dotted_i": self._folds_dotted_i}
+        return {
+            "names": self._vocabulary.state(),
+            "traits": self._traits,
+            "words": self._word_count,
+            "idf": self._idf,
+            "folds_dotted_i": self._folds_dotted_i,
+        }
 
     def _restore(self, state: State) -> None:
-        self._names = Strings.restore(state["names"])
-        self._idf = checked(state["idf"], np.float32, self.buckets or len(self._names))
         self._word_count = int(state["words"])
+        self._vocabulary = Vocabulary.restore(state["names"], self._word_count)
+        names = self._vocabulary.names
+        self._idf = checked(state["idf"], np.float32, self.buckets or len(names))
+        traits = state["traits"] if "traits" in state else self._traits_of(names)
+        self._traits = checked(traits, np.uint8, len(names))
         self._folds_dotted_i = bool(state.get("folds_dotted_i"))  # older files do not
         limit = len(self._idf) - bool(self.buckets and self.char_ngrams)
         require(0 <= self._word_count <= limit, "there are more words than features")

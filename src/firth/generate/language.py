@@ -5,6 +5,7 @@ import os
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice, takewhile
 from typing import Any, Literal, Self
 
@@ -17,12 +18,15 @@ from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.strings import Strings, offsets_of, to_bytes
-from firth.data.readers.texts import as_texts, lines_of
+from firth.data.readers.texts import as_texts, documents_of, lines_of
 from firth.data.types import Source
+from firth.nn.embedded import named_vectors
 from firth.nn.model import Cell, NeuralModel
+from firth.text.prose import rows_of_words
 from firth.text.sequences import Sequences
 from firth.text.tokenizer import Tokenizer
 from firth.text.units import Units
+from firth.text.vocabulary import Vocabulary
 from firth.vectors.vectors import Vectors
 
 _END = 1  # the id of a line's end, which also stands before the first line
@@ -78,10 +82,11 @@ class LanguageModel(NeuralModel):
         `checkpoint` is a file that holds the state after each epoch.
         """
         self._begin_fit()
-        saved, lines = Checkpoint(checkpoint, resume), lines_of(corpus)
+        saved, documents = Checkpoint(checkpoint, resume), documents_of(corpus)
+        lines = [line for document in documents for line in document]
         sizes = offsets_of([len(line if self._characters else line.split()) + 1 for line in lines])
         share = min(sizes[-1] * _HELD_OUT_SHARE, _MOST_HELD_OUT) * (sizes[-1] >= _LEAST_TO_HOLD_OUT)
-        self._learn_units(lines)
+        self._learn_units(lines, documents)
         stream = self._stream(lines)
         cut = len(stream) - int(share * len(stream) / sizes[-1])
         cut = int(_snapped(stream, np.array([cut - 1]), int(share) // 2)[0])
@@ -161,13 +166,12 @@ class LanguageModel(NeuralModel):
     def embeddings_(self) -> Vectors:
         """The vector that each word or character has in the trained network."""
         self._require_learned("embeddings_")
-        matrix = self._weights["table.weight"][_END + 1 :, :-1].copy()
-        return Vectors._of(
-            Strings.of(self._units.names[_END:]), matrix, None, self._units.tokenizer
-        )
+        vectors = named_vectors(self._units, self._weights["table.weight"][1:, :-1])
+        words = Strings.of(vectors.keys[_END:])
+        return Vectors._of(words, vectors.matrix[_END:], None, self._units.tokenizer)
 
     def describe(self) -> Facts:
-        facts = super().describe() | {"count": self._size, "vocabulary": len(self._units.names) - 1}
+        facts = super().describe() | {"count": self._size, "vocabulary": len(self._units.words) - 1}
         loss = next(epoch for epoch in self.history_ if epoch["kept"]).get("held_out_loss")
         perplexity = None if loss is None else math.exp(loss)
         return facts | {"held_out_perplexity": perplexity} | self._network_facts()
@@ -176,13 +180,20 @@ class LanguageModel(NeuralModel):
     def _characters(self) -> bool:
         return self.units == "characters"
 
-    def _learn_units(self, lines: list[str]) -> None:
+    def _learn_units(self, lines: list[str], documents: list[list[str]]) -> None:
         tokenizer = Tokenizer(self.lowercase, spaces_only=self.tokens == "spaces")
         options: Any = {"min_count": self.min_count, "most": self.max_features}
-        units = Units.fit(lines, tokenizer, characters=self._characters, **options)
-        if not units.names:
+        rows = partial(rows_of_words, documents)
+        units = Units.fit(lines, tokenizer, characters=self._characters, rows=rows, **options)
+        if not units.words:
             raise FirthError(f"No unit occurs {self.min_count} times. Lower {flag('min_count')}.")
-        self._units = replace(units, names=Strings.of(["\n", *units.names]))
+        if not any(map(str.isalnum, "".join(units.words.shown))):
+            warn(
+                "No word is in three lines, and the model writes only such words, since a rarer "
+                f"one may be private. Give more text, or {flag('units', 'characters')}."
+            )
+        words = Vocabulary.of(["\n", *units.words.names], np.append(False, units.words.hidden))
+        self._units = replace(units, words=words)
 
     def _stream(self, lines: list[str]) -> np.ndarray:
         encoded = self._units.encode(lines)
@@ -212,8 +223,10 @@ class LanguageModel(NeuralModel):
             warn(f"The model does not know {counted(unknown, self.units[:-1])} of {quote(prompt)}.")
         # Seeded by the prompt, so that its answer does not depend on the others.
         random = np.random.default_rng([seed, zlib.crc32(to_bytes(prompt))])
-        drawn: Iterator[int] = nn.language.continuation(network, ids, temperature, random)
-        units = [self._units.names[i - 1] for i in islice(takewhile(_END.__ne__, drawn), length)]
+        words = self._units.words
+        barred = np.append(True, words.hidden)
+        drawn: Iterator[int] = nn.language.continuation(network, ids, barred, temperature, random)
+        units = [words.names[i - 1] for i in islice(takewhile(_END.__ne__, drawn), length)]
         if self._characters:
             return "".join(units)
         return " " * bool(units and prompt[-1:].strip()) + " ".join(units)
@@ -227,7 +240,7 @@ class LanguageModel(NeuralModel):
 
     def _restore(self, state: State) -> None:
         self._units, self._size = Units.restore(state["units"]), int(state["size"])
-        require(not self._units.ngrams and len(self._units.names) > 1, "its units are not single")
+        require(not self._units.ngrams and len(self._units.words) > 1, "its units are not single")
         self._restore_network(state)
 
 

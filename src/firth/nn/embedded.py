@@ -24,6 +24,12 @@ _SCALE = 0.2  # one deviation for any file of vectors, so that one learning rate
 _GIVEN_WORDS = 50_000
 
 
+def named_vectors(units: Units, matrix: np.ndarray) -> Vectors:
+    """Pair the units that are not hidden with their rows, of a matrix with a row for each unit."""
+    rows = matrix[np.flatnonzero(~units.words.hidden)]
+    return Vectors._of(units.named(), rows, tokenizer=units.tokenizer)
+
+
 class EmbeddedModel(NeuralModel):
     dim: int | None = option(
         None,
@@ -41,9 +47,8 @@ class EmbeddedModel(NeuralModel):
     def embeddings_(self) -> Vectors:
         """The vector that each word or character has in the trained network."""
         self._require_learned("embeddings_")
-        names, table = self._units.names, self._table(self._as_trained()._network("cpu"))
-        matrix = table.weight.numpy()[1 : 1 + len(names), : self._trained["dim"]]
-        return Vectors._of(names, matrix.copy(), tokenizer=self._units.tokenizer)
+        table = self._table(self._as_trained()._network("cpu"))
+        return named_vectors(self._units, table.weight.numpy()[1:, : self._trained["dim"]])
 
     def _table(self, network: Any) -> Any:
         return next(part for part in network.modules() if isinstance(part, nn.table.Table))
@@ -79,9 +84,10 @@ class EmbeddedModel(NeuralModel):
         context = [] if inputs.context is None else [inputs.context[:100].round(2)]
         if self.vectors is None:
             return context
-        matrix, known = self.vectors._lookup([self.vectors._cased(w) for w in self._units.names])
+        names = self._units.words.names
+        matrix, known = self.vectors._lookup([self.vectors._cased(name) for name in names])
         for i in np.flatnonzero(~known).tolist():  # a name that the vectors have only capitalized
-            if (name := self._units.names[i].capitalize()) in self.vectors:
+            if (name := names[i].capitalize()) in self.vectors:
                 matrix[i], known[i] = self.vectors[name], True
         covered = float(np.append(False, known)[inputs.ids[:, 0]].mean())
         if not covered:

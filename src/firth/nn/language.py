@@ -91,14 +91,19 @@ class Prediction:
 
 
 def continuation(
-    network: Predictor, prompt: np.ndarray, temperature: float, random: np.random.Generator
+    network: Predictor,
+    prompt: np.ndarray,
+    barred: np.ndarray,
+    temperature: float,
+    random: np.random.Generator,
 ) -> Iterator[int]:
-    """Units without end, never the unknown one. The draws are the same on any device."""
+    """Draw units without end, never a `barred` one. The draws are the same on any device."""
     device, state = device_of(network), None
     ids = torch.from_numpy(prompt.astype(np.int64)).to(device)[None]
     while True:
         queries, state = network(ids, state)
-        scores = network.table.scores(queries[0, -1]).cpu().numpy()[1:].astype(float)
-        unit = 1 + int((scores + temperature * random.gumbel(size=len(scores))).argmax())
+        scores = network.table.scores(queries[0, -1]).cpu().numpy().astype(float)
+        scores[1:] += temperature * random.gumbel(size=len(scores) - 1)
+        unit = int(np.where(barred, -np.inf, scores).argmax())
         yield unit
         ids = torch.tensor([[unit]], device=device)

@@ -58,8 +58,11 @@ class Translator(nn.Module):
         words, states, mask = self._read(batch)
         return torch.cat([words, states], 2)[mask][:, None]
 
-    def translate(self, batch: Batch, beam: int) -> list[list[int]]:
-        """Each sentence's words, by id. An unknown word is minus its source word's position."""
+    def translate(self, batch: Batch, beam: int, barred: list[int]) -> list[list[int]]:
+        """Return each sentence's words by id, using none that are `barred`.
+
+        An unknown word is minus its source word's position.
+        """
         memory, mask, state = self._memory(batch)
         rows, edge = len(mask), len(self.output.weight) - 1
         own = torch.arange(rows, device=mask.device).repeat_interleave(beam)
@@ -68,9 +71,11 @@ class Translator(nn.Module):
         totals = memory.new_tensor([0] + [-math.inf] * (beam - 1)).repeat(rows)
         written, done = own.new_zeros(len(own), 0), torch.zeros_like(mask[:, 0])
         only_edge = torch.where(torch.arange(edge + 1, device=own.device) == edge, 0, -math.inf)
+        bars = own.new_tensor(barred)
         while not done.all():
             queries, attention, state = self._write(words[:, None], memory, mask, state)
             logs = self.output.scores(queries[:, 0]).log_softmax(1)
+            logs[:, bars] = -math.inf
             if not written.shape[1]:
                 logs[:, edge] = -math.inf
             logs[written.shape[1] >= limits] += only_edge

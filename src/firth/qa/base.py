@@ -18,7 +18,6 @@ from firth.core.errors import FirthError, counted, flag, listing, quote, warn
 from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option
-from firth.core.strings import Strings
 from firth.data.readers.stories import Story, as_answer, as_stories, as_story
 from firth.data.readers.texts import as_rows
 from firth.data.types import Source, Values
@@ -140,7 +139,7 @@ class Answerer(Classifier, NeuralModel):
         return Chat(self)
 
     def describe(self) -> Facts:
-        facts = super().describe() | {"vocabulary": len(self._lexicon.words), "cut": self._cut}
+        facts = super().describe() | {"vocabulary": len(self._lexicon) - 1, "cut": self._cut}
         return facts | self._network_facts()
 
     @abstractmethod
@@ -208,12 +207,12 @@ class Answerer(Classifier, NeuralModel):
         raise FirthError("No word has a weight by itself here. Give a story to explain.")
 
     def _state(self) -> State:
-        own = {"words": self._lexicon.words.state(), "cut": self._cut}
+        own = {"words": self._lexicon.state(), "cut": self._cut}
         return super()._state() | own | self._network_state()
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
-        self._lexicon, self._cut = Lexicon(Strings.restore(state["words"])), int(state["cut"])
+        self._lexicon, self._cut = Lexicon.restore(state["words"]), int(state["cut"])
         require(len(self._labels.values) < len(self._lexicon), "it has more answers than words")
         self._restore_network(state)
 

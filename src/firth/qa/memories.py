@@ -10,10 +10,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from firth.core.modelfile import State, checked_indices
 from firth.core.strings import Strings, offsets_of
 from firth.data.readers.stories import Story
 from firth.text.sequences import Batch, Sequences
 from firth.text.tokenizer import Tokenizer
+from firth.text.vocabulary import Vocabulary
 
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff]")
 _WORD_THEN_MARKS = re.compile(r"(.*\w\w|\w)([.,?!]+)")
@@ -36,27 +38,42 @@ def words_of(sentence: str) -> list[str]:
 class Lexicon:
     """Ids start at 1. Case counts, unless a word is known only in another case."""
 
-    words: Strings
+    spellings: Vocabulary  # each word as it came and in lower case, all saved as hashes
+    ids: np.ndarray  # of each spelling
 
     @classmethod
     def of(cls, stories: Iterable[Story], answers: Iterable[str]) -> Self:
         sentences = dict.fromkeys(chain.from_iterable(stories))
-        return cls(Strings.of(dict.fromkeys(chain(answers, *map(words_of, sentences)))))
+        return cls._of_words(dict.fromkeys(chain(answers, *map(words_of, sentences))))
+
+    @classmethod
+    def _of_words(cls, words: Iterable[str]) -> Self:
+        exact = {word: i for i, word in enumerate(words, 1)}
+        ids = {word.lower(): i for word, i in reversed(exact.items())} | exact
+        return cls(Vocabulary.of(ids, True), np.array(list(ids.values()), np.int32))
 
     def __len__(self) -> int:
-        return len(self.words) + 1
+        return int(self.ids.max(initial=0)) + 1
 
-    @cached_property
-    def _ids(self) -> dict[str, int]:
-        exact = {word: i for i, word in enumerate(self.words, 1)}
-        return {word.lower(): i for word, i in reversed(exact.items())} | exact
-
-    def id_of(self, word: str) -> int:
-        return self._ids.get(word) or self._ids.get(word.lower(), 0)
+    def ids_of(self, words: Iterable[str]) -> dict[str, int]:
+        """Map each distinct word to its id, which is 0 for an unknown one."""
+        distinct, ids = list(dict.fromkeys(words)), np.append(self.ids, 0)
+        exact, folded = (ids[self.spellings.find(x)] for x in (distinct, map(str.lower, distinct)))
+        return dict(zip(distinct, np.where(exact > 0, exact, folded).tolist(), strict=True))
 
     def unknown(self, sentences: Iterable[str]) -> list[str]:
-        words = chain.from_iterable(map(words_of, sentences))
-        return list(dict.fromkeys(word for word in words if not self.id_of(word)))
+        ids = self.ids_of(chain.from_iterable(map(words_of, sentences)))
+        return [word for word, i in ids.items() if not i]
+
+    def state(self) -> State:
+        return self.spellings.state() | {"ids": self.ids}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        if "ids" not in state:  # formats 1 and 2 list the words
+            return cls._of_words(Strings.restore(state))
+        spellings = Vocabulary.restore(state)
+        return cls(spellings, checked_indices(state["ids"], len(spellings) + 1, len(spellings)))
 
 
 class StoryBatch(NamedTuple):
@@ -77,10 +94,13 @@ class Memories:
         """A memory for each of a story's last `most` facts, or for each of their words."""
         numbers: dict[tuple[int, ...], int] = {(): 0}
         parts: dict[tuple[str, bool], list[int]] = {}
+        read = (s for story in stories for s in (*story.facts[-most:], story.question))
+        words_in = {sentence: words_of(sentence) for sentence in dict.fromkeys(read)}
+        known = lexicon.ids_of(chain.from_iterable(words_in.values()))
 
         def numbered(sentence: str, split: bool) -> list[int]:
             if (sentence, split) not in parts:
-                ids = tuple(map(lexicon.id_of, words_of(sentence)))
+                ids = tuple(known[word] for word in words_in[sentence])
                 runs = [(i,) for i in ids] if split else [ids]
                 parts[sentence, split] = [numbers.setdefault(run, len(numbers)) for run in runs]
             return parts[sentence, split]

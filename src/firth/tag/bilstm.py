@@ -9,12 +9,12 @@ from firth.core.aligned import padded
 from firth.core.checkpoint import Checkpoint
 from firth.core.modelfile import State
 from firth.core.options import option
-from firth.core.strings import Strings
 from firth.nn.embedded import InformedModel
 from firth.tag.tagset import TagSet
 from firth.text.sequences import Sequences
 from firth.text.tokenizer import Tokenizer
 from firth.text.units import Units
+from firth.text.vocabulary import Vocabulary
 from firth.text.words import Spelled, Words
 
 _AS_GIVEN = Tokenizer(lowercase=False, spaces_only=True)
@@ -46,7 +46,7 @@ class BiLSTM(InformedModel):
         self._choose_encoder()
         tokenizer, self._states = Tokenizer(spaces_only=True), len(tagset.states)
         names = [*map(tokenizer.normalize, words.distinct), *self._given_words(tokenizer)]
-        self._units = Units(tokenizer, False, Strings.of(dict.fromkeys(names)))
+        self._units = Units(tokenizer, False, Vocabulary.of_hashes(names))
         self._letters = Units.fit(words.spellings(), _AS_GIVEN, characters=True)
         texts, rows, others = self._read(words), np.flatnonzero(~held), np.flatnonzero(held)
         targets = Sequences(gold[:, None], words.offsets)

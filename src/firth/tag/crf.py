@@ -136,15 +136,19 @@ class Training:
         return self._rows.take(tokens).times(self._chain.weights), self._chain.transitions
 
     def result(self) -> CRF:
-        """Without the features that have come to nothing, which are most."""
+        """Return the model, without the features that have come to nothing, which are most."""
         weights, states = self._chain.weights, len(self._chain.transitions) - 1
+        # In the order in which they first came, the keys would follow the training sentences.
+        used = np.flatnonzero(np.abs(weights[: len(self._keys)]).max(axis=1) >= _SMALL)
+        used = used[np.argsort(self._keys[used])]
+        weights = np.vstack([weights[used], weights[len(self._keys) :]])
         large = np.abs(weights) >= _SMALL
-        large[len(self._keys) :] = True
+        large[len(used) :] = True
         large[:, states:] = False
         sizes = np.count_nonzero(large, axis=1)
         columns = (np.flatnonzero(large) % weights.shape[1]).astype(np.int32)
         rows = Rows(offsets_of(sizes[sizes > 0]), columns, weights[large], states)
-        keys = self._keys[sizes[: len(self._keys)] > 0]
+        keys = self._keys[used[sizes[: len(used)] > 0]]
         return CRF(keys, rows, self._chain.transitions, *self._dense)
 
 

@@ -1,7 +1,7 @@
 """A tagger's figures."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
@@ -9,17 +9,18 @@ import numpy as np
 from firth.core.model import Facts
 from firth.metrics.scores import wilson_interval
 from firth.metrics.spans import span_scores
-from firth.tag.features import Words
+from firth.text.vocabulary import Vocabulary
+from firth.text.words import Words
 
 Rows = Sequence[Sequence[str]]
 
 
 def figures_of(
-    sentences: Rows, truth: Rows, predicted: Rows, known: Container[str], *, spans: bool
+    sentences: Rows, truth: Rows, predicted: Rows, known: Vocabulary, *, spans: bool
 ) -> Facts:
     pairs = list(zip(chain(*truth), chain(*predicted), strict=True))
     right, words = np.array([a == b for a, b in pairs]), Words.of(sentences)
-    is_known = np.array([word in known for word in words.distinct])[words.ids]
+    is_known = known.find(words.distinct)[words.ids] >= 0
     counts = Counter(pairs)
     true, claimed = (Counter(chain(*side)) for side in (truth, predicted))
     classes: list[Facts] = [

@@ -18,7 +18,7 @@ from firth.core.model import Encoder, Facts, Model, encoder_facts, word_encoder
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.parallel import in_threads
-from firth.core.strings import Strings, offsets_of
+from firth.core.strings import offsets_of
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.readers.texts import as_rows, as_words, is_missing, named_files
 from firth.data.types import Source, Values
@@ -30,6 +30,7 @@ from firth.tag.reading import read_tagged, runs_to_tag
 from firth.tag.tagset import TagSet
 from firth.tag.transformer import TransformerScorer
 from firth.text.splitting import sentences_of
+from firth.text.vocabulary import Vocabulary
 from firth.text.words import Words
 from firth.vectors.vectors import Vectors
 
@@ -125,7 +126,7 @@ class Tagger(Model):
                 f"There are {len(self._tagset.states):,} different tags, such as "
                 f"{listing(tags[0][:3])}. Those look like words; check {flag('label')}."
             )
-        self._lexicon, held = Strings.of(dict.fromkeys(words.distinct)), _held(sentences, self.seed)
+        self._lexicon, held = Vocabulary.of_hashes(words.distinct), _held(sentences, self.seed)
         if self.method == "crf":
             held_out, resolved = self._learn_crf(words, gold, held)
         else:
@@ -264,7 +265,8 @@ class Tagger(Model):
             [rows[i] for i in np.flatnonzero(held).tolist()] for rows in (sentences, tags)
         )
         predicted = self._decoded(scores, offsets_of([len(row) for row in words]), transitions)
-        known = set(Words.of([sentences[i] for i in np.flatnonzero(~held).tolist()]).distinct)
+        trained = Words.of([sentences[i] for i in np.flatnonzero(~held).tolist()])
+        known = Vocabulary.of(trained.distinct, True)
         figures = figures_of(words, truth, predicted, known, spans=bool(self._tagset.scheme))
         return {
             name: value
@@ -323,7 +325,7 @@ class Tagger(Model):
     def _restore(self, state: State) -> None:
         self._tagset, self._lexicon = (
             TagSet.restore(state["tagset"]),
-            Strings.restore(state["lexicon"]),
+            Vocabulary.restore(state["lexicon"]),
         )
         self.held_out_, self._facts = state["held_out"], dict(state["facts"])
         states = len(self._tagset.states)

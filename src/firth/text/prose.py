@@ -5,10 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
+from firth.core.strings import offsets_of
 from firth.text.splitting import sentences_of
 from firth.text.tokenizer import Tokenizer
 
 _SAMPLE = 2000  # lines
+_MANY_DOCUMENTS = 20
+_ROW_WORDS = 2000
 _ATTACHED = re.compile(r"[^\W\d_]{2}[,:!?](?!\S)|[^\W\d_]{5}\.$", re.MULTILINE)
 _STOP = re.compile(r"(?<= [.!?。]) (?![\"')\]])")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}。，、！？]"
@@ -48,6 +53,17 @@ class Style:
 
     def words(self, line: str) -> list[str]:
         return [word for sentence in self.sentences(line) for word in sentence]
+
+
+def rows_of_words(documents: Sequence[Sequence[str]], offsets: np.ndarray) -> np.ndarray:
+    """Tell which row each word of running text is in, given where each line's words start.
+
+    A row is a document, or a line if there are few documents. A long one counts as several.
+    """
+    if len(documents) >= _MANY_DOCUMENTS:
+        offsets = offsets[offsets_of([len(lines) for lines in documents])]
+    places = np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+    return np.cumsum(places % _ROW_WORDS == 0)
 
 
 def joined(words: Sequence[str], tokenized: bool) -> str:

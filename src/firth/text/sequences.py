@@ -84,6 +84,11 @@ class Sequences:
         return Batch(spread(self.ids, np.int64), np.maximum(lengths, 1), *extras)
 
 
+def rows_of_tokens(offsets: np.ndarray) -> np.ndarray:
+    """Number each position by the sequence that it is in."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
 def shuffled_batches(
     lengths: np.ndarray, rows: np.ndarray, size: int, random: np.random.Generator
 ) -> list[np.ndarray]:

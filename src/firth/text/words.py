@@ -12,7 +12,8 @@ import numpy as np
 from firth.core.strings import Strings, offsets_of
 from firth.text.sequences import Batch, Sequences
 from firth.text.tokenizer import Tokenizer
-from firth.text.units import Units
+from firth.text.units import Units, commonest
+from firth.text.vocabulary import in_few_rows
 
 _ENDS = 10  # of a longer word, only so many letters at each end are spelled
 
@@ -56,20 +57,22 @@ class Words:
     def vocabulary(
         self,
         tokenizer: Tokenizer,
+        rows: np.ndarray,
         least: int = 1,
         most: int | None = None,
         also: Sequence[str] = (),
     ) -> Units:
-        """The commonest words as the tokenizer spells them, and `also` some that may be absent."""
+        """Keep the commonest words as the tokenizer spells them, and `also` some others.
+
+        `rows` tells which of the user's rows each token is in.
+        """
         normal = Words.of([list(map(tokenizer.normalize, self.distinct))])
-        counts = np.bincount(normal.ids[self.ids], minlength=len(normal.distinct))
-        kept = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= least)][:most]
-        names = dict.fromkeys([*(normal.distinct[i] for i in kept.tolist()), *also])
-        return Units(tokenizer, False, Strings.of(names))
+        names, ids = Strings.of(normal.distinct), normal.ids[self.ids]
+        rare = in_few_rows(ids, rows, len(names))
+        return Units(tokenizer, False, commonest(names, ids, rare, least, most, also))
 
     def numbered(self, units: Units) -> Sequences:
-        known, normalize = units.names.positions, units.tokenizer.normalize
-        ids = np.array([known.get(normalize(word), -1) + 1 for word in self.distinct], np.int64)
+        ids = units.words.find(map(units.tokenizer.normalize, self.distinct)).astype(np.int64) + 1
         return Sequences(ids[self.ids][:, None], self.offsets)
 
     def spellings(self) -> list[str]:

@@ -166,7 +166,7 @@ class Views:
         return np.array([name[0].isalnum() for name in self.names("frequent")])
 
     def names(self, view: str) -> list[str]:
-        return list(self.bags[view]._names)
+        return list(self.bags[view]._vocabulary.names)
 
     def width(self, view: str) -> int:
         return len(self.bags[view]._idf)

@@ -18,7 +18,7 @@ from firth.core.strings import Strings, offsets_of
 from firth.data.readers.texts import as_texts
 from firth.encode.contextual import ContextEncoder, Matches, ranked
 from firth.nn.model import NeuralModel
-from firth.text.prose import Style, joined
+from firth.text.prose import Style, joined, rows_of_words
 from firth.text.sequences import Sequences
 from firth.text.splitting import Offsets, sentences_of
 from firth.text.units import Units
@@ -52,7 +52,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
     )
     min_count: int = option(1, "Treat words seen fewer times as unknown.", least=1)
     max_features: int | None = option(None, "Keep only this many words, the commonest.", least=1)
-    examples: int = option(5000, "Training sentences to keep for `similar` to search.", least=0)
+    examples: int = option(0, "Training sentences to keep in the file, for `similar`.", least=0)
 
     _presets: ClassVar[dict[str, dict[str, Any]]]
     _usual_epochs: ClassVar[int]
@@ -75,7 +75,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
     def describe(self) -> dict[str, Any]:
         facts = super().describe() | {"dim": self._shape[1], "sentences": self._sentences}
         loss = next(epoch for epoch in self.history_ if epoch["kept"]).get("held_out_loss")
-        facts |= {"vocabulary": len(self._units.names), "kept_sentences": len(self._kept)}
+        facts |= {"vocabulary": len(self._units.words), "kept_sentences": len(self._kept)}
         return facts | {"held_out_perplexity": loss and math.exp(loss)} | self._network_facts()
 
     @property
@@ -96,7 +96,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
             return nn.labelling.by_word(network, network.states, model._inputs(words), layers)
 
     def _locate(self, text: str) -> list[Offsets]:
-        return sentences_of(text, self._units.names)
+        return sentences_of(text, self._units.words)
 
     def _split(self, text: str) -> list[list[str]]:
         return [[text[a:b] for a, b in spans] for spans in self._locate(text)]
@@ -129,9 +129,20 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
         sizes = {name: size for name, size in preset.items() if getattr(self, name) is None}
         return self._with(**sizes | style.options), style
 
-    def _vocabulary(self, words: Words, style: Style, also: Sequence[str] = ()) -> Units:
-        units = words.vocabulary(style.tokenizer, self.min_count, self.max_features, also)
-        if not units.names:
+    def _read(self, documents: list[list[str]], style: Style) -> list[list[list[str]]]:
+        """Split each document into sentences of words, and learn the vocabulary from those."""
+        lines = [[style.sentences(line) for line in document] for document in documents]
+        sizes = [sum(map(len, sentences)) for sentences in chain(*lines)]
+        split = [list(chain(*document)) for document in lines]
+        rows = rows_of_words(documents, offsets_of(sizes))
+        self._units = self._vocabulary(Words.of(list(chain(*split))), rows, style)
+        return split
+
+    def _vocabulary(
+        self, words: Words, rows: np.ndarray, style: Style, also: Sequence[str] = ()
+    ) -> Units:
+        units = words.vocabulary(style.tokenizer, rows, self.min_count, self.max_features, also)
+        if not units.words:
             raise FirthError(f"No word occurs {self.min_count} times. Lower {flag('min_count')}.")
         return units
 
@@ -188,7 +199,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
     def _restore(self, state: State) -> None:
         self._end_fit()
         self._units, self._sentences = Units.restore(state["units"]), int(state["sentences"])
-        require(self._units.names and not self._units.ngrams, "its units are not single")
+        require(self._units.words and not self._units.ngrams, "its units are not single")
         self._kept, width = Strings.restore(state["examples"]), self._shape[1]
         self._centre = checked(state["centre"], np.float32, width)
         self._whitening = checked(state["whitening"], np.float32, width, width)

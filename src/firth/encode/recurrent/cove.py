@@ -18,7 +18,7 @@ from firth.data.readers.texts import as_texts
 from firth.encode.recurrent.base import LONGEST, TrainedEncoder
 from firth.nn.embedded import EmbeddedModel
 from firth.text.prose import Style, joined
-from firth.text.sequences import sorted_batches
+from firth.text.sequences import rows_of_tokens, sorted_batches
 from firth.text.units import Units
 from firth.text.words import Words
 
@@ -67,8 +67,9 @@ class CoVe(EmbeddedModel, TrainedEncoder):
             *([s.words(line) for line in lines] for s, lines in zip(styles, languages, strict=True))
         )
         read, written = map(Words.of, split)
-        model._units = model._vocabulary(read, style, self._given_words(style.tokenizer))
-        model._targets = model._vocabulary(written, styles[1])
+        given = self._given_words(style.tokenizer)
+        model._units = model._vocabulary(read, rows_of_tokens(read.offsets), style, given)
+        model._targets = model._vocabulary(written, rows_of_tokens(written.offsets), styles[1])
         data = nn.translation.Pairs(model._inputs(read), written.numbered(model._targets))
         model._learn(data, data.targets, len(model._targets), np.arange(len(split[0])), saved)
         return self._adopt(model, split[0])
@@ -114,7 +115,8 @@ class CoVe(EmbeddedModel, TrainedEncoder):
         return 1, self._trained["dim"] + 2 * self._trained["hidden"]
 
     def _translate(self, sentences: list[list[str]], beam: int) -> Iterator[list[str]]:
-        data, names = self._inputs(Words.of(sentences)), self._targets.names
+        data, words = self._inputs(Words.of(sentences)), self._targets.words
+        names, hidden = words.names, np.flatnonzero(words.hidden) + 1
         translations: list[list[str]] = [[] for _ in sentences]
         batches = sorted_batches(data.lengths, np.arange(len(data)), _HYPOTHESES_AT_ONCE // beam)
         with (
@@ -123,7 +125,8 @@ class CoVe(EmbeddedModel, TrainedEncoder):
         ):
             for rows in batches:
                 batch = nn.runtime.placed(data.padded(rows), nn.runtime.device_of(network))
-                for row, ids in zip(rows.tolist(), network.translate(batch, beam), strict=True):
+                written = network.translate(batch, beam, hidden.tolist())
+                for row, ids in zip(rows.tolist(), written, strict=True):
                     translations[row] = [names[i - 1] if i > 0 else sentences[row][-i] for i in ids]
                 advance(len(rows))
         return iter(translations)
@@ -141,14 +144,14 @@ class CoVe(EmbeddedModel, TrainedEncoder):
 
     def _restore(self, state: State) -> None:
         self._targets = Units.restore(state["targets"])
-        require(self._targets.names and not self._targets.ngrams, "its units are not single")
+        require(self._targets.words and not self._targets.ngrams, "its units are not single")
         super()._restore(state)
 
 
 def _usable(sources: list[list[str]], targets: list[list[str]]) -> list[list[list[str]]]:
     pairs = list(zip(sources, targets, strict=True))
-    kept = [pair for pair in pairs if all(0 < len(lines) <= LONGEST for lines in pair)]
-    fault = f"a lines that is empty or has over {LONGEST} words"
+    kept = [pair for pair in pairs if all(0 < len(side) <= LONGEST for side in pair)]
+    fault = f"a side that is empty or has over {LONGEST} words"
     if not kept:
         raise FirthError(f"Every pair has {fault}. Give a sentence on each line.")
     if len(kept) < len(pairs):

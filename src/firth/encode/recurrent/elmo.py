@@ -12,7 +12,7 @@ from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, flag, quote, warn
 from firth.core.modelfile import State
 from firth.core.options import option
-from firth.data.readers.texts import lines_of
+from firth.data.readers.texts import documents_of, lines_of
 from firth.encode.recurrent.base import LONGEST, TrainedEncoder
 from firth.text.prose import Style
 from firth.text.tokenizer import Tokenizer
@@ -56,15 +56,14 @@ class ELMo(TrainedEncoder):
         `checkpoint` is a file that holds the state after each epoch. `y` is there for pipelines.
         """
         self._begin_fit()
-        saved, lines = Checkpoint(checkpoint, resume), lines_of(corpus)
-        model, style = self._settled(lines)
+        saved, documents = Checkpoint(checkpoint, resume), documents_of(corpus)
+        model, style = self._settled([line for lines in documents for line in lines])
         # The state is projected down to the embedding's length, and never up.
         model.dim = self.dim or min(model.dim or 1, model.hidden or 1)
         model.hidden = self.hidden or (model.hidden if self.preset == "paper" else model.dim)
         model._check_options()
-        sentences = [sentence for line in lines for sentence in style.sentences(line)]
+        sentences = [sentence for part in model._read(documents, style) for sentence in part]
         words = Words.of(sentences).in_pieces(LONGEST)
-        model._units = model._vocabulary(words, style)
         model._letters = Units.fit(words.spellings(), Tokenizer(style.lowercase), characters=True)
         data = model._inputs(words)
         model._learn(data, data.sentences, len(model._units), np.arange(len(data.lengths)), saved)
@@ -91,7 +90,7 @@ class ELMo(TrainedEncoder):
     def embeddings_(self) -> Vectors:
         """The vector that each word has from its spelling alone."""
         self._require_learned("embeddings_")
-        model, names = self._as_trained(), self._units.names
+        model, names = self._as_trained(), self._units.named()
         data = model._inputs(Words.of([[name] for name in names]))
         with model._scoring() as network:
             matrix = nn.labelling.outputs(network.speller, data)[:, 0]

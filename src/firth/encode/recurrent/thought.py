@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from itertools import compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,9 +13,9 @@ from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag
 from firth.core.modelfile import State, require
 from firth.core.options import option
-from firth.core.strings import Strings
 from firth.data.readers.texts import documents_of
 from firth.encode.recurrent.base import LONGEST, TrainedEncoder
+from firth.nn.embedded import named_vectors
 from firth.text.words import Words
 from firth.vectors.vectors import Vectors
 
@@ -56,10 +57,9 @@ class SkipThought(TrainedEncoder):
         self._begin_fit()
         saved, documents = Checkpoint(checkpoint, resume), documents_of(corpus)
         model, style = self._settled([line for lines in documents for line in lines])
-        split = [[s for line in lines for s in style.sentences(line)] for lines in documents]
+        split = model._read(documents, style)
         sentences = [sentence for document in split for sentence in document]
         words = Words.of(sentences).in_pieces(LONGEST)
-        model._units = model._vocabulary(words, style)
         model._written = len(model._units)
         if self.vectors is not None:
             model._anchors(self.vectors)  # fail before the training, not after
@@ -87,8 +87,7 @@ class SkipThought(TrainedEncoder):
     def embeddings_(self) -> Vectors:
         """The vector that each word has out of context."""
         self._require_learned("embeddings_")
-        matrix = self._rows()[1:, :-1].copy()
-        return Vectors._of(self._units.names, matrix, None, self._units.tokenizer)
+        return named_vectors(self._units, self._rows()[1:, :-1])
 
     @property
     def _shape(self) -> tuple[int, int]:
@@ -112,12 +111,14 @@ class SkipThought(TrainedEncoder):
 
     def _anchors(self, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
         """The ids of the commonest trained words that the vectors have, and those vectors."""
-        matrix, known = vectors._lookup(self._units.names[: min(self._written - 1, _MOST_ANCHORS)])
+        words = self._units.words
+        ids = np.flatnonzero(~words.hidden[: self._written - 1])[:_MOST_ANCHORS]
+        matrix, known = vectors._lookup(words.names.take(ids))
         if known.sum() < 2:
             raise FirthError(
                 f"{flag('vectors')} has hardly any of the text's words. Check its language."
             )
-        return 1 + np.flatnonzero(known), matrix[known]
+        return 1 + ids[known], matrix[known]
 
     def _widen(self, vectors: Vectors) -> None:
         from sklearn.linear_model import RidgeCV
@@ -125,14 +126,15 @@ class SkipThought(TrainedEncoder):
         (ids, anchors), table = self._anchors(vectors), self._rows()
         keys = vectors.keys[:_MOST_WIDENED]
         rows = {self._units.tokenizer.normalize(key): i for i, key in [*enumerate(keys)][::-1]}
-        new = sorted((i, word) for word, i in rows.items() if word not in self._units.names)
+        lacking = self._units.words.find(rows) < 0
+        new = sorted((i, word) for word, i in compress(rows.items(), lacking))
         if new:
             fitted = RidgeCV(np.logspace(-3, 3, 7)).fit(anchors, table[ids])
             mapped = fitted.predict(vectors._matrix[np.array([i for i, _ in new])])
             table = np.vstack([table, mapped.reshape(len(new), -1)], dtype=np.float32)
-            names = Strings.joined([self._units.names, Strings.of(word for _, word in new)])
+            words = self._units.words.extended(word for _, word in new)
             self._weights, self._placed = self._weights | {_ADDED: table[self._written :]}, {}
-            self._units = replace(self._units, names=names)
+            self._units = replace(self._units, words=words)
         progress.note(f"widened the vocabulary by {counted(len(new), 'word')}")
 
     def _build(self) -> Any:

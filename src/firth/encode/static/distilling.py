@@ -29,7 +29,7 @@ def usual_shares(lookup: Lookup) -> np.ndarray:
     """How often each row may be used, by Zipf's law: vocabularies list common pieces first."""
     rows = lookup.piece_rows[lookup.piece_rows >= 0]
     # They start with an alphabet, though, most of which is rare.
-    rare = [len(word) == 1 and not word.isascii() for word in lookup.words]
+    rare = [len(word) == 1 and not word.isascii() for word in lookup.words.names]
     rows = rows[~np.pad(rare, (0, len(lookup) - len(rare))).astype(bool)[rows]]
     shares = np.full(len(lookup), 1 / (len(lookup) + 30))
     shares[rows] = 1 / (np.arange(len(rows)) + 30)
@@ -42,7 +42,7 @@ def weighted(table: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 def random_sentences(lookup: Lookup, count: int, random: np.random.Generator) -> list[str]:
     """Even nonsense shows how much the encoder makes of each word, in company."""
-    shares, words = usual_shares(lookup)[: len(lookup.words)] ** 0.8, list(lookup.words)
+    shares, words = usual_shares(lookup)[: len(lookup.words)] ** 0.8, list(lookup.words.names)
     drawn = random.choice(len(words), (count, 8), p=shares / shares.sum())
     return [" ".join(words[i] for i in row) for row in drawn.tolist()]
 

@@ -10,11 +10,12 @@ from typing import Self
 import numpy as np
 
 from firth.core.modelfile import State, checked, require
-from firth.core.strings import Strings, offsets_of
+from firth.core.strings import offsets_of
 from firth.pretrained.pieces import Pieces, valid
-from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings
+from firth.text.keytable import gathered, hash_spans
 from firth.text.sequences import Sequences
 from firth.text.tokenizer import Tokenizer
+from firth.text.vocabulary import LEAST_ROWS, Vocabulary
 
 _MOST_REMEMBERED = 200_000  # words whose pieces are kept
 _MOST_NEW_WORDS = 20_000
@@ -26,18 +27,28 @@ class Lookup:
 
     pieces: Pieces
     piece_rows: np.ndarray  # for each piece's id; -1 if it is left out
-    words: Strings  # word i has row i. With none, the tokenizer reads whole texts.
+    words: Vocabulary  # word i has row i. With none, the tokenizer reads whole texts.
     splitter: Tokenizer
 
     @classmethod
-    def of(cls, pieces: Pieces, corpus: Sequence[str], most: int | None = None) -> Self:
+    def of(
+        cls,
+        pieces: Pieces,
+        corpus: Sequence[str],
+        most: int | None = None,
+        owners: Sequence[int] | None = None,
+    ) -> Self:
         """With a row for each piece, and for each word that the corpus repeats.
 
         Of more than `most` pieces, it keeps the corpus's, and the commonest in its alphabet.
+        Where several texts are parts of one of the user's rows, `owners` numbers those rows.
         """
         tokenizer = pieces.tokenizer
         splitter = Tokenizer(lowercase=_ids(pieces, " The") == _ids(pieces, " the"))
-        counts = Counter(chain.from_iterable(splitter.tokenize(corpus)))
+        texts = splitter.tokenize(corpus)
+        counts = Counter(chain.from_iterable(texts))
+        rows_of = zip(owners or range(len(texts)), texts, strict=True)
+        spread = Counter(word for _, word in {(i, word) for i, text in rows_of for word in text})
         special = {i for i, t in tokenizer.get_added_tokens_decoder().items() if t.special}
         ids = sorted({*tokenizer.get_vocab().values()} - special)
         names = {i: tokenizer.decode([i]).strip() for i in ids}
@@ -57,7 +68,8 @@ class Lookup:
         rows = np.full(max(ids, default=0) + 1, -1, np.int32)
         rows[list(whole.values())] = np.arange(len(whole))
         rows[rest] = len(whole) + len(new) + np.arange(len(rest))
-        return cls(pieces, rows, Strings.of([*whole, *new]), splitter)
+        hidden = np.array([False] * len(whole) + [spread[word] < LEAST_ROWS for word in new], bool)
+        return cls(pieces, rows, Vocabulary.of([*whole, *new], hidden), splitter)
 
     def __len__(self) -> int:
         return max(len(self.words), int(self.piece_rows.max()) + 1)
@@ -65,7 +77,7 @@ class Lookup:
     def entries(self) -> Sequences:
         """Each row's word or piece, as the encoder would read it alone."""
         rest = np.flatnonzero(self.piece_rows >= len(self.words))
-        own = [_ids(self.pieces, f" {word}") for word in self.words] + rest[:, None].tolist()
+        own = [_ids(self.pieces, f" {word}") for word in self.words.names] + rest[:, None].tolist()
         before, after = self.pieces.frame
         room = self.pieces.longest - len(before) - len(after)
         return _sequences([[*before, *ids[:room], *after] or [0] for ids in own])
@@ -74,7 +86,7 @@ class Lookup:
         if not len(self.words):
             return _sequences([self._rows_of(text) for text in texts])
         data, starts, ends, offsets = self.splitter.split(texts, normalized=True)
-        rows = self._table.find(hash_spans(data, starts, ends))
+        rows = self.words.table.find(hash_spans(data, starts, ends))
         if not len(unlisted := np.flatnonzero(rows < 0)):
             return Sequences(rows[:, None], offsets)
         parts = list(map(self._rows_of_word, gathered(data, starts[unlisted], ends[unlisted])))
@@ -84,11 +96,10 @@ class Lookup:
         rows[rows < 0] = list(chain.from_iterable(parts))
         return Sequences(rows[:, None], offsets_of(counts)[offsets])
 
-    @cached_property
-    def _table(self) -> KeyTable:
-        table = KeyTable(len(self.words))
-        table.add(hash_strings(self.words))
-        return table
+    @property
+    def is_long(self) -> np.ndarray:
+        """Whether each word has four bytes or more, as a hidden one is taken to."""
+        return (self.words.names.lengths >= 4) | self.words.hidden
 
     @cached_property
     def _remembered(self) -> dict[str, list[int]]:
@@ -117,7 +128,7 @@ class Lookup:
     def restore(cls, state: State) -> Self:
         rows = checked(state["piece_rows"], np.int32, None)
         require(len(rows), "it has no pieces")
-        words, splitter = Strings.restore(state["words"]), Tokenizer.restore(state["splitter"])
+        words, splitter = Vocabulary.restore(state["words"]), Tokenizer.restore(state["splitter"])
         return cls(Pieces.restore(state["pieces"]), rows, words, splitter)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Self
 
@@ -15,7 +15,7 @@ from firth.core.model import Encoder, Facts
 from firth.core.modelfile import State, checked
 from firth.core.options import option
 from firth.core.parallel import in_threads
-from firth.data.readers.texts import as_texts, lines_of
+from firth.data.readers.texts import as_texts, documents_of
 from firth.data.types import Source
 from firth.encode.rows import Rows
 from firth.encode.static import distilling
@@ -23,6 +23,7 @@ from firth.encode.static.lookup import Lookup
 from firth.pretrained.finetuning import TOPICAL, TransformerModel
 from firth.pretrained.folder import advise_prompt
 from firth.text.keytable import KeyTable
+from firth.text.prose import rows_of_words
 from firth.text.sequences import Sequences
 from firth.vectors.quantized import Quantized, matrix_state, restore_matrix
 from firth.vectors.search import unit
@@ -52,10 +53,11 @@ class StaticEncoder(TransformerModel, Encoder):
         """`corpus` is files or texts, or nothing. `y` is ignored."""
         self._begin_fit()
         random = np.random.default_rng(self.seed)
-        texts = [] if corpus is None else self._sample(corpus, random)
+        sample = [] if corpus is None else list(self._sample(corpus, random))
+        owners, texts = [row for row, _ in sample], [text for _, text in sample]
         base = self._stored(self._open_base(texts, TOPICAL))
         advise_prompt(base.name, self.prompt, base.pieces.prompt)
-        self._adopt(lookup := Lookup.of(base.pieces, texts), None)
+        self._adopt(lookup := Lookup.of(base.pieces, texts, owners=owners), None)
         if not len(lookup.words):
             raise FirthError(
                 f"{base.name} has no whole words. Give a corpus, or another {flag('base')}."
@@ -121,10 +123,12 @@ class StaticEncoder(TransformerModel, Encoder):
         self._lookup = lookup
         self._phrases = np.zeros(0, np.uint64) if phrases is None else phrases
 
-    def _sample(self, corpus: Source, random: np.random.Generator) -> list[str]:
-        lines = list(dict.fromkeys(lines_of(corpus)))
-        texts: list[str] = []
-        words = 0
+    def _sample(self, corpus: Source, random: np.random.Generator) -> Iterator[tuple[int, str]]:
+        """Yield short texts from lines at random, each with the number of the row that it is in."""
+        documents = documents_of(corpus)
+        every = [line for document in documents for line in document]
+        rows = dict(zip(every, rows_of_words(documents, np.arange(len(every) + 1)), strict=True))
+        lines, words = list(rows), 0
         for line in (lines[i] for i in random.permutation(len(lines))):
             for part in [line] if len(line) <= _LINE else textwrap.wrap(line, _LINE):
                 if words >= self.max_words:
@@ -132,10 +136,9 @@ class StaticEncoder(TransformerModel, Encoder):
                         f"Using {counted(words, 'word')} of the corpus, from lines at random. "
                         f"For more, raise {flag('max_words')}."
                     )
-                    return texts
-                texts.append(part)
+                    return
+                yield int(rows[line]), part
                 words += max(part.count(" ") + 1, len(part) // 10)
-        return texts
 
     def _encoded(self, texts: list[str]) -> np.ndarray:
         counts = self._counts(texts)
@@ -171,8 +174,8 @@ class StaticEncoder(TransformerModel, Encoder):
         lookup = self._lookup
         if not len(lookup.words):
             named = Lookup.of(lookup.pieces, [])
-            return Vectors(named.words, self.encode(list(named.words)))
-        return Vectors(lookup.words, self._matrix[: len(lookup.words)])
+            return Vectors(named.words.names, self.encode(list(named.words.names)))
+        return Vectors(lookup.words.shown, self._matrix[: len(lookup.words)][~lookup.words.hidden])
 
     def _state(self) -> State:
         own = {"lookup": self._lookup.state(), "matrix": matrix_state(self._matrix)}

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from firth.core.strings import Strings
 from firth.encode.static.lookup import Lookup
 from firth.encode.static.model import StaticEncoder
 from firth.pretrained.hub import download, names_encoder, opening
 from firth.pretrained.pieces import Pieces
 from firth.text.tokenizer import Tokenizer
+from firth.text.vocabulary import Vocabulary
 
 
 def read_static(name: str) -> StaticEncoder | None:
@@ -39,7 +39,7 @@ def read_static(name: str) -> StaticEncoder | None:
         rows = np.arange(len(matrix), dtype=np.int32)
         if pieces.unknown is not None:
             rows[pieces.unknown] = -1
-        lookup = Lookup(pieces, rows, Strings.of([]), Tokenizer())
+        lookup = Lookup(pieces, rows, Vocabulary.of([], False), Tokenizer())
         normalizes = "Normalize" in modules or bool(config.get("normalize"))
         return StaticEncoder._of(lookup, matrix[: len(lookup)], name, normalizes=normalizes)
 
