@@ -12,6 +12,7 @@ import httpx
 import pytest
 import uvicorn
 
+from firth.serve.access import Access
 from firth.serve.app import application
 from firth.serve.limits import Limits
 
@@ -30,9 +31,9 @@ def process(path, *flags, **environment):
 
 
 @contextmanager
-def threaded(model, token="", **limits):
+def threaded(model, token="", hosts=(), origins=(), **limits):
     """In this process, which saves each test the imports."""
-    app = application(model, Limits(**limits), token)
+    app = application(model, Limits(**limits), Access(token, hosts, origins))
     server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None, ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

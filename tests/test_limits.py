@@ -132,7 +132,7 @@ def test_a_full_disk_or_a_kill_while_saving_leaves_the_earlier_file(killed, tmp_
     (tmp_path / "m").write_text("earlier")
     code = (
         f"import firth, numpy, signal; {killed} and signal.signal(signal.SIGXFSZ, signal.SIG_DFL);"
-        "firth.Vectors('ab', numpy.ones((2, 50_000))).save('m')"
+        "firth.Vectors('ab', numpy.ones((2, 50_000))).save('m', overwrite=True)"
     )
     done = process("-B", "-c", code, cwd=tmp_path, limit=(resource.RLIMIT_FSIZE, 100_000))
     assert done.returncode == -signal.SIGXFSZ if killed else "Cannot write m" in done.stderr

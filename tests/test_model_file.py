@@ -158,7 +158,7 @@ def test_a_failed_save_leaves_the_old_file_and_no_litter(classifier, tmp_path, m
     (tmp_path / "m").write_text("old")
     monkeypatch.setattr(modelfile, "_serialized", fill_the_disk)
     with pytest.raises(firth.FirthError, match="No space left"):
-        classifier.save(tmp_path / "m")
+        classifier.save(tmp_path / "m", overwrite=True)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"m": "old"}
 
 

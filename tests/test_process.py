@@ -88,7 +88,7 @@ def training(tmp_path):
 
 
 def test_ctrl_c_stops_training_and_keeps_the_old_file(training, tmp_path):
-    (tmp_path / "m").write_text("old")
+    (tmp_path / "m").write_bytes(old := SAVED["bag"].read_bytes())
     # A shell that runs the tests in the background makes its children ignore the signal.
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen([*training, "--epochs", "100000"], preexec_fn=listen, **PIPES) as process:
@@ -97,7 +97,7 @@ def test_ctrl_c_stops_training_and_keeps_the_old_file(training, tmp_path):
         said = process.communicate(timeout=60)[1]
     assert process.returncode == 130
     assert said.endswith("--resume.\nInterrupted.\n")
-    assert (tmp_path / "m").read_text() == "old"
+    assert (tmp_path / "m").read_bytes() == old
     assert {path.name for path in tmp_path.iterdir()} == {"corpus.txt", "m", "m.checkpoint"}
     with pytest.raises(firth.FirthError, match="--resume"):
         firth.load(tmp_path / "m.checkpoint")

@@ -208,7 +208,8 @@ def test_a_process_guards_logs_no_text_and_finishes_its_requests(workers):
         assert SECRET not in client.get("/metrics").text
 
         with socket.create_connection(("127.0.0.1", client.base_url.port)) as slow:
-            head = f"POST /predict HTTP/1.1\r\nHost: x\r\nAuthorization: {key['Authorization']}\r\n"
+            head = "POST /predict HTTP/1.1\r\nHost: localhost\r\n"
+            head += f"Authorization: {key['Authorization']}\r\n"
             slow.sendall(
                 f"{head}Expect: 100-continue\r\nContent-Length: {len(body)}\r\n\r\n".encode()
             )
@@ -218,6 +219,32 @@ def test_a_process_guards_logs_no_text_and_finishes_its_requests(workers):
             slow.sendall(body.encode())
             assert re.search(rb'200 OK.*"answer"', slow.makefile("rb").read(), re.S)
         assert (*server.communicate(), server.returncode) == ("", "", 0)
+
+
+@pytest.mark.parametrize(
+    ("headers", "allowed", "status"),
+    [
+        ({"Host": "localhost:8000"}, {}, 200),
+        ({"Host": "[::1]:8000"}, {}, 200),
+        ({"Host": "site.example"}, {}, 403),
+        ({"Host": "localhost.site.example"}, {}, 403),
+        ({"Host": "site.example:80", "Origin": "http://site.example:80"}, {}, 403),
+        ({"Host": "Site.example:80"}, {"hosts": ["site.example"]}, 200),
+        ({"Origin": "https://site.example"}, {}, 403),
+        ({"Origin": "null"}, {}, 403),
+        ({"Origin": "http://localhost:3000"}, {}, 403),
+        ({"Origin": "https://site.example"}, {"origins": ["https://site.example"]}, 200),
+        ({"Origin": "https://other.example"}, {"origins": ["https://site.example"]}, 403),
+    ],
+)
+def test_other_hosts_and_origins_are_refused_unless_allowed(classifier, headers, allowed, status):
+    with threaded(classifier, **allowed) as client:
+        reply = client.post("/predict", json={"texts": ["cat"]}, headers=headers)
+        assert reply.status_code == client.get("/model", headers=headers).status_code == status
+        shared = "origins" in allowed and status == 200
+        assert ("Access-Control-Allow-Origin" in reply.headers) == shared
+        asking = headers | {"Access-Control-Request-Method": "POST"}
+        assert client.options("/predict", headers=asking).is_success == shared
 
 
 def test_it_warns_when_exposed_without_a_token(run, monkeypatch):

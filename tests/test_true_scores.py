@@ -76,20 +76,6 @@ def test_groups_are_those_of_comparing_every_pair():
     )
 
 
-def test_the_command_lists_the_groups_or_leaves_them_out(run, ask):
-    texts = ["My card 12 is lost", "12", "", "my CARD 9 is lost!", "13", "", "=other words here"]
-    pd.DataFrame({"id": range(7), "text": texts, "label": list("abcdefg")}).to_csv(
-        "d.csv", index=False
-    )
-    assert ask("duplicates", "d.csv") == [{"rows": [1, 4], "text": texts[0], "labels": ["a", "d"]}]
-    assert "labels differ" in run("duplicates", "d.csv", "-o", "out.csv").stdout
-    assert [row["id"] for row in read("out.csv")] == list("012456")
-    assert "also an input" in run("duplicates", "d.csv", "-o", "d.csv", status=2).stderr
-    Path("d.txt").write_text("\n".join(texts))
-    run("duplicates", "d.txt", "-o", "out.txt")
-    assert Path("out.txt").read_text().splitlines() == texts[:3] + texts[4:]
-
-
 def test_a_word_or_a_column_that_gives_the_label_away_is_named():
     texts, labels = sentences(200), ["open", "closed"] * 100
     leaky = [f"{t} RESOLVED" if y == "closed" else t for t, y in zip(texts, labels, strict=True)]

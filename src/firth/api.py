@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, overload
 from firth import catalog
 from firth.core.errors import FirthError, quote
 from firth.core.model import Component, Encoder, Facts
+from firth.core.output import overwriting
 from firth.data.dataset import Dataset, as_dataset, check_output
 from firth.data.io.files import PathLike
 from firth.data.readers.texts import as_texts, named_files
 from firth.deduplication import Deduplicate, Duplicates, duplicates_among
 from firth.job.blocks import clipped
+from firth.job.outputs import MATRIX
 from firth.job.search import Match, Space
 from firth.job.verbs import Predict
 
@@ -57,11 +59,17 @@ def predict(model: Component, inputs: object, **options: Any) -> list[Any]:
 
 
 def suggest(
-    model: "Classifier", texts: object, k: int = 20, *, output: PathLike | None = None
+    model: "Classifier",
+    texts: object,
+    k: int = 20,
+    *,
+    output: PathLike | None = None,
+    overwrite: bool = False,
 ) -> "list[Suggestion]":
     """The k texts to label next. With `output`, their files' rows are written, to be filled in."""
     verb = catalog.verb_of(model, "suggest")(top_k=k, output=output)
-    return _results(verb, model, texts if output is None else _files(texts))
+    with overwriting(overwrite):
+        return _results(verb, model, texts if output is None else _files(texts))
 
 
 def compare(
@@ -69,6 +77,7 @@ def compare(
     data: Files,
     *,
     output: PathLike | None = None,
+    overwrite: bool = False,
 ) -> Facts:
     """Each model's score on labelled files, and a paired test of each difference.
 
@@ -80,29 +89,47 @@ def compare(
         else ((f"model {i}", m) for i, m in enumerate(models, 1))
     )
     verb = catalog.shared_verb(named, "compare")(output=output)
-    verb.check((data := _files(data)).paths)
-    return verb.run(named, data)
+    with overwriting(overwrite):
+        verb.check((data := _files(data)).paths)
+        return verb.run(named, data.read_like(next(iter(named.values()))))
 
 
-def duplicates(texts: Files | Sequence[str], *, output: PathLike | None = None) -> list[Duplicates]:
-    """The groups of near-duplicates. With `output`, the files' other rows are written there."""
-    if output is None and named_files(texts) is None:
+def duplicates(
+    texts: Files | Sequence[str],
+    *,
+    output: PathLike | None = None,
+    near: bool = False,
+    overwrite: bool = False,
+) -> list[Duplicates]:
+    """The groups of near-duplicates.
+
+    With `output`, the files are written there without their repeated rows, and the groups are those
+    of the repeats. `near` drops near-duplicates too.
+    """
+    if output is None and not near and named_files(texts) is None:
         return duplicates_among(as_texts(texts), [])
-    (verb := Deduplicate(output=output)).check((data := _files(texts)).paths)
-    return verb.run(data)[0]
+    with overwriting(overwrite):
+        (verb := Deduplicate(output=output, near=near)).check((data := _files(texts)).paths)
+        return verb.run(data).groups
 
 
-def predict_to_file(model: Component, inputs: Files, output: PathLike, **options: Any) -> int:
+def predict_to_file(
+    model: Component, inputs: Files, output: PathLike, *, overwrite: bool = False, **options: Any
+) -> int:
     """Write the results beside their rows, a run at a time. Returns how many there are."""
     verb, data = catalog.verb_of(model, "predict")(output=output, **options), _files(inputs)
-    verb.check(data.paths)
-    return verb.write(verb.batches(model, data), verb.output)
+    with overwriting(overwrite):
+        verb.check(data.paths)
+        return verb.write(verb.batches(model, data.read_like(model)), verb.output)
 
 
-def encode_to_file(model: Encoder, inputs: Files, output: PathLike, **options: Any) -> list[int]:
+def encode_to_file(
+    model: Encoder, inputs: Files, output: PathLike, *, overwrite: bool = False, **options: Any
+) -> list[int]:
     """Write a vector for each row, as .npy, .npz, .jsonl or .parquet. Returns their shape."""
-    check_output(output, (data := _files(inputs)).paths)
-    return catalog.verb_of(model, "encode")(**options).write(model, data, output)
+    with overwriting(overwrite):
+        check_output(output, MATRIX, (data := _files(inputs)).paths)
+        return catalog.verb_of(model, "encode")(**options).write(model, data, output)
 
 
 def similar(
@@ -122,14 +149,20 @@ def similar(
         Space(model),
     )
     if data := named_files(among):
-        verb.search_among(data)
+        verb.search_among(data.read_like(model))
     elif among is not None:
         verb.among = tuple(as_texts(among))
     return verb.search(space, [[query] if verb.among else verb.query_in(space, query)])[0]
 
 
 def plot_vectors(
-    model: Component, output: PathLike, k: int = 1000, *, title: str = "Vectors", seed: int = 0
+    model: Component,
+    output: PathLike,
+    k: int = 1000,
+    *,
+    title: str = "Vectors",
+    seed: int = 0,
+    overwrite: bool = False,
 ) -> Facts:
     """Draw a t-SNE map of the first k words or documents, as .html or .svg."""
     from firth.report.map import write_map
@@ -137,7 +170,8 @@ def plot_vectors(
     vectors = catalog.vectors_of(model, title)
     keys, text_of = vectors.keys[:k], getattr(model, "text", None)
     notes = [clipped(text_of(key), 300) for key in keys] if text_of else None
-    write_map(output, vectors, len(keys), title=title, notes=notes, seed=seed)
+    with overwriting(overwrite):
+        write_map(output, vectors, len(keys), title=title, notes=notes, seed=seed)
     return {"output": str(output), "drawn": len(keys), "count": len(vectors)}
 
 
@@ -152,7 +186,7 @@ def _results(verb: Predict, model: Component, inputs: Any) -> list[Any]:
     if (data := named_files(inputs)) is None:
         return verb.answer(model, verb.accept(model, inputs))
     verb.check(data.paths)
-    batches = list(verb.batches(model, data))
+    batches = list(verb.batches(model, data.read_like(model)))
     if verb.output:
         verb.write(batches, verb.output)
     return [result for batch in batches for result in batch.results]

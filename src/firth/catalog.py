@@ -237,8 +237,10 @@ def load(
     knows the result. `verify=True` tests the checksums of the largest arrays too.
     """
     from firth.core import modelfile
+    from firth.core.output import stamp_of
     from firth.data.io import files
 
+    origin = Path(path).resolve(), stamp_of(Path(path))
     if Path(path).is_dir() and (static := _static(os.fspath(path))):
         loaded = static
     elif modelfile.is_model_file(files.head(path)):
@@ -247,7 +249,7 @@ def load(
         loaded = _foreign(path)
     if expect and not isinstance(loaded, expect):
         raise loaded._unsuited(expect._wanted(), path)
-    loaded._loaded_from = Path(path).name
+    loaded._loaded_from, loaded._origin = Path(path).name, origin
     return loaded._on(threads, device) if threads or device else loaded
 
 

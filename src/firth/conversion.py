@@ -8,12 +8,15 @@ import numpy as np
 from firth import catalog
 from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Facts
+from firth.core.modelfile import MODEL
 from firth.core.options import option
+from firth.core.output import ANY_FILE, overwriting
 from firth.data.dataset import Dataset, check_output
 from firth.data.io import files
 from firth.data.io.files import PathLike
 from firth.job.verbs import Verb, table_with
 from firth.vectors.vectors import Vectors
+from firth.vectors.write import VECTORS
 
 _FORMAT_OF_SUFFIX = {
     ".firth": "firth",
@@ -61,7 +64,9 @@ class Convert(Verb):
 
     def run(self, source: Dataset, output: PathLike) -> Facts:
         if self.to != "onnx":
-            check_output(output, [*source.paths, *filter(None, [self.lexicon])])
+            to = self.to or _FORMAT_OF_SUFFIX.get(files.suffix(output), "")
+            kind = {"firth": MODEL, "babi": ANY_FILE}.get(to, VECTORS)
+            check_output(output, kind, [*source.paths, *filter(None, [self.lexicon])])
         stories = {name: getattr(self, name) for name in _STORY_OPTIONS}
         if self.to == "babi":
             from firth.qa.converting import write_stories
@@ -126,10 +131,13 @@ class Convert(Verb):
         return facts
 
 
-def convert(source: PathLike | Dataset, output: PathLike, **options: Any) -> Facts:
+def convert(
+    source: PathLike | Dataset, output: PathLike, *, overwrite: bool = False, **options: Any
+) -> Facts:
     """As `firth convert` does, with its flags as options. Returns what `--json` gives."""
     data = source if isinstance(source, Dataset) else Dataset([source])
-    return Convert(**options).run(data, output)
+    with overwriting(overwrite):
+        return Convert(**options).run(data, output)
 
 
 def _neighbours_kept(exact: Vectors, rounded: Vectors) -> float:

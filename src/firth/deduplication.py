@@ -1,25 +1,36 @@
-"""Finding the rows of a table that are near-duplicates, and writing it without them."""
+"""Finding the rows of a table that repeat others, and writing it without them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import compress
+import unicodedata
+from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
+import regex
 
 from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Facts
+from firth.core.options import option
+from firth.core.output import Kind
+from firth.data.columns import possible_labels
 from firth.data.dataset import Dataset
 from firth.data.examples import texts_of
-from firth.data.io import files
 from firth.data.layout import BETWEEN_COLUMNS
 from firth.data.readers.texts import read_rows
-from firth.data.table import LINES, as_string
+from firth.data.table import as_string
+from firth.data.tables import joined
 from firth.job.blocks import Block, TextTable, clipped
-from firth.job.results import Batch, Spreadsheet, separator_of, text_file
+from firth.job.copying import ROWS, check_copy, copy_rows
 from firth.job.verbs import Output, Verb, output_option, table_with
 from firth.text.duplicates import Shingled
 
+Labels = tuple[str, ...]  # a row's cells in the columns of labels; empty if it has no label
+
 _MOST_SHOWN = 30
+_MOST_COMPARED = 100  # kept rows of its group, for each row
+# Punctuation means something in -1.5, 5% and C#, in a smiley, and between a row's columns.
+_MEANINGFUL = regex.compile(
+    r"(?:(?<!\w)[-.])?\d+(?:[.,:/-]\d+)*|[\p{L}\p{M}\p{N}]+#?|[:;]-?[()]|[\p{S}%\x1f]"
+)
 
 
 @dataclass
@@ -29,106 +40,140 @@ class Duplicates:
     labels: list[str]  # the distinct ones that they have
 
 
+@dataclass
+class Repeats:
+    groups: list[Duplicates]
+    rows: int
+    kept: int
+
+
 class Deduplicate(Verb):
     """List the groups of rows whose texts are the same, or nearly. Rows are counted from 1.
 
-    Case, punctuation and the values of numbers do not count.
+    With an output, write the table without the rows that repeat another but for case, spacing and
+    punctuation. Rows whose labels differ are all kept, and listed.
     """
 
-    output: Output = output_option("Write the table with only the first row of each group.")
+    output: Output = output_option("Write the table without its repeated rows.")
+    near: bool = option(
+        False, "Also drop a row that is only near a kept one, as when a number or a word differs."
+    )
 
     usage, reads = "DATA...", table_with("texts", "fields", "pair", "label")
 
-    def run(self, data: Dataset) -> tuple[list[Duplicates], int]:
-        """The groups, and how many rows there are."""
-        as_lines = bool(self.output) and files.suffix(self.output or "") == ".txt"
-        if self.output and not as_lines:
-            separator_of(self.output)
-        runs: list[Batch] = [Batch(*run, texts_of(*run)) for run in read_rows(data, held=True)]
-        if as_lines and any(run.table.format != LINES for run in runs):
-            raise FirthError(f"{data} is a table. End {flag('output')} in .csv, .tsv or .jsonl.")
-        texts = [text for run in runs for text in run.inputs]
-        groups = duplicates_among(texts, [label for run in runs for label in _labels(run)])
-        if self.output:
-            kept = np.ones(len(texts), bool)
-            kept[[row - 1 for group in groups for row in group.rows[1:]]] = False
-            _write(self.output, _only(runs, kept), as_lines)
-        return groups, len(texts)
+    @property
+    def writes(self) -> Kind:
+        return ROWS
 
-    def summary(self, groups: list[Duplicates], rows: int) -> Facts:
-        repeats = sum(len(group.rows) - 1 for group in groups)
-        conflicts = sum(len(group.labels) > 1 for group in groups)
+    def run(self, data: Dataset) -> Repeats:
+        if self.near and not self.output:
+            raise FirthError(
+                f"{flag('near', True)} chooses the rows to drop. Give {flag('output')} too."
+            )
+        tables, texts, labels = [], [], []
+        for path in data.paths:
+            runs = list(read_rows(Dataset([path], data.layout), held=True))
+            tables.append(table := joined((run for run, _ in runs), str(path)))
+            texts += texts_of(table, columns := runs[0][1])
+            places = possible_labels(table, data.layout, columns)
+            cells = (tuple(as_string(row[i]).strip() for i in places) for row in table.rows)
+            labels += [row if any(row) else () for row in cells]
+        if not self.output:
+            return Repeats(duplicates_among(texts, labels), len(texts), len(texts))
+        check_copy(data, tables, self.output)
+        groups = _same(texts)
+        kept = np.ones(len(texts), bool)
+        for rows in groups:
+            kept[rows] = False
+            kept[_one_of_each_label(rows, labels)] = True
+        if self.near:
+            groups = _alike(texts, shingled := Shingled(texts))
+            for rows in groups:
+                _drop_near([row for row in rows if kept[row]], labels, shingled, kept)
+        copy_rows(data, tables, kept, self.output)
+        return Repeats(_described(groups, texts, labels), len(texts), int(kept.sum()))
+
+    def summary(self, repeats: Repeats) -> Facts:
+        conflicts = [vars(group) for group in repeats.groups if len(group.labels) > 1]
         return {
             "output": self.output,
-            "kept": rows - repeats,
-            "groups": len(groups),
-            "conflicts": conflicts,
+            "kept": repeats.kept,
+            "groups": len(repeats.groups),
+            "conflicts": len(conflicts),
+            "conflicting": conflicts,
         }
 
-    def blocks(self, groups: list[Duplicates], rows: int) -> list[Block]:
-        figures, shown = self.summary(groups, rows), sorted(groups, key=lambda g: -len(g.rows))
-        line = f"Of {counted(rows, 'row')}, {rows - figures['kept']:,} repeat another, in "
-        line += f"{counted(len(groups), 'group')}."
-        if figures["conflicts"]:
-            line += f" The labels differ within {figures['conflicts']:,} of those."
+    def blocks(self, repeats: Repeats) -> list[Block]:
+        groups, rows = repeats.groups, counted(repeats.rows, "row")
+        conflicts = [group for group in groups if len(group.labels) > 1]
         if self.output:
-            return [line, f"Saved {self.output}: {counted(figures['kept'], 'row')}."]
+            line = f"Saved {self.output}: {repeats.kept:,} of {rows}."
+            if groups := conflicts:
+                line += f" Kept each label of {counted(len(groups), 'group')} whose labels differ."
+        else:
+            count = sum(len(group.rows) - 1 for group in groups)
+            line = f"Of {rows}, {count:,} repeat another, or nearly, in "
+            line += f"{counted(len(groups), 'group')}."
+            if conflicts:
+                line += f" The labels differ within {len(conflicts):,} of those."
         cells = [
             (
-                clipped(" ".join(map(str, g.rows[:20])), 30),
-                clipped("|".join(g.labels), 30),
-                clipped(g.text),
+                clipped(" ".join(map(str, group.rows[:20])), 30),
+                clipped("|".join(group.labels), 30),
+                clipped(group.text),
             )
-            for g in shown[:_MOST_SHOWN]
+            for group in sorted(groups, key=lambda group: -len(group.rows))[:_MOST_SHOWN]
         ]
         if len(cells) < len(groups):
             line += f" These are the largest; {flag('json', True)} lists all."
         return [TextTable(["rows", "labels", "first text"], cells), "", line] if cells else [line]
 
 
-def duplicates_among(texts: list[str], labels: list[str]) -> list[Duplicates]:
-    """Empty texts are not alike, only empty."""
-    roots = Shingled(texts).groups() if texts else np.zeros(0, int)
-    rows = np.flatnonzero(np.bincount(roots)[roots] > 1)
-    rows = rows[np.argsort(roots[rows], kind="stable")]
-    parts = (part.tolist() for part in np.split(rows, np.flatnonzero(np.diff(roots[rows])) + 1))
+def duplicates_among(texts: list[str], labels: list[Labels]) -> list[Duplicates]:
+    """The groups of near-duplicates. Empty texts are not alike, only empty."""
+    return _described(_alike(texts, Shingled(texts)), texts, labels) if texts else []
+
+
+def _same(texts: list[str]) -> list[list[int]]:
+    """The groups of rows that differ only in case, spacing and punctuation."""
+    groups = defaultdict(list)
+    for row, text in enumerate(texts):
+        plain = unicodedata.normalize("NFC", text).casefold().replace("'", "").replace("’", "")
+        groups[" ".join(_MEANINGFUL.findall(plain)) or text.strip()].append(row)
+    return [rows for key, rows in groups.items() if len(rows) > 1 and key.strip()]
+
+
+def _alike(texts: list[str], shingled: Shingled) -> list[list[int]]:
+    roots = shingled.groups()
+    groups = defaultdict(list)
+    for row in np.flatnonzero(np.bincount(roots)[roots] > 1).tolist():
+        groups[roots[row]].append(row)
+    return [rows for rows in groups.values() if texts[rows[0]].strip()]
+
+
+def _one_of_each_label(rows: list[int], labels: list[Labels]) -> list[int]:
+    """A row with no label is kept only if none of the others has one."""
+    firsts = {labels[row]: row for row in reversed(rows) if labels[row]}
+    return list(firsts.values()) or rows[:1]
+
+
+def _drop_near(rows: list[int], labels: list[Labels], shingled: Shingled, kept: np.ndarray) -> None:
+    """A group may be a chain, so each row is compared with those that stay."""
+    staying: list[int] = []
+    for row in sorted(rows, key=lambda row: not labels[row]):
+        others = [i for i in staying[-_MOST_COMPARED:] if labels[row] in ((), labels[i])]
+        if shingled.is_near(row, others):
+            kept[row] = False
+        else:
+            staying.append(row)
+
+
+def _described(groups: list[list[int]], texts: list[str], labels: list[Labels]) -> list[Duplicates]:
     return [
         Duplicates(
-            [i + 1 for i in part],
-            texts[part[0]].replace(BETWEEN_COLUMNS, " | "),
-            sorted({labels[i] for i in part if labels} - {""}),
+            [row + 1 for row in rows],
+            texts[rows[0]].replace(BETWEEN_COLUMNS, " | "),
+            sorted({", ".join(labels[row]) for row in rows if labels} - {""}),
         )
-        for part in parts
-        if part and texts[part[0]].strip()
+        for rows in groups
     ]
-
-
-def _labels(run: Batch) -> list[str]:
-    if run.columns.label is None:
-        return [""] * len(run.inputs)
-    return [as_string(cell).strip() for cell in run.table.column(run.columns.label)]
-
-
-def _only(runs: list[Batch], kept: np.ndarray) -> Iterator[Batch]:
-    ends = np.cumsum([len(run.inputs) for run in runs])
-    for run, marks in zip(runs, np.split(kept, ends[:-1]), strict=True):
-        if marks.any():
-            table = replace(run.table, rows=list(compress(run.table.rows, marks)))
-            yield Batch(table, run.columns, list(compress(run.inputs, marks)))
-
-
-def _write(path: files.PathLike, runs: Iterator[Batch], as_lines: bool) -> None:
-    with text_file(path) as file:
-        sheet = (
-            Spreadsheet(file, separator)
-            if not as_lines and (separator := separator_of(path))
-            else None
-        )
-        for run in runs:
-            if sheet:
-                sheet.write(run, {})
-            else:
-                lines = run.inputs if as_lines else run.json_lines([{}] * len(run.inputs))
-                file.writelines(f"{line}\n" for line in lines)
-        if sheet:
-            sheet.finish()

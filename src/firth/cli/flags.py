@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -17,12 +17,14 @@ from firth.core import progress
 from firth.core.errors import FirthError, FirthWarning, listing, quote
 from firth.core.model import Component, Facts
 from firth.core.options import Option, Options, option, options_of
+from firth.core.output import locked, overwriting
 from firth.data.dataset import Dataset
+from firth.data.io.files import STDIN
 from firth.data.layout import Layout
 from firth.job.blocks import Block
 from firth.job.verbs import Verb
 
-V = TypeVar("V", bound=Options)
+V = TypeVar("V", bound=Verb)
 
 _LAYOUT_METAVARS = {"features": "COLUMNS", "separator": "CHAR", "problem": "LETTER"}
 _LAYOUT_METAVARS |= dict.fromkeys(("text", "texts", "fields", "label"), "COLUMN")
@@ -39,6 +41,9 @@ class Shared(Options):
     )
     quiet: bool = option(False, "Show no progress; warnings still appear.", flags=("--quiet", "-q"))
     json: bool = option(False, "Write the results as JSON.")
+    overwrite: bool = option(
+        False, "Let an output replace a file of another kind, or a table that has been edited."
+    )
     cluster: str | None = option(
         None,
         "Share the work on a Ray cluster: its HOST:PORT, auto, or local to start one.",
@@ -55,7 +60,8 @@ class Shared(Options):
 class Call:
     """One run of a command: the flags that were given, by name."""
 
-    def __init__(self, given: Facts, reads: Sequence[str]) -> None:
+    def __init__(self, given: Facts, reads: Sequence[str], inputs: list[str]) -> None:
+        self.inputs = inputs  # the arguments and flags that may name a file to read
         self.given, self.shared = given, Shared(**_among(given, options_of(Shared)))
         self._layout = Layout(**_among(given, reads))
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device := self.shared.device or "auto"):
@@ -63,8 +69,12 @@ class Call:
         if self.shared.shards and not self.shared.cluster:
             raise FirthError("--shards divides the work on a cluster. Give --cluster too.")
 
-    def take(self, verb: type[V]) -> V:
-        return verb(**catalog.opened(verb, _among(self.given, options_of(verb))))
+    def take(self, verb: type[V], model: type | None = None) -> V:
+        """Make the verb from its flags, and refuse any output that it must not write."""
+        self.inputs += self._files_among(verb) + (self._files_among(model) if model else [])
+        made = verb(**catalog.opened(verb, _among(self.given, options_of(verb))))
+        made.check(self.inputs)
+        return made
 
     def model_options(self, model: type) -> Facts:
         if "device" not in options_of(model) and self.shared.device not in (None, "auto", "cpu"):
@@ -74,10 +84,16 @@ class Call:
         given = _among(self.given, options_of(model))
         return catalog.opened(model, given, bundle="bundle" in self.given)
 
-    def files_among(self, *owners: type) -> list[str]:
-        """The inputs that were given as options."""
-        options = (declared for owner in owners for declared in options_of(owner).values())
-        return [self.given[o.name] for o in options if o.name in self.given and _names_file(o)]
+    def updating(self, verb: type[Verb]) -> AbstractContextManager[None]:
+        """An update holds its output's lock from before it reads the old file."""
+        updates = any(
+            o.file == "updated" and o.name in self.given for o in options_of(verb).values()
+        )
+        return locked(self.given["output"]) if updates else nullcontext()
+
+    def _files_among(self, owner: type) -> list[str]:
+        given = _among(self.given, options_of(owner))
+        return [value for name, value in given.items() if options_of(owner)[name].is_input]
 
     def dataset(self, *paths: str) -> Dataset:
         return Dataset(paths, self._layout)
@@ -107,6 +123,7 @@ def command(
     layout = (options_of(Layout)[key] for key in reads)
     shared = ["seed", "threads", "device", "quiet", "json", *sharing]
     shared += ["cluster"] if verb.distributed else []
+    shared += ["overwrite"] if verb.has_outputs() else []
     own = map(flag_of, options_of(verb).values()) if options is None else options
     flags = [
         *(flag for flag in own if flag.name not in shared),
@@ -122,13 +139,18 @@ def command(
 
     def callback(**values: Any) -> None:
         positional = [values.pop(f"_{i}") for i in range(len(arguments))]
-        call = Call({key: value for key, value in values.items() if value is not None}, reads)
+        read = (x for x, a in zip(positional, arguments, strict=True) if a.metavar != "OUT")
+        inputs = [path for x in read for path in ((x,) if isinstance(x, str) else x or (STDIN,))]
+        call = Call(
+            {key: value for key, value in values.items() if value is not None}, reads, inputs
+        )
         how = call.shared
         with warnings.catch_warnings(), progress.listening(None if how.quiet else Bars()):
             warnings.simplefilter("always", FirthWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             with (
-                use_cluster(how.cluster, how.shards, how.threads) if how.cluster else nullcontext()
+                use_cluster(how.cluster, how.shards, how.threads) if how.cluster else nullcontext(),
+                overwriting(how.overwrite),
             ):
                 run(call, *positional)
 
@@ -175,7 +197,7 @@ def _only_value(_: click.Context, flag: click.Parameter, values: tuple[object, .
 
 
 def _names_file(declared: Option) -> bool:
-    return issubclass(declared.kinds[0], Component | Dataset)
+    return declared.is_input or declared.file is not None
 
 
 def _among(given: Facts, names: Iterable[str]) -> Facts:

@@ -80,12 +80,12 @@ inspect = command("inspect", _inspect, _Inspect)
 
 
 def _duplicates(call: Call, data: tuple[str, ...]) -> None:
-    (verb := call.take(Deduplicate)).check(data)
-    groups, rows = verb.run(call.dataset(*data))
+    verb = call.take(Deduplicate)
+    repeats = verb.run(call.dataset(*data))
     if not call.shared.json:
-        show_blocks(verb.blocks(groups, rows))
+        show_blocks(verb.blocks(repeats))
     else:
-        show_json(*([verb.summary(groups, rows)] if verb.output else map(vars, groups)))
+        show_json(*([verb.summary(repeats)] if verb.output else map(vars, repeats.groups)))
 
 
 duplicates = command("duplicates", _duplicates, Deduplicate)

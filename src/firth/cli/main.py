@@ -14,6 +14,7 @@ import click
 from firth import __version__
 from firth.catalog import SHORTCUTS
 from firth.cli.terminal import say
+from firth.core import telemetry
 from firth.core.errors import FirthError, naming_flags
 
 # Each command's module and summary, in the order of the help.
@@ -89,6 +90,7 @@ def cli() -> None:
 
 
 def main() -> NoReturn:
+    telemetry.turn_off()
     # When Ctrl-C lands in a callback of the compiler, Python would report it and carry on.
     sys.unraisablehook = lambda event: (
         os._exit(INTERRUPTED)

@@ -61,9 +61,10 @@ def _command(name: str) -> click.Command:
     model, kind = entry.load(), entry.job.load().train
 
     def run(call: Call, data: tuple[str, ...]) -> None:
-        started, verb = time.perf_counter(), call.take(kind)
-        verb.check([*data, *call.files_among(model)])
-        trained = verb.run(model, call.model_options(model), call.dataset(*data))
+        started = time.perf_counter()
+        with call.updating(kind):
+            verb = call.take(kind, model)
+            trained = verb.run(model, call.model_options(model), call.dataset(*data))
         output, seconds = str(verb.output), round(time.perf_counter() - started, 2)
         size = Path(output).stat().st_size
         facts = trained.describe() | {"output": output, "bytes": size, "seconds": seconds}

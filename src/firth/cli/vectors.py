@@ -8,11 +8,14 @@ from firth.cli.flags import Call, command
 from firth.conversion import Convert
 from firth.core.errors import FirthError, counted, quote
 from firth.core.model import Facts
+from firth.core.modelfile import MODEL
 from firth.core.options import option
+from firth.core.output import Kind
 from firth.data.dataset import Dataset
 from firth.data.readers.texts import read_queries
 from firth.job.blocks import TextTable, clipped
 from firth.job.encoding import Encode
+from firth.job.outputs import PAGE
 from firth.job.search import Query, Similar, Space
 from firth.job.verbs import Output, Verb, output_option, top_option
 
@@ -28,7 +31,7 @@ class _Encode(Encode):
 
 
 def _encode(call: Call, file: str, inputs: tuple[str, ...]) -> None:
-    (flags := call.take(_Encode)).check([file, *inputs])
+    flags = call.take(_Encode)
     model = call.load(file)
     verb: Encode = call.take(catalog.verb_of(model, "encode", file))
     shape = verb.write(model, call.dataset(*inputs), flags.output)
@@ -62,7 +65,7 @@ def _similar(call: Call, file: str, query: tuple[str, ...]) -> None:
     space = Space(call.load(file), file)
     verb: Similar = call.take(catalog.verb_of(space.model, "similar", file))
     if among:
-        verb.search_among(call.dataset(among))
+        verb.search_among(call.dataset(among).read_like(space.model))
     queries: list[Query] = [(word,) for word in query] if each else [query]
     named: list[Facts] = [{"query": " ".join(words)} for words in queries]
     if listed:
@@ -95,9 +98,13 @@ class _Plot(Verb):
 
     usage = "FILE"
 
+    @property
+    def writes(self) -> Kind:
+        return PAGE
+
 
 def _plot(call: Call, file: str) -> None:
-    (flags := call.take(_Plot)).check([file])
+    flags = call.take(_Plot)
     model, title, seed = call.load(file), Path(file).name, call.shared.seed
     facts = api.plot_vectors(model, flags.output, flags.top_k, title=title, seed=seed)
     drawn = f"the first {facts['drawn']:,} of {counted(facts['count'], 'vector')}"
@@ -113,9 +120,13 @@ class _Align(Verb):
 
     usage = "SOURCE TARGET"
 
+    @property
+    def writes(self) -> Kind:
+        return MODEL
+
 
 def _align(call: Call, source: str, target: str) -> None:
-    (flags := call.take(_Align)).check([source, target])
+    flags = call.take(_Align)
     before, after = (catalog.vectors_of(call.load(path), path) for path in (source, target))
     aligned, moved = before.align(after, anchors=flags.anchors)
     if flags.output:

@@ -3,15 +3,17 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 import click
 
 from firth import catalog
-from firth.cli.flags import Call, command, flag_of
+from firth.cli.flags import Call, Shared, command, flag_of
 from firth.cli.screen import Screen
 from firth.cli.terminal import show_blocks, show_json, write
 from firth.core import progress
-from firth.core.errors import counted
+from firth.core.errors import FirthError, counted, flag
+from firth.core.model import Component
 from firth.core.options import options_of
 from firth.data.io.files import STDIN
 from firth.job.blocks import paragraphs
@@ -38,13 +40,23 @@ def shortcut_command(name: str) -> click.Command:
     return command(name, partial(_shortcut, verb), verb, options=own.values())
 
 
+def _verb_for(call: Call, model: Component, name: str, file: str) -> Any:
+    """The flags were chosen before the file was opened, and may be those of another job."""
+    verb = catalog.verb_of(model, name, file)
+    known = {*options_of(verb), *verb.reads, *options_of(Shared)}
+    for stray in sorted(call.given.keys() - known):
+        stray = {"texts": "text", "fields": "field"}.get(stray, stray)
+        if stray not in known:
+            raise FirthError(f"{flag(stray)} does not apply to what {file} holds. Leave it out.")
+    return call.take(verb)
+
+
 def _predict(name: str, call: Call, file: str, inputs: tuple[str, ...]) -> None:
     model, inputs = call.load(file), inputs or (STDIN,)
-    verb: Predict = call.take(catalog.verb_of(model, name, file))
-    verb.check([file, *inputs])
+    verb: Predict = _verb_for(call, model, name, file)
     if verb.invitation and STDIN in inputs and sys.stdin and sys.stdin.isatty():
         progress.note(f"{verb.invitation} Ctrl-D ends.")
-    _put(call, verb, verb.batches(model, call.dataset(*inputs)))
+    _put(call, verb, verb.batches(model, call.dataset(*inputs).read_like(model)))
 
 
 def _put(call: Call, verb: Predict, batches: Iterable[Batch]) -> None:
@@ -65,25 +77,23 @@ def _put(call: Call, verb: Predict, batches: Iterable[Batch]) -> None:
 
 def _evaluate(call: Call, file: str, data: tuple[str, ...]) -> None:
     model = call.load(file)
-    verb: Evaluate = call.take(catalog.verb_of(model, "evaluate", file))
-    verb.check([file, *data])
-    figures = verb.score(model, call.dataset(*data))
+    verb: Evaluate = _verb_for(call, model, "evaluate", file)
+    like_training = not {"text", "texts"}.isdisjoint(verb.reads)
+    figures = verb.score(model, call.dataset(*data).read_like(model if like_training else None))
     call.show(figures, *verb.blocks(figures))
 
 
 def _compare(call: Call, first: str, rest: tuple[str, ...], data: str) -> None:
     models = {file: call.load(file) for file in (first, *rest)}
     verb: Compare = call.take(catalog.shared_verb(models, "compare"))
-    verb.check([*models, data])
-    figures = verb.run(models, call.dataset(data))
+    figures = verb.run(models, call.dataset(data).read_like(models[first]))
     call.show(figures, *verb.blocks(figures))
 
 
 def _explain(call: Call, file: str, text: tuple[str, ...]) -> None:
     model = call.load(file)
-    verb: Explain = call.take(catalog.verb_of(model, "explain", file))
-    verb.check([file, *text])
-    results = verb.run(model, call.dataset(*text))
+    verb: Explain = _verb_for(call, model, "explain", file)
+    results = verb.run(model, call.dataset(*text).read_like(model))
     if call.shared.json:
         show_json(*map(verb.record, results))
     else:
@@ -92,8 +102,7 @@ def _explain(call: Call, file: str, text: tuple[str, ...]) -> None:
 
 def _shortcut(kind: type[Shortcut], call: Call, *arguments: str | tuple[str, ...]) -> None:
     paths = [path for given in arguments for path in ([given] if isinstance(given, str) else given)]
-    verb = call.take(kind)
-    verb.check([*paths, *call.files_among(kind)])
+    verb = call.take(kind, kind.trains)
     batch = verb.run(call.model_options(kind.trains), call.dataset(*paths))
     if verb.output or call.shared.json:
         _put(call, verb, [batch])

@@ -11,7 +11,7 @@ import numpy as np
 from firth.core import modelfile, progress
 from firth.core.errors import FirthError, flag, warn
 from firth.core.options import Facts
-from firth.core.output import check_writable
+from firth.core.output import check_replaceable
 
 
 class Checkpoint:
@@ -27,7 +27,7 @@ class Checkpoint:
                 f"{_resume()}."
             )
         if path:
-            check_writable(path)
+            check_replaceable(path, modelfile.MODEL)
         if path and not resume and Path(path).exists():
             warn(f"Starting afresh; {path} will be replaced. To go on from it, give {_resume()}.")
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.util import find_spec
 
+from firth.core import telemetry
+
 # Not a context variable, which the threads that do the work would not inherit.
 on_command_line = False
 
@@ -26,11 +28,11 @@ class FirthWarning(UserWarning):
     """Something was guessed or left out, or looks wrong, but the work went on."""
 
 
-_records: ContextVar[tuple[tuple[list[str], bool], ...]] = ContextVar("records", default=())
+records: ContextVar[tuple[tuple[list[str], bool], ...]] = ContextVar("records", default=())
 
 
 def warn(message: str) -> None:
-    for said, quiet in _records.get():
+    for said, quiet in records.get():
         said.append(message)
         if quiet:
             return
@@ -41,11 +43,11 @@ def warn(message: str) -> None:
 def recorded(*, quiet: bool = False) -> Iterator[list[str]]:
     """The warnings that are given meanwhile; or if `quiet`, that would have been."""
     said: list[str] = []
-    token = _records.set(((said, quiet), *_records.get()))
+    token = records.set(((said, quiet), *records.get()))
     try:
         yield said
     finally:
-        _records.reset(token)
+        records.reset(token)
 
 
 @contextmanager
@@ -120,6 +122,7 @@ def has_extra(extra: str) -> bool:
 
 
 def require_extra(extra: str, purpose: str) -> None:
+    telemetry.turn_off()
     if not has_extra(extra):
         # pip keeps the firth that is installed, wherever it came from, and adds to it.
         raise FirthError(f'{purpose} needs the {extra} extra. Run: pip install "firth[{extra}]"')

@@ -1,13 +1,15 @@
 """What can be saved, what can encode, and the base class of every model."""
 
 import copy
+import functools
 import inspect
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from firth.core import modelfile
+from firth.core import modelfile, output
 from firth.core.errors import FirthError, a_or_an, flag, listing, quote
 from firth.core.modelfile import State
 from firth.core.options import Facts, Option, Options, option, options_of
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from sklearn.utils.metadata_routing import MetadataRequest
 
 Matrix = Any  # a NumPy array or a SciPy sparse matrix, which has no types
+Roles = dict[str, str]  # the column that has each role, such as `text`, and how files were read
 
 
 class Component(ABC):
@@ -25,10 +28,29 @@ class Component(ABC):
 
     kind: ClassVar[str]  # its name in the catalog and in files
     _loaded_from: str | None = None  # a file's name
+    _origin: tuple[Path, object] | None = None  # that file, and its stamp when it was read
+    _updated = False  # whether this has been added to since, as an index can be
+    _roles: Roles = {}  # noqa: RUF012 (it is replaced, never changed)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, which `firth.load` opens. An old file is replaced only by a whole one."""
-        modelfile.write(path, self)
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one file, which `firth.load` opens. An old model is replaced only by a whole one.
+
+        Any other file is refused, and so is saving an update over someone else's newer one, unless
+        `overwrite` is set.
+        """
+        target = Path(path).resolve()
+        with output.overwriting(overwrite):
+            if not (self._updated and self._origin and self._origin[0] == target):
+                modelfile.write(path, self)
+                return
+            with output.locked(path):
+                if output.stamp_of(target) not in (self._origin[1], None) and not overwrite:
+                    raise FirthError(
+                        f"{path} has been changed since this was loaded from it, and that change "
+                        "would be lost. Load it again, and repeat the update."
+                    )
+                modelfile.write(path, self)
+                self._origin = target, output.stamp_of(target)
 
     @abstractmethod
     def describe(self) -> Facts:
@@ -167,6 +189,11 @@ class Model(Options, Component):
         None, "Threads to use; all cores if not set.", least=1, most=1024, saved=False
     )
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "fit" in vars(cls):
+            cls.fit = _remembering_roles(cls.fit)  # type: ignore[method-assign]
+
     def __post_init__(self) -> None:
         self._fitted = False
         self._check_options()
@@ -275,11 +302,12 @@ class Model(Options, Component):
 
     def _pack(self) -> State:
         state = self._as_trained()._state()
-        return {"options": self._trained, **state}
+        return {"options": self._trained, **state} | ({"roles": self._roles} if self._roles else {})
 
     @classmethod
     def _unpack(cls, state: State) -> Self:
         model = cls(**state["options"])
+        model._roles = {role: str(name) for role, name in state.get("roles", {}).items()}
         model._restore(state)
         return model._end_fit()
 
@@ -290,6 +318,21 @@ class Model(Options, Component):
     @abstractmethod
     def _restore(self, state: State) -> None:
         """The inverse of `_state`."""
+
+
+def _remembering_roles(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a model's `fit` keep what its `Dataset` says of the columns, and of how to read them."""
+
+    @functools.wraps(fit)
+    def wrapped(model: Model, *arguments: Any, **keywords: Any) -> Any:
+        before = model._roles
+        fitted = fit(model, *arguments, **keywords)
+        data = next(iter((*arguments, *keywords.values())), None)
+        found = {} if model._roles is before else model._roles  # by `fit` itself
+        model._roles, model._origin = getattr(data, "_roles", {}) | found, None
+        return fitted
+
+    return wrapped
 
 
 def _tags(estimator: Component) -> "Tags":

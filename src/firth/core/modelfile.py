@@ -18,7 +18,7 @@ import numpy as np
 
 from firth.core import limits, mapped
 from firth.core.errors import FirthError, quote
-from firth.core.output import replacing
+from firth.core.output import Kind, replacing
 
 State = dict[str, Any]
 
@@ -56,7 +56,18 @@ def kind_in(path: Path) -> str | None:
     return kind[1].decode() if kind else None
 
 
+def _is_ours(path: Path) -> bool:
+    """Unlike `kind_in`, this takes a damaged file too, but not another tool's safetensors."""
+    with path.open("rb") as file:
+        head = file.read(256)
+    return is_model_file(head) and (b'"firth"' in head or b"$kind" in head)
+
+
+MODEL = Kind("a firth model", _is_ours, editable=False)
+
+
 def write(path: str | os.PathLike[str], component: Any, *, durable: bool = True) -> None:
+    """A file that need not be `durable` is a checkpoint, which only its owner may read."""
     arrays: dict[str, np.ndarray] = {}
 
     def pack(value: Any, name: str) -> Any:
@@ -74,7 +85,10 @@ def write(path: str | os.PathLike[str], component: Any, *, durable: bool = True)
 
     root = pack(component, "")
     manifest = {"format": FORMAT, "crc32": _checksum(root), "root": root}
-    with replacing(path, durable=durable) as draft, draft.open("wb") as file:
+    with (
+        replacing(path, MODEL, durable=durable, private=not durable) as draft,
+        draft.open("wb") as file,
+    ):
         file.writelines(_serialized(arrays, json.dumps(manifest)))
 
 

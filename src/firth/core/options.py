@@ -35,6 +35,7 @@ class Option:
     saved: bool = True  # False for one that describes the machine, not the model
     served: bool = True  # False for one that an HTTP request must not set, such as a path
     most_served: float | None = None  # in place of `most`, so that one request cannot take hours
+    file: Literal["input", "updated"] | None = None  # for a path that is read, or read and replaced
     flags: tuple[str, ...] = ()  # in the command, if not just its name
     metavar: str | None = None
     arity: int | None = None  # how many values follow its flag, if not one; with 0, it has no flag
@@ -48,6 +49,12 @@ class Option:
     def choices(self) -> tuple[str, ...]:
         first = self._members[0]
         return typing.get_args(first) if typing.get_origin(first) is Literal else ()
+
+    @property
+    def is_input(self) -> bool:
+        """Whether its value in the command names a file that no output may replace."""
+        loaded = hasattr(self.kinds[0], "_roles")  # a model or a `Dataset`
+        return self.file == "input" or (loaded and self.file is None)
 
     @property
     def allowed(self) -> str:

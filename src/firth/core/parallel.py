@@ -7,10 +7,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import Context, ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-from firth.core import limits
+from firth.core import errors, limits, progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -36,6 +37,7 @@ def in_threads(
     a `ThreadPoolExecutor`, so a long job cannot hold up the exit.
     """
     if len(jobs) == 1 and threading.current_thread() is not threading.main_thread():
+        progress.stop_if_cancelled()
         yield work(jobs[0])  # no signal comes here, and a server's small jobs are many
         return
     waiting = enumerate(jobs)
@@ -49,6 +51,7 @@ def in_threads(
             if item is None:
                 return
             try:
+                progress.stop_if_cancelled()
                 finished.put((item[0], work(item[1]), None))
             except BaseException as error:
                 finished.put((item[0], None, error))
@@ -57,7 +60,7 @@ def in_threads(
     try:
         for started in range(min(thread_count(threads), len(jobs))):
             try:
-                threading.Thread(target=worker, daemon=True).start()
+                threading.Thread(target=_inherited().run, args=[worker], daemon=True).start()
             except RuntimeError:  # no room for another stack; those that did start will do
                 if started:
                     break
@@ -75,6 +78,15 @@ def in_threads(
             yield ready.pop(index)
     finally:
         stop.set()
+
+
+def _inherited() -> Context:
+    """A worker's warnings go where its caller's do, and it is cancelled with its caller."""
+    context = Context()
+    shared: list[ContextVar[Any]] = [errors.records, progress.cancellations]
+    for variable in shared:
+        context.run(variable.set, variable.get())
+    return context
 
 
 def ahead(

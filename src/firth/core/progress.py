@@ -1,6 +1,7 @@
 """Progress, reported by the library and shown only if an interface is listening."""
 
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Protocol
@@ -19,12 +20,37 @@ class Listener(Protocol):
 
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
-_ignore: Callable[..., None] = lambda amount, loss=None: None  # noqa: E731
+cancellations: ContextVar[Sequence[threading.Event]] = ContextVar("cancellations", default=())
+
+
+class Cancelled(BaseException):
+    """Nobody wants the result any more. Like Ctrl-C, it passes every `except Exception`."""
 
 
 def task(name: str, total: float | None, unit: str) -> AbstractContextManager[Advance]:
+    stop_if_cancelled()
     listener = _listener.get()
-    return listener.task(name, total, unit) if listener else nullcontext(_ignore)
+    return listener.task(name, total, unit) if listener else nullcontext(_advance_unseen)
+
+
+def stop_if_cancelled() -> None:
+    """Long work calls this between its steps. Each task and each job in a thread already does."""
+    if (events := cancellations.get()) and all(event.is_set() for event in events):
+        raise Cancelled
+
+
+@contextmanager
+def cancelled_by(events: Sequence[threading.Event]) -> Iterator[None]:
+    """Within the block, work stops at its next step once all these events are set."""
+    token = cancellations.set(events)
+    try:
+        yield
+    finally:
+        cancellations.reset(token)
+
+
+def _advance_unseen(amount: float, loss: float | None = None) -> None:
+    stop_if_cancelled()
 
 
 def note(message: str) -> None:

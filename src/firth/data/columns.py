@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 
@@ -41,7 +42,12 @@ def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
         if (name := getattr(layout, role))
     }
     indicators, more = _named_indicators(table, layout), _input_columns(table, layout)
-    label = None if indicators else _named(table, layout, "label", LABEL_ORDER)
+    label = None
+    # Several columns may be called "Labels", which matters only to those who need one.
+    with suppress(*[FirthError] * (not (labels or layout.label))):
+        label = None if indicators else _named(table, layout, "label", LABEL_ORDER)
+    if "id" not in extras and (own := _remembered(table, layout, "id")) is not None:
+        extras["id"] = own
     free = _free(table, [label, *indicators, *extras.values(), *more.values()])
     names = [canonical(name) for name in table.header or ()]
     for role in ("id", "path") if table.format == FOLDER else ("id",):
@@ -85,6 +91,18 @@ def _input_columns(table: Table, layout: Layout) -> dict[str, int]:
             )
         found[role] = require(table, name, role.split()[0])
     return found
+
+
+def possible_labels(table: Table, layout: Layout, columns: Columns) -> list[int]:
+    """The columns of labels; or if no name tells them, all that are left whose values repeat."""
+    if layout.label:
+        return columns.indicators or [require(table, layout.label, "label")]
+    used = [columns.text, *columns.more.values(), *columns.extras.values()]
+    rest = [i for i in range(table.width) if i not in used]
+    named = [i for i in rest if canonical(table.column_name(i)) in LABEL_ORDER]
+    if named or columns.label is not None or len(rest) == 1:
+        return named or (rest if columns.label is None else [columns.label])
+    return [i for i in rest if len(set(map(str, table.column(i)))) < len(table.rows)]
 
 
 def unused_texts(table: Table, columns: Columns) -> list[str]:
@@ -157,9 +175,18 @@ def _named(table: Table, layout: Layout, role: str, usual: Sequence[str]) -> int
         for name in (other, layout.group, layout.weight, layout.time, *layout.more.values())
         if name
     }
-    remembered = layout.remembered.get(role, "0")
-    # A column's number means nothing in a table of another shape.
-    return named_column(table, usual if remembered.isdecimal() else (remembered, *usual), taken)
+    own = _remembered(table, layout, role, taken)
+    return named_column(table, usual, taken) if own is None else own
+
+
+def _remembered(
+    table: Table, layout: Layout, role: str, taken: Iterable[int | None] = ()
+) -> int | None:
+    """The column that had this role in training. A number holds only in a table of that shape."""
+    name, shape = layout.remembered.get(role), layout.remembered.get("cells")
+    if name is None or (name.isdecimal() and (table.header or shape != str(table.width))):
+        return None
+    return named_column(table, [name], taken)
 
 
 def _names_in(chosen: str) -> list[str]:

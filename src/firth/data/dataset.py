@@ -7,10 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from firth.core.errors import FirthError, quote, warn
-from firth.core.output import check_writable
-from firth.data import tables
+from firth.core.model import Roles
+from firth.core.output import Kind, check_replaceable
+from firth.data import roles, tables
 from firth.data.columns import check_named
 from firth.data.examples import Examples, from_tables
 from firth.data.io import files
@@ -46,6 +48,16 @@ class Dataset:
 
     def __str__(self) -> str:
         return ", ".join(map(files.name_of, self.paths))
+
+    @cached_property
+    def _roles(self) -> Roles:
+        """What a model that is trained on this remembers of it."""
+        return roles.stated_roles(self.paths, self.layout)
+
+    def read_like(self, model: object) -> "Dataset":
+        """The same files, to be read as the model's training files were."""
+        remembered = getattr(model, "_roles", None)
+        return Dataset(self.paths, roles.recalling(self.layout, remembered)) if remembered else self
 
     @cached_property
     def _examples(self) -> Examples:
@@ -118,13 +130,11 @@ def as_dataset(source: object) -> Dataset | None:
     return source if isinstance(source, Dataset) else None
 
 
-def check_output(path: PathLike | None, inputs: Iterable[PathLike]) -> None:
-    """Report a path that cannot be written before the work, not after."""
-    if path is None:
-        return
-    check_writable(path)
-    if Path(path).exists() and any(_is_read_from(Path(path), given) for given in inputs):
+def check_output(path: PathLike, kind: Kind, inputs: Iterable[PathLike]) -> None:
+    """Refuse an output that is an input, or that `replacing` would refuse after the work."""
+    if Path(path).is_file() and any(_is_read_from(Path(path), given) for given in inputs):
         raise FirthError(f"{path} is also an input, and would be lost. Choose another path.")
+    check_replaceable(path, kind)
 
 
 def _column(name: object) -> str | None:
@@ -168,6 +178,8 @@ def _is_read_from(target: Path, given: PathLike) -> bool:
     try:
         if given == files.STDIN:
             return os.path.samestat(os.fstat(sys.stdin.fileno()), target.stat())
+        if str(given).startswith("file://"):
+            given = unquote(urlsplit(str(given)).path)
         if Path(given).is_dir():
             with files.contents(given) as members:
                 return any(target.samefile(file.name) for file in members)

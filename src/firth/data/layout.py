@@ -49,9 +49,10 @@ class Layout:
     sheet: str | None = option(None, "The sheet of a workbook, by name or number from 1.")
     header: bool | None = option(None, "Whether a table has a header.")
 
-    # These two come from a model, not from the user.
+    # These come from a model, not from the user.
     symbolic: bool | None = False  # whether rows are symbols and not text; None if either will do
     remembered: dict[str, str] = field(default_factory=dict)  # its own columns, used if present
+    usual: dict[str, str] = field(default_factory=dict)  # its separator and so on, used if they fit
 
     def __post_init__(self) -> None:
         if self.pair and (self.texts or len(self.pair) != 2):

@@ -21,7 +21,7 @@ from firth.core.modelfile import State, checked
 from firth.core.options import option
 from firth.core.strings import Strings
 from firth.data.io.files import PathLike
-from firth.data.readers.texts import as_dataset
+from firth.data.readers.texts import as_dataset, as_texts, named_files
 from firth.data.types import Source
 from firth.text.corpus import Corpus, read_corpus
 from firth.text.phrases import find_phrases, join_phrases
@@ -95,7 +95,9 @@ class Embedding(Model, Encoder):
         self, corpus: Source, *, checkpoint: PathLike | None = None, resume: bool = False
     ) -> Self:
         """Go on training, on new text, and add its new words."""
-        return self._learn(corpus, True, Checkpoint(checkpoint, resume))
+        data = as_dataset(corpus)
+        source = data.read_like(self) if data else corpus
+        return self._learn(source, True, Checkpoint(checkpoint, resume))
 
     @cached_property
     def vectors(self) -> Vectors:
@@ -103,6 +105,7 @@ class Embedding(Model, Encoder):
 
     def encode(self, texts: Iterable[str], *, weighted: bool = False) -> np.ndarray:
         """The mean of each text's word vectors; if `weighted`, common words count for less."""
+        texts = as_texts(texts, self) if named_files(texts) else texts
         return self.vectors.encode(texts, weighted=weighted)
 
     def evaluate(self, path: PathLike) -> Facts:
@@ -132,7 +135,7 @@ class Embedding(Model, Encoder):
             if name in old:
                 draft._weights[name][: len(old[name]), :dim] = old[name][:, :dim]
         draft._run(corpus, checkpoint)
-        draft._end_fit()
+        draft._end_fit()._updated = continuing
         # Options left open stay open, so that the next fit chooses for its own corpus.
         options = self.get_params()
         vars(self).pop("vectors", None)

@@ -13,13 +13,15 @@ from firth.core import progress
 from firth.core.aligned import padded, padded_width
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
-from firth.core.model import Facts
+from firth.core.model import Facts, Roles
 from firth.core.modelfile import State, require
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.strings import Strings
+from firth.data.examples import examples
 from firth.data.io.files import PathLike
-from firth.data.readers.texts import as_dataset, as_rows, as_text, as_texts, read_inputs
+from firth.data.readers.texts import as_dataset, as_rows, as_text, as_texts
+from firth.data.roles import document_runs, found_roles
 from firth.data.types import Source, Values
 from firth.embed import engine
 from firth.embed.base import Shapes
@@ -93,7 +95,7 @@ class Doc2Vec(Predictive):
         """Infer a vector for each text: always the same one, and zeros if no word is known."""
         if weighted:
             raise FirthError("doc2vec infers a text's vector, so there is no mean to weight.")
-        return self._as_trained()._infer(as_texts(texts))
+        return self._as_trained()._infer(as_texts(texts, self))
 
     def similar(self, text: str, k: int = 10) -> list[Match]:
         """The training documents nearest to a new text."""
@@ -115,7 +117,8 @@ class Doc2Vec(Predictive):
         return super().describe() | {"words": len(self._words)}
 
     def _read(self, source: Source, continuing: bool, ids: Values | None = None) -> Corpus:
-        documents, found_ids = _documents(source)
+        documents, found_ids, roles = _documents(source, self._roles, self._ids)
+        self._roles = self._roles if continuing else roles
         self._first_new = len(self._ids)
         numbers = range(self._first_new + 1, self._first_new + len(documents) + 1)
         names = [str(id) for id in (found_ids or numbers if ids is None else as_rows(ids, "ids"))]
@@ -204,17 +207,19 @@ class Doc2Vec(Predictive):
         super()._restore(state)
 
 
-def _documents(source: Source) -> tuple[list[Any], list[str] | None]:
-    """The documents, and their ids if the source has them."""
-    if files := as_dataset(source):
-        parts = list(read_inputs(files))
+def _documents(
+    source: Source, roles: Roles, known: Strings
+) -> tuple[list[Any], list[str] | None, Roles]:
+    """The documents, their ids if the source has them, and the roles of its columns."""
+    if data := as_dataset(source):
+        runs = list(document_runs(data.paths, data.layout, roles, known))
+        parts = [examples(table, columns, labels=False) for table, columns in runs]
         texts = [text for part in parts for text in part.texts]
         if not texts:
-            raise FirthError(f"{files} has no words. Give some text to learn from.")
-        role = "path" if len(files.paths) > 1 and "path" in parts[0].extras else "id"
-        ids = [id for part in parts for id in part.extras.get(role, ())]
-        return texts, ids if len(ids) == len(texts) else None
+            raise FirthError(f"{data} has no words. Give some text to learn from.")
+        ids = [id for part in parts for id in part.extras.get("id", ())]
+        return texts, ids if len(ids) == len(texts) else None, found_roles(data.paths, *runs[0])
     rows = as_rows(source, "texts")
     if rows and isinstance(rows[0], list) and not hasattr(source, "shape"):
-        return rows, None
-    return [as_text(row, i) for i, row in enumerate(rows)], None
+        return rows, None, {}
+    return [as_text(row, i) for i, row in enumerate(rows)], None, {}

@@ -18,7 +18,11 @@ from firth.job.verbs import Job, Train, table_with
 
 class TrainVectors(Train):
     start: Model | None = option(
-        None, "Go on training this model, on new text.", flags=("--from",), metavar="MODEL"
+        None,
+        "Go on training this model, on new text.",
+        flags=("--from",),
+        metavar="MODEL",
+        file="updated",
     )
 
     def fit(self, model: type[Model], options: Facts, data: Dataset, **resuming: Any) -> Model:

@@ -69,7 +69,7 @@ class Bag(Model, Encoder):
 
     def encode(self, texts: Iterable[str]) -> Any:
         """A SciPy CSR matrix with a row for each text."""
-        matrix = self._as_trained()._rows(as_texts(texts)).to_scipy()
+        matrix = self._as_trained()._rows(as_texts(texts, self)).to_scipy()
         matrix.eliminate_zeros()  # signed features that cancelled
         matrix.sort_indices()
         return matrix
@@ -80,7 +80,7 @@ class Bag(Model, Encoder):
         An unknown word's row is empty, and a hashed word's 1 has its sign.
         """
         bag, matrices = self._as_trained(), []
-        for tokens in bag._tokenizer.tokenize(as_texts(texts)):
+        for tokens in bag._tokenizer.tokenize(as_texts(texts, self)):
             keys = hash_strings(Strings.of(tokens), _WORDS)
             ids, signs = bag._identify(keys, np.array([0, len(keys), len(keys)]))
             values = signs if bag.buckets else np.ones(len(ids), np.float32)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from firth.core.errors import FirthError, counted, flag
+from firth.core.errors import counted
 from firth.core.model import Facts, Model
 from firth.core.options import option
 from firth.data.dataset import Dataset
 from firth.encode.search import SimilarInContext, SimilarWords
 from firth.job.blocks import Block, TextTable, held_out_perplexity, kept_epoch, percent
 from firth.job.encoding import Encode
-from firth.job.verbs import Evaluate, Job, Output, Predict, Train, report_option, table_with
+from firth.job.verbs import Evaluate, Job, Predict, Train, table_with
 from firth.vectors.evaluate import has_scores
 
 if TYPE_CHECKING:
@@ -39,17 +39,6 @@ class EvaluatePairs(Evaluate[Any]):
 
 class EvaluateVectors(EvaluatePairs):
     """Score vectors on analogies, or on rated pairs of words or sentences."""
-
-    # Another tool's file may hold vectors or a classifier, so the two take the same flags.
-    report: Output = report_option("For a classifier only.")
-    min_probability: float = option(0, "For a classifier only.", metavar="P")
-
-    reads = table_with("text", "label", "features", "label_separator")
-
-    def score(self, model: Any, data: Dataset) -> Facts:
-        if self.report:
-            raise FirthError(f"{flag('report')} is for classifiers. For vectors, use `firth plot`.")
-        return super().score(model, data)
 
 
 class TrainBag(Train):

@@ -129,7 +129,7 @@ class LanguageModel(NeuralModel):
                 "length must be at least 1, and temperature and seed at least 0; got "
                 f"{length}, {temperature} and {seed}."
             )
-        model, prompts = self._as_trained(), as_texts(prompts)
+        model, prompts = self._as_trained(), as_texts(prompts, self)
         with model._scoring() as network:
             return [model._continue(network, p, length, temperature, seed) for p in prompts]
 

@@ -10,13 +10,14 @@ from firth.core import workers
 from firth.core.errors import FirthError, counted, flag, warn
 from firth.core.model import Matrix
 from firth.core.options import option
-from firth.core.output import replacing
+from firth.core.output import Kind, replacing
 from firth.data.dataset import Dataset
 from firth.data.examples import Examples, examples
 from firth.data.io.files import PathLike, Share, name_of
 from firth.data.readers.texts import as_texts, read_rows
 from firth.data.shares import shared_tables
 from firth.job import matrices
+from firth.job.outputs import MATRIX
 from firth.job.results import Cells
 from firth.job.verbs import Route, table_with
 
@@ -30,6 +31,10 @@ class Encode(Route[Any]):
     reads = table_with("text", "id")
     distributed, key, merges = True, "vectors", True
 
+    @property
+    def writes(self) -> Kind:
+        return MATRIX
+
     def matrix(self, model: Any, texts: list[str]) -> Matrix:
         if self.weighted:
             raise model._unsuited(f"word vectors for {flag('weighted', True)}")
@@ -40,6 +45,7 @@ class Encode(Route[Any]):
 
     def write(self, model: Any, data: Dataset, path: PathLike) -> list[int]:
         """Returns the shape of what was written."""
+        data = data.read_like(model)
         write, shape, empty = matrices.writer_for(path), [0], 0
         if self.one_hot and not (hasattr(model, "one_hot") and write is matrices.dense):
             raise FirthError(
@@ -55,7 +61,7 @@ class Encode(Route[Any]):
             if not shape[0]:
                 raise FirthError(f"{data.paths[0]} is empty. Give a file with a text on each line.")
 
-        with replacing(path) as draft, draft.open("wb") as stream:
+        with replacing(path, MATRIX) as draft, draft.open("wb") as stream:
             write(stream, parts())
         if empty:
             warn(f"No known word in {counted(empty, 'text')}, whose rows are zero.")

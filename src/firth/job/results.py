@@ -13,12 +13,13 @@ from typing import Any, Generic, Self, TextIO, TypeVar
 
 from firth.core.errors import FirthError
 from firth.core.model import Facts
-from firth.core.output import check_writable, replacing
+from firth.core.output import ANY_FILE, Kind, check_replaceable, replacing
 from firth.data.columns import Columns
 from firth.data.io.files import PathLike
 from firth.data.table import FOLDER, Table, as_string
 from firth.job.blocks import joined
 from firth.job.escaping import inert
+from firth.job.outputs import RESULTS, results_table
 
 Result = TypeVar("Result")
 Cells = dict[str, list[Any]]  # columns, by name
@@ -108,9 +109,9 @@ def cell_text(cell: object) -> str:
 
 
 @contextmanager
-def text_file(path: PathLike) -> Iterator[TextIO]:
+def text_file(path: PathLike, kind: Kind = ANY_FILE) -> Iterator[TextIO]:
     with (
-        replacing(path) as draft,
+        replacing(path, kind) as draft,
         draft.open("w+", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         yield file
@@ -160,12 +161,12 @@ def separator_of(path: PathLike) -> str | None:
 def check_table_path(path: PathLike | None) -> None:
     if path is not None:
         separator_of(path)
-        check_writable(path)
+        check_replaceable(path, RESULTS)
 
 
 def write_records(path: PathLike, names: Sequence[str], records: Sequence[Facts]) -> None:
     separator = separator_of(path)
-    with text_file(path) as file:
+    with text_file(path, results_table(names)) as file:
         if separator is None:
             file.writelines(json.dumps({name: r[name] for name in names}) + "\n" for r in records)
             return

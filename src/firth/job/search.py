@@ -55,7 +55,7 @@ class Similar(Route[Any]):
     )
     among: tuple[str, ...] | None = option(None, "Search these texts.")
 
-    reads, key = table_with("text"), "neighbours"
+    reads, key, at_once = table_with("text"), "neighbours", 1000
     # For each text of `among`, those of the rows that have it.
     _ids = cast(dict[str, list[Any]], {})
 

@@ -8,22 +8,24 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from firth.core import progress, workers
+from firth.core import modelfile, progress, workers
 from firth.core.errors import FirthError, flag
 from firth.core.model import Component, Facts, Model
 from firth.core.options import Option, Options, option, options_of
+from firth.core.output import Kind
 from firth.data.dataset import Dataset, check_output
 from firth.data.examples import texts_of
-from firth.data.io import files
 from firth.data.io.files import PathLike
 from firth.data.readers.texts import as_texts, read_rows
 from firth.data.shares import shared_tables
 from firth.data.types import Source
 from firth.job.blocks import Block, TextTable
 from firth.job.escaping import cell
+from firth.job.outputs import PAGE, RESULTS, SUSPECTS, results_table
 from firth.job.results import (
     Batch,
     Result,
@@ -38,6 +40,7 @@ from firth.job.results import (
 M = TypeVar("M", bound=Component)
 Output = str | os.PathLike | None
 
+_OUTPUTS = frozenset({"output", "report", "suspects"})
 _VIEW = Path(__file__).with_name("view.js")
 
 
@@ -70,12 +73,21 @@ class Verb(Options, ABC):
     reads: ClassVar[tuple[str, ...]] = ()  # the options of `Layout` that it takes
     distributed: ClassVar[bool] = False  # whether a cluster can share its work
 
+    @property
+    def writes(self) -> Kind:
+        """The kind of file that its `output` is."""
+        return RESULTS
+
+    @classmethod
+    def has_outputs(cls) -> bool:
+        return "OUT" in cls.usage.split() or not _OUTPUTS.isdisjoint(options_of(cls))
+
     def check(self, inputs: Sequence[PathLike]) -> None:
-        """Refuse an output that cannot be written, before the work and not after."""
+        """Refuse an output that must not be written, before the work and not after."""
         taken: dict[Path, str] = {}
-        for name in ("output", "report", "suspects"):
+        for name, kind in (("output", self.writes), ("report", PAGE), ("suspects", SUSPECTS)):
             if path := getattr(self, name, None):
-                check_output(path, inputs)
+                check_output(path, kind, inputs)
                 if (other := taken.setdefault(Path(path).resolve(), name)) != name:
                     raise FirthError(
                         f"{flag(other)} and {flag(name)} are both {path}. Give each its own."
@@ -93,6 +105,10 @@ class Train(Verb):
 
     usage = "DATA..."
     reads = table_with("text")
+
+    @property
+    def writes(self) -> Kind:
+        return modelfile.MODEL
 
     @classmethod
     def options_for(cls, model: type[Model]) -> list[Option]:
@@ -168,6 +184,7 @@ class Route(Verb, Generic[M]):
     key: ClassVar[str]  # of the reply
     merges: ClassVar[bool] = False  # whether several requests can go through as one batch
     most_characters: ClassVar[int | None] = None
+    at_once: ClassVar[int] = 256  # texts between two looks at whether the caller still waits
 
     @classmethod
     def prepared(cls, model: M) -> Any:
@@ -269,9 +286,12 @@ class Predict(Route[M], Generic[M, Result]):
     def write(self, batches: Iterable[Batch[Result]], path: PathLike) -> int:
         """Returns how many rows there were."""
         count, separator = 0, separator_of(path)
-        with text_file(path) as file, progress.task("predicting", None, "rows") as advance:
+        rest = (batch for batch in batches if batch.results)
+        first = list(islice(rest, 1))
+        kind = self._kind_of(first[0], bool(separator)) if first else results_table(())
+        with text_file(path, kind) as file, progress.task("predicting", None, "rows") as advance:
             sheet = Spreadsheet(file, separator) if separator else None
-            for batch in (batch for batch in batches if batch.results):
+            for batch in chain(first, rest):
                 if sheet:
                     sheet.write(batch, columns_of(list(map(self.cells, batch.results))))
                 else:
@@ -281,6 +301,14 @@ class Predict(Route[M], Generic[M, Result]):
             if sheet:
                 sheet.finish()
         return count
+
+    def _kind_of(self, batch: Batch[Result], tabular: bool) -> Kind:
+        """An old table must have the same answers, and be empty where this one is left to fill."""
+        answers = (self.cells if tabular else self.record)(batch.results[0])
+        cells = batch.carried(answers)
+        return results_table(
+            answers, [name for name in cells if not any(map(cell_text, cells[name]))]
+        )
 
     def respond(self, model: M, texts: list[Any]) -> list[Facts]:
         inputs = self.accept(model, texts)
@@ -296,11 +324,11 @@ class Explain(Route[M], Generic[M, Result]):
     report: Output = report_option("Also write a self-contained page.")
 
     usage = "FILE TEXT..."
-    key = "explanations"
+    key, at_once = "explanations", 1
 
     def check(self, inputs: Sequence[PathLike]) -> None:
-        model, *words = inputs
-        super().check([model, *(word for word in words if word == files.STDIN)])
+        """A word such as "." is not meant as a folder."""
+        super().check([path for path in inputs if not os.path.isdir(path)])  # noqa: PTH112 (it may be too long)
 
     @abstractmethod
     def run(self, model: M, arguments: Dataset) -> list[Result]:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from firth.core import telemetry
+
 Input = str | int | float | list[int] | np.ndarray | np.generic  # a node's output, or a constant
 Shape = Sequence[int | str]
 
@@ -57,8 +59,10 @@ class Graph:
 
 def session_of(graph: Graph, *, careful: bool | None = None) -> Any:
     """On one thread. A `careful` one has exact 8-bit products anywhere, at a third of the speed."""
+    telemetry.turn_off()
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # in case the program had imported it already
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     if _products_overflow() if careful is None else careful:

@@ -14,7 +14,7 @@ from typing import Self
 
 import numpy as np
 
-from firth.core import limits, progress
+from firth.core import limits, progress, telemetry
 from firth.core.errors import FirthError, flag, listing, quote
 from firth.core.modelfile import State, checked, require
 
@@ -117,6 +117,7 @@ class Source:
 @contextmanager
 def hushed() -> Iterator[None]:
     """Without the libraries' own remarks and bars."""
+    telemetry.turn_off()
     from huggingface_hub import utils
 
     before, quiet = logging.root.manager.disable, utils.are_progress_bars_disabled()
@@ -183,6 +184,7 @@ def download(name: str, revision: str | None) -> Path:
     Other libraries cache only the files that they read, and an encoder that has lost its pooling
     settings still opens, with other vectors.
     """
+    telemetry.turn_off()
     from huggingface_hub import snapshot_download
 
     def snapshot(revision: str | None, files: list[str], cached: bool = False) -> Path:

@@ -9,11 +9,12 @@ import jinja2
 
 from firth.core.output import replacing
 from firth.job.blocks import number
+from firth.job.outputs import PAGE
 
 
 def write_page(path: str | os.PathLike[str], template: str, **values: Any) -> None:
     page = render(template, **values)
-    with replacing(path) as draft:
+    with replacing(path, PAGE) as draft:
         draft.write_text(page, encoding="utf-8")
 
 

@@ -2,23 +2,24 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, islice, pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from firth.core import progress
 from firth.core.errors import FirthError, counted, flag, listing, quote
-from firth.core.model import Facts
+from firth.core.model import Facts, Roles
 from firth.core.modelfile import State, checked, checked_indices, require
 from firth.core.strings import Strings
 from firth.data.columns import find_columns, unused_texts
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.examples import examples
 from firth.data.layout import BETWEEN_COLUMNS, Layout
-from firth.data.readers.texts import as_rows, as_texts, is_missing, read_rows
+from firth.data.readers.texts import as_rows, as_texts, is_missing
+from firth.data.roles import document_runs, found_roles
 from firth.data.table import Table
 from firth.job.results import Batch, rows_of
 from firth.text.keytable import taken
@@ -36,22 +37,29 @@ class Documents:
     spans: np.ndarray  # each passage's characters in its document
 
     @classmethod
-    def read(cls, source: Any, ids: Any, first: int, passage: int) -> Self:
-        """Those with no ids are numbered from `first`."""
-        texts, own, columns, places = _contents(source)
+    def read(
+        cls, source: Any, ids: Any, first: int, passage: int, roles: Roles, known: Container[str]
+    ) -> tuple[Self, Roles]:
+        """Those with no ids are numbered from `first`, leaving out the `known` ids."""
+        runs = None
+        if data := as_dataset(source):
+            runs = list(document_runs(data.paths, data.layout, roles, known))
+            roles = found_roles(data.paths, *runs[0]) if runs else {}
+        texts, own, columns, places = _contents(source) if runs is None else _of_tables(runs, data)
         if ids is not None:
             own = list(map(as_id, as_rows(ids, "ids")))
             if len(own) != len(texts):
                 raise FirthError(
                     f"There are {counted(len(texts), 'text')} and {counted(len(own), 'id')}."
                 )
-        own = [str(first + i) for i in range(len(texts))] if own is None else own
+        if own is None:
+            own = list(islice((id for id in map(str, count(first)) if id not in known), len(texts)))
         if len(set(own)) < len(own) or "" in own:
             _refuse_ids(own, places)
         parts = [[(0, len(t))] if len(t) <= 2 * passage else passages_of(t, passage) for t in texts]
         owners = np.repeat(np.arange(len(texts), dtype=np.int32), list(map(len, parts)))
         spans = np.array([span for part in parts for span in part], np.int32).reshape(-1, 2)
-        return cls(Strings.of(own), Strings.of(texts), Strings.of(columns), owners, spans)
+        return cls(Strings.of(own), Strings.of(texts), Strings.of(columns), owners, spans), roles
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -125,9 +133,7 @@ def _contents(source: Any) -> tuple[list[str], list[str] | None, list[str], list
     """The texts, their ids if they have any, their other columns, and their files' names."""
     if isinstance(source, Mapping):
         return as_texts(list(source.values())), list(map(as_id, source)), [""] * len(source), []
-    if data := as_dataset(source):
-        runs: Any = read_rows(data, held=True)
-    elif len(header := list(map(str, getattr(source, "columns", ())))) > 1 and len(source):
+    if len(header := list(map(str, getattr(source, "columns", ())))) > 1 and len(source):
         rows = [[None if is_missing(x) else x for x in row] for row in as_rows(source, "rows")]
         rows = json.loads(json.dumps(rows, default=str))
         table = Table("The frame", "", header, rows, list(range(1, len(rows) + 1)))
@@ -135,7 +141,7 @@ def _contents(source: Any) -> tuple[list[str], list[str] | None, list[str], list
     else:
         texts = as_texts(source)
         return texts, None, [""] * len(texts), []
-    return _of_tables(runs, data)
+    return _of_tables(runs, None)
 
 
 def _of_tables(
@@ -150,8 +156,7 @@ def _of_tables(
                 f"with {flag('text')}."
             )
         part = examples(table, columns, labels=False)
-        role = "path" if "path" in part.extras and data and len(data.paths) > 1 else "id"
-        ids += part.extras.get(role, [])
+        ids += part.extras.get("id", [])
         texts += [text.replace(BETWEEN_COLUMNS, "\n") for text in part.texts]
         places += [f"{name}, row {row:,}" for name, row in part.places] if ids else []
         cells = Batch(table, columns, part.texts).carried(())

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from firth.core.errors import FirthError, checked_k, counted, flag, listing, quote, warn
-from firth.core.model import Encoder, Facts, Model, encoder_facts
+from firth.core.model import Encoder, Facts, Model, Roles, encoder_facts
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.parallel import in_threads
@@ -55,7 +55,7 @@ class Index(Model):
     def fit(self, documents: Source, ids: Values | None = None) -> Self:
         """Files, a data frame, texts, or a mapping of ids to texts. Ids default to 1, 2, 3."""
         self._begin_fit()
-        self._documents = self._read(documents, ids, 1, self.passage)
+        self._documents, self._roles = self._read(documents, ids, 1, self.passage, {}, ())
         texts, self._count = self._documents.passages(), len(self._documents)
         stem = self.stem or ("english" if is_english(texts) else "none")
         self._bm25 = BM25(None if stem == "none" else stem, self.k1, self.b).extended(texts)
@@ -68,7 +68,8 @@ class Index(Model):
 
     def add(self, documents: Source, ids: Values | None = None, *, replace: bool = False) -> Self:
         """Only these are encoded. An id that is there already is an error, unless `replace`."""
-        more = self._read(documents, ids, self._as_trained()._count + 1, self._trained["passage"])
+        first, passage = self._as_trained()._count + 1, self._trained["passage"]
+        more, _ = self._read(documents, ids, first, passage, self._roles, self.ids)
         present = [id for id in more.ids if id in self._documents.ids]
         if present and not replace:
             raise FirthError(
@@ -151,15 +152,16 @@ class Index(Model):
                 f"{quote(self.stem)}."
             )
 
-    def _read(self, source: Any, ids: Any, first: int, passage: int) -> Documents:
-        if not len(documents := Documents.read(source, ids, first, passage)):
+    def _read(self, *arguments: Any) -> tuple[Documents, Roles]:
+        documents, roles = Documents.read(*arguments)
+        if not len(documents):
             raise FirthError("There are no documents. Give one in each line, row or file.")
         if empty := np.flatnonzero(documents.texts.lengths == 0).tolist():
             named = listing(documents.ids[i] for i in empty)
             warn(
                 f"No text in {counted(len(empty), 'document')}, which no search will find: {named}."
             )
-        return documents
+        return documents, roles
 
     def _change(self, removed: list[Any], more: Documents | None) -> Self:
         """Nothing is changed until all is ready."""
@@ -171,7 +173,7 @@ class Index(Model):
         documents, bm25 = self._documents.only(kept), self._bm25.only(passages).extended(texts)
         self._dense = self._dense and self._dense.updated(passages, texts, self.threads)
         self._documents, self._bm25 = documents.extended(more) if more else documents, bm25
-        self._count += len(more or ())
+        self._count, self._updated = self._count + len(more or ()), True
         return self
 
     def _ranked(self, queries: list[str], k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -16,7 +16,11 @@ from firth.search.index import Index
 
 class TrainIndex(Train):
     start: Index | None = option(
-        None, "Change this index, and add any DOCUMENTS to it.", flags=("--from",), metavar="INDEX"
+        None,
+        "Change this index, and add any DOCUMENTS to it.",
+        flags=("--from",),
+        metavar="INDEX",
+        file="updated",
     )
     replace: bool = option(False, "Let a new document take the place of one with its id.")
     remove: tuple[str, ...] = option((), "Take out this document. Repeatable.", metavar="ID")

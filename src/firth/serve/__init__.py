@@ -7,6 +7,7 @@ from typing import Any
 from firth.core.errors import require_extra
 from firth.core.options import option
 from firth.job.verbs import Verb
+from firth.serve.access import Access
 from firth.serve.limits import Limits
 
 
@@ -23,6 +24,13 @@ class Serve(Verb):
     max_body: int = option(Limits.max_body, "Most bytes in a request.", least=1)
     max_batch: int = option(Limits.max_batch, "Most texts in a request.", least=1)
     max_pending: int = option(Limits.max_pending, "Most requests that a worker holds.", least=1)
+    max_seconds: float = option(Limits.max_seconds, "Most time for a request.", above=0)
+    allow_host: tuple[str, ...] = option(
+        (), "Also answer to this host name, or to any with *. Repeatable.", metavar="NAME"
+    )
+    allow_origin: tuple[str, ...] = option(
+        (), "Let pages of this origin call it (CORS), or any with *. Repeatable.", metavar="URL"
+    )
 
     usage = "FILE"
 
@@ -32,9 +40,10 @@ class Serve(Verb):
         require_extra("serve", "Serving")
         from firth.serve import server
 
-        limits = Limits(self.max_body, self.max_batch, self.max_pending)
+        limits = Limits(self.max_body, self.max_batch, self.max_pending, self.max_seconds)
+        access = Access(hosts=self.allow_host, origins=self.allow_origin)
         machine = {"threads": threads, "device": device}
-        server.serve(path, (self.host, self.port), limits, self.workers, machine, announce)
+        server.serve(path, (self.host, self.port), limits, access, self.workers, machine, announce)
 
 
 def run_server(

@@ -9,12 +9,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, PlainTextResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
 
 from firth import __version__, catalog
 from firth.core.errors import counted, quote
 from firth.core.model import Component, Facts
 from firth.report.pages import render
-from firth.serve.guard import OPEN_PATHS, Guard, refuse, respond
+from firth.serve.access import OPEN_PATHS, Access
+from firth.serve.guard import Guard, refuse, respond
 from firth.serve.limits import Limits, Refusal
 from firth.serve.metrics import Metrics
 from firth.serve.routes import Problem, Route, routes_of
@@ -23,7 +26,8 @@ from firth.serve.runner import Runner, attempt
 _REFUSALS = {
     400: "The body is not JSON.",
     401: "The token is missing or wrong.",
-    413: "The body or the batch is too large.",
+    403: "The host or the origin is not allowed.",
+    413: "The body or the batch is too large, or took too long.",
     422: "The body is not what the route takes.",
     503: "The server is overloaded.",
 }
@@ -31,10 +35,10 @@ _SHAPE = 'Send JSON in UTF-8, as in {"texts": ["a text"]}.'
 
 
 def application(
-    model: Component, limits: Limits, token: str = "", *, among_others: bool = False
-) -> Guard:
+    model: Component, limits: Limits, access: Access, *, among_others: bool = False
+) -> ASGIApp:
     """Ready to answer at full speed. `among_others` says that it is one of several workers."""
-    routes, runner, metrics = routes_of(model), Runner(), Metrics(among_others)
+    routes, metrics = routes_of(model), Metrics(among_others)
     warm(routes)
     app = FastAPI(
         title=f"firth {model.kind}",
@@ -42,6 +46,8 @@ def application(
         docs_url=None,  # those pages load scripts from elsewhere
         redoc_url=None,
         redirect_slashes=False,
+        # Its logs would quote the texts of a bad request to any OpenTelemetry exporter.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     for verb, route in routes.items():
         metrics.expect(route.verb.expected(route.subject))
@@ -51,7 +57,7 @@ def application(
             operation_id=verb,
             response_model=route.reply,
             responses={s: {"model": Problem, "description": d} for s, d in _REFUSALS.items()},
-        )(_endpoint(verb, route, limits, runner, metrics))
+        )(_endpoint(verb, route, limits, metrics))
 
     paths = [f"/{verb}" for verb in routes]
     facts = {"model": model.kind} | model.describe() | {"routes": paths, "limits": asdict(limits)}
@@ -82,13 +88,16 @@ def application(
 
     for kind in (Refusal, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, explain_refusal)
-    if token:
+    if access.token:
         schema = app.openapi()
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         for path in schema["paths"].keys() - OPEN_PATHS:
             for operation in schema["paths"][path].values():
                 operation["security"] = [{"token": []}]
-    return Guard(app, limits, token, metrics, {*OPEN_PATHS, "/model", "/metrics", *paths})
+    guard = Guard(app, limits, access, metrics, {*OPEN_PATHS, "/model", "/metrics", *paths})
+    if not access.origins:
+        return guard
+    return CORSMiddleware(guard, access.origins, ("GET", "POST"), allow_headers=["*"])
 
 
 def warm(routes: dict[str, Route]) -> None:
@@ -103,10 +112,10 @@ def _parts(body: BaseModel) -> tuple[list[Any], Facts]:
     return options.pop("texts"), options
 
 
-def _endpoint(
-    verb: str, route: Route, limits: Limits, runner: Runner, metrics: Metrics
-) -> Callable[..., object]:
-    async def endpoint(body: BaseModel) -> Response:
+def _endpoint(verb: str, route: Route, limits: Limits, metrics: Metrics) -> Callable[..., object]:
+    runner = Runner(route, limits.max_seconds)
+
+    async def endpoint(body: BaseModel, request: Request) -> Response:
         texts, options = _parts(body)
         if (
             count := max(len(x) for x in vars(body).values() if isinstance(x, list | tuple))
@@ -118,7 +127,7 @@ def _endpoint(
             )
         if (most := route.verb.most_characters) and sum(len(str(text)) for text in texts) > most:
             raise Refusal(413, f"/{verb} takes {most:,} characters at most. Send less at a time.")
-        results, warnings = await runner.run(route, texts, options)
+        results, warnings = await runner.run(texts, options, request.receive)
         metrics.texts(f"/{verb}", len(texts))
         metrics.count(route.verb.measure(route.subject, texts, results))
         return respond({route.verb.key: results} | ({"warnings": warnings} if warnings else {}))

@@ -1,7 +1,6 @@
-"""What stands before the routes: the token, the limits on bodies and load, and the metrics."""
+"""What stands before the routes: who may call, the limits on bodies and load, and the metrics."""
 
 import asyncio
-import hmac
 import json
 from collections.abc import Collection
 from time import perf_counter
@@ -10,10 +9,10 @@ from typing import Any
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from firth.serve.access import Access
 from firth.serve.limits import BODY_SECONDS, Limits, Refusal, overloaded
 from firth.serve.metrics import Metrics
 
-OPEN_PATHS = "/", "/health", "/openapi.json"  # none says anything of the user's data
 _JSON = [(b"content-type", b"application/json")]
 
 
@@ -28,10 +27,10 @@ def refuse(refusal: Refusal) -> Response:
 
 class Guard:
     def __init__(
-        self, app: ASGIApp, limits: Limits, token: str, metrics: Metrics, paths: Collection[str]
+        self, app: ASGIApp, limits: Limits, access: Access, metrics: Metrics, paths: Collection[str]
     ) -> None:
         self._app, self._limits, self._metrics, self._paths = app, limits, metrics, paths
-        self._token, self._pending = token.encode(errors="surrogateescape"), 0
+        self._access, self._pending = access, 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status = perf_counter(), 500
@@ -43,8 +42,7 @@ class Guard:
 
         try:
             headers = dict(scope["headers"])
-            if self._token and scope["path"] not in OPEN_PATHS:
-                self._check_token(headers.get(b"authorization", b""))
+            self._access.check(scope["path"], headers)
             if scope["method"] == "POST":
                 await self._admit(scope, headers.get(b"content-length", b""), receive, watched)
             else:
@@ -56,22 +54,16 @@ class Guard:
             path = scope["path"] if scope["path"] in self._paths else "other"
             self._metrics.request(path, status, perf_counter() - started)
 
-    def _check_token(self, header: bytes) -> None:
-        scheme, _, given = header.partition(b" ")
-        if not (scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self._token)):
-            detail = "Give the server's token in a header: Authorization: Bearer TOKEN."
-            raise Refusal(401, detail, {"WWW-Authenticate": "Bearer"})
-
     async def _admit(self, scope: Scope, length: bytes, receive: Receive, send: Send) -> None:
         self._check_size(int(length) if length.isdigit() else 0)
         if self._pending >= self._limits.max_pending:
             raise overloaded()
         self._pending += 1
         try:
-            whole = {"type": "http.request", "body": await self._body(receive)}
+            unread = [{"type": "http.request", "body": await self._body(receive)}]
 
             async def again() -> Message:
-                return whole
+                return unread.pop() if unread else await receive()
 
             # `curl -d` calls its JSON a form, and there is nothing else that a body can be.
             await self._app({**scope, "headers": _JSON}, again, send)

@@ -14,6 +14,7 @@ class Limits:
     max_body: int = 4_000_000  # bytes
     max_batch: int = 1000  # texts
     max_pending: int = 256  # requests in each worker, from their headers to their answers
+    max_seconds: float = 60  # from a request's arrival to its answer
 
 
 class Refusal(Exception):

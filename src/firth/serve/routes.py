@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from firth import catalog
+from firth.core import progress
 from firth.core.model import Component, Facts
 from firth.core.options import Option, options_of
 from firth.job import verbs
@@ -36,7 +37,11 @@ class Route:
         return self.verb.samples(self.subject)
 
     def work(self, texts: list[object], options: Facts) -> list[object]:
-        return self.verb(**options).respond(self.subject, texts)
+        verb, results = self.verb(**options), []
+        for at in range(0, len(texts), verb.at_once):
+            progress.stop_if_cancelled()
+            results += verb.respond(self.subject, texts[at : at + verb.at_once])
+        return results
 
 
 def routes_of(model: Component) -> dict[str, Route]:

@@ -1,4 +1,4 @@
-"""The one thread that runs the model, so that the event loop is always free to say no.
+"""A thread for each route, so that a slow route stalls no other and the event loop can refuse.
 
 Requests that arrive while it works go through together next. Nothing waits for a batch to fill.
 """
@@ -6,13 +6,14 @@ Requests that arrive while it works go through together next. Nothing waits for 
 import asyncio
 import threading
 import traceback
-import warnings
 from collections import deque
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, NamedTuple
 
-from firth.core.errors import FirthError, FirthWarning
+from firth.core import progress
+from firth.core.errors import FirthError, recorded
 from firth.core.model import Facts
 from firth.serve.limits import WAIT_SECONDS, Refusal, log, overloaded
 from firth.serve.routes import Route
@@ -32,33 +33,53 @@ class _Request:
     options: Facts
     future: asyncio.Future[Outcome | Refusal]
     deadline: float = field(default_factory=lambda: monotonic() + WAIT_SECONDS)
+    dropped: threading.Event = field(default_factory=threading.Event)
 
     def joins(self, other: "_Request") -> bool:
-        return (
-            self.route.verb.merges and self.route is other.route and self.options == other.options
-        )
+        return self.route.verb.merges and self.options == other.options
 
 
 class Runner:
-    def __init__(self) -> None:
+    def __init__(self, route: Route, seconds: float) -> None:
+        self._route, self._seconds = route, seconds
         self._waiting: deque[_Request] = deque()
         self._arrival = threading.Condition()
         threading.Thread(target=self._work, daemon=True).start()
 
-    async def run(self, route: Route, texts: list[Any], options: Facts) -> Outcome:
-        request = _Request(route, texts, options, asyncio.get_running_loop().create_future())
+    async def run(
+        self, texts: list[Any], options: Facts, departure: Callable[[], Awaitable[object]]
+    ) -> Outcome:
+        """The work is dropped if it takes too long, or if the caller's `departure` comes first."""
+        loop = asyncio.get_running_loop()
+        request = _Request(self._route, texts, options, future := loop.create_future())
         with self._arrival:
             self._waiting.append(request)
             self._arrival.notify()
-        if isinstance(outcome := await request.future, Refusal):
+        gone = asyncio.ensure_future(departure())
+        gone.add_done_callback(lambda _: _deliver([request], [Refusal(499, "The caller left.")]))
+        try:
+            async with asyncio.timeout(self._seconds):
+                outcome = await future
+        except TimeoutError:
+            detail = f"The request took over {self._seconds:g} seconds. Send less at a time, or "
+            outcome = Refusal(413, f"{detail}raise --max-seconds.")
+        finally:
+            request.dropped.set()
+            gone.cancel()
+        if isinstance(outcome, Refusal):
             raise outcome
         return outcome
 
     def _work(self) -> None:
         while True:
-            requests = self._next()
+            if not (requests := [r for r in self._next() if not r.dropped.is_set()]):
+                continue
             late = monotonic() > requests[0].deadline
-            outcomes = [overloaded() for _ in requests] if late else _answer(requests)
+            try:
+                with progress.cancelled_by([request.dropped for request in requests]):
+                    outcomes = [overloaded() for _ in requests] if late else _answer(requests)
+            except progress.Cancelled:
+                continue
             if not (loop := requests[0].future.get_loop()).is_closed():
                 loop.call_soon_threadsafe(_deliver, requests, outcomes)
 
@@ -90,9 +111,8 @@ def _answer(requests: list[_Request]) -> list[Any]:
 def attempt(route: Route, texts: list[Any], options: Facts) -> Outcome | Refusal:
     """Messages can quote a text, so they go to the caller and never to the log."""
     try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", FirthWarning)
-            results = route.work(texts, options) if texts else []
+        with recorded(quiet=True) as warnings:
+            results = route.work(texts, options)
     except FirthError as error:
         return Refusal(422, str(error))
     except MemoryError:
@@ -102,10 +122,10 @@ def attempt(route: Route, texts: list[Any], options: Facts) -> Outcome | Refusal
             "%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
         )
         return Refusal(500, "The model failed on this request. The server's log says where.")
-    return Outcome(results, [str(w.message) for w in caught if w.category is FirthWarning])
+    return Outcome(results, list(dict.fromkeys(warnings)))
 
 
 def _deliver(requests: list[_Request], outcomes: list[Any]) -> None:
     for request, outcome in zip(requests, outcomes, strict=True):
-        if not request.future.cancelled():
+        if not request.future.done():
             request.future.set_result(outcome)

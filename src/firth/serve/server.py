@@ -9,19 +9,20 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from firth import catalog
 from firth.core import mapped
 from firth.core.errors import FirthError, quote, warn
 from firth.core.model import Facts
 from firth.core.parallel import thread_count
+from firth.serve.access import Access
 from firth.serve.app import application, warm
-from firth.serve.guard import Guard
 from firth.serve.limits import TOKEN_VARIABLE, Limits
 from firth.serve.routes import routes_of
 
@@ -32,6 +33,7 @@ def serve(
     path: str,
     address: tuple[str, int],
     limits: Limits,
+    access: Access,
     workers: int,
     machine: Facts,
     announce: Callable[[str], None],
@@ -39,8 +41,9 @@ def serve(
     """Until SIGTERM or Ctrl-C. `announce` gets the URL once requests are answered."""
     model = catalog.load_named(path, **machine)
     host, port = _free(*address)
-    token = _token()
-    if not (token or ipaddress.ip_address(host).is_loopback):
+    exposed = not ipaddress.ip_address(host).is_loopback
+    access = replace(access, token=_token(), hosts=[*access.hosts, address[0]], exposed=exposed)
+    if exposed and not access.token:
         warn(
             f"Anyone who can reach {host} port {port} can use the model. Set {TOKEN_VARIABLE} to "
             "ask for a bearer token."
@@ -60,7 +63,7 @@ def serve(
     }
     threading.Thread(target=_watch, args=(host, port, announce), daemon=True).start()
     if workers == 1:
-        uvicorn.run(application(model, limits, token), **options)
+        uvicorn.run(application(model, limits, access), **options)
         return
     warm(routes_of(model))  # compiles once, not in every worker
     with TemporaryDirectory(prefix="firth-") as folder:
@@ -68,16 +71,18 @@ def serve(
         model.save(path := str(Path(folder, "model.firth")))
         machine = machine | {"threads": machine["threads"] or max(1, thread_count(None) // workers)}
         settings = {"path": path, "limits": asdict(limits), "machine": machine}
+        settings["access"] = asdict(replace(access, token=""))
         os.environ.update({_SETTINGS: json.dumps(settings), "PROMETHEUS_MULTIPROC_DIR": folder})
         uvicorn.run(f"{__name__}:worker", factory=True, **options)
 
 
-def worker() -> Guard:
+def worker() -> ASGIApp:
     settings = json.loads(os.environ[_SETTINGS])
     mapped.private.add(Path(settings["path"]))  # so that the workers share its arrays
     model = catalog.load(settings["path"], **settings["machine"])
     limits = Limits(**settings["limits"])
-    return application(model, limits, _token(), among_others=True)
+    access = replace(Access(**settings["access"]), token=_token())
+    return application(model, limits, access, among_others=True)
 
 
 def _token() -> str:

@@ -28,6 +28,7 @@ from firth.job.blocks import (
     with_interval,
 )
 from firth.job.escaping import safe
+from firth.job.outputs import results_table
 from firth.job.results import SEPARATORS, Batch, text_file
 from firth.job.verbs import (
     Evaluate,
@@ -119,7 +120,7 @@ class Tag(Predict[Tagger, Tagged]):
         if suffix in SEPARATORS and not (tabbed and suffix == ".tsv"):
             return super().write(chain(first, rest), path)
         count = 0
-        with text_file(path) as file:
+        with text_file(path, results_table(())) as file:
             for batch in chain(first, rest):
                 file.writelines(f"{line}\n" for line in self._as_given(batch))
                 count += len(batch.results)

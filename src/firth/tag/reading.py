@@ -150,7 +150,8 @@ def _to_tag(
             kept = [] if first.format == slashed.FORMAT else sentences
             yield TaggingRun(table, Columns(0, [], None, {}), kept, words)
         return
-    columns = find_columns(first, replace(layout, label=None, remembered={}), labels=False)
+    own = {role: name for role, name in layout.remembered.items() if role == "text"}
+    columns = find_columns(first, replace(layout, label=None, remembered=own), labels=False)
     for run in chain([first], runs):
         texts = texts_of(run, columns)
         yield TaggingRun(

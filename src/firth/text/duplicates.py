@@ -1,9 +1,11 @@
 """Near-duplicates: texts that share four fifths of their words and pairs of words.
 
-Case, punctuation and the values of numbers do not count. Candidates are found by MinHash in about
-linear time, and then compared exactly.
+Case, punctuation and the values of numbers do not count, nor does a footer that many texts share.
+Candidates are found by MinHash in about linear time, and then compared exactly.
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -19,12 +21,16 @@ _HASHES, _BAND = 32, 4
 _LEAST_AGREEING = 19  # hashes, for an exact comparison to be worth its time
 _SKETCHES_AGREEING = 27  # where there is nothing else to go by
 _LEAST_WORDS = 3  # with fewer besides its numbers, the numbers are what a text says
+_BOILERPLATE = 4  # times as many texts have such a sentence as have the text's rarest
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d]+")
+_SENTENCE_END = re.compile(r"\n\s*|(?<=[.!?])\s+|(?<=[。！？])")
 _BATCH_CHARACTERS, _BATCH_SHINGLES = 1 << 20, 1 << 21
 _FACTORS = (np.arange(1, _HASHES + 1, dtype=np.uint64) ** 3 * MIX >> np.uint64(32)).astype("u4") | 1
 
 
 class Shingled:
     def __init__(self, texts: Sequence[str]) -> None:
+        texts = _without_boilerplate(texts)
         ends = np.cumsum(np.fromiter(map(len, texts), int, len(texts)) + 8)
         cuts = [0, *(np.flatnonzero(np.diff(ends // _BATCH_CHARACTERS)) + 1).tolist(), len(texts)]
         parts = [_shingles(texts[a:b]) for a, b in pairwise(cuts)]
@@ -44,6 +50,10 @@ class Shingled:
                 left, right = self._alike(left[apart], right[apart])
                 roots = _united(roots, left, right)
         return roots
+
+    def is_near(self, text: int, others: list[int]) -> bool:
+        """Whether a text is itself a near-duplicate of any of the others."""
+        return bool(others and len(self._alike(np.full(len(others), text), np.array(others))[0]))
 
     def sketches(self) -> np.ndarray:
         """Sixteen bytes for each text, by which `resembling` can know it again."""
@@ -74,6 +84,19 @@ def resembling(sketches: np.ndarray, known: np.ndarray) -> np.ndarray:
             different = sketches ^ known[order[np.minimum(firsts + step, len(known) - 1)]]
             found |= ((different < 16).sum(1) + (different & 15 == 0).sum(1)) >= _SKETCHES_AGREEING
     return found
+
+
+def _without_boilerplate(texts: Sequence[str]) -> list[str]:
+    """Leave out of each text the sentences that are far commoner than its own."""
+    split = {text: _SENTENCE_END.split(text) for text in texts if len(text) > 100}
+    counts = Counter(sentence for sentences in split.values() for sentence in set(sentences))
+    bodies = {}
+    for text, sentences in split.items():
+        if max(map(counts.__getitem__, sentences)) >= _BOILERPLATE:
+            wordy = (s for s in sentences if len(_WORD.findall(s)) >= _LEAST_WORDS)
+            rarest = min(map(counts.__getitem__, wordy), default=len(split))
+            bodies[text] = " ".join(s for s in sentences if counts[s] < _BOILERPLATE * rarest)
+    return [bodies.get(text, text) for text in texts]
 
 
 def _shingles(texts: Sequence[str]) -> Sequences:

@@ -11,14 +11,27 @@ from typing import Any
 
 from firth.core import progress
 from firth.core.errors import FirthError, counted, listing, quote, warn
-from firth.core.output import replacing
+from firth.core.output import Kind, replacing
 from firth.core.strings import to_bytes
-from firth.data.io.files import PathLike
+from firth.data.io.files import PathLike, opened
 from firth.vectors.quantized import Matrix
 
 FORMATS = ("word2vec", "word2vec-binary", "glove")
 _PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _CHUNK = 2048
+_FIRST_LINE = re.compile(rb"\d+ \d+\s*|\S+(?: -?\d[\d.e+-]*+){2,}\s*")
+
+
+def _has_vectors(path: Path) -> bool:
+    """Whether its first line is word2vec's two counts, or a word and then only numbers."""
+    try:
+        with opened(path) as file:
+            return bool(_FIRST_LINE.fullmatch(file.stream.readline(1 << 20)))
+    except FirthError:
+        return False
+
+
+VECTORS = Kind("a file of vectors", _has_vectors, editable=False)
 
 
 def write_vectors(names: Sequence[str], matrix: Matrix, path: PathLike, format: str) -> None:
@@ -28,7 +41,7 @@ def write_vectors(names: Sequence[str], matrix: Matrix, path: PathLike, format: 
     dim = matrix.shape[1]
     numbers = b" %.9g" * dim + b"\n"  # nine digits give back the same float32
     with (
-        replacing(path) as draft,
+        replacing(path, VECTORS) as draft,
         _PACKERS.get(Path(path).suffix.lower(), open)(draft, "wb") as file,
         progress.task("writing", len(keys), "vectors") as advance,
     ):

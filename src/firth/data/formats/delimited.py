@@ -21,8 +21,8 @@ _SEP_LINE = re.compile(r'\s*"?sep=([^\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 
 def matches(source: Source) -> bool:
     """By what the user said, by its name, or by a header that names the text."""
-    if source.layout.delimiter is not None:
-        return source.layout.delimiter != ""
+    if source.delimiter is not None:
+        return source.delimiter != ""
     if files.is_named_table(source.name) or _SEP_LINE.match(source.start):
         return True
     return _has_header(filled(source.sample), source.layout)
@@ -36,7 +36,7 @@ def parse(source: Source) -> Iterator[Table]:
         length += block.text.count("\n") + len(block.text) // 100_000
     if not start.strip() and length < headers.SAMPLE_ROWS:
         raise empty(name)
-    separator = layout.delimiter
+    separator = source.delimiter
     if stated := _SEP_LINE.match(start):
         start, separator = without(start, stated), stated[1] if separator is None else separator
     blocks = chain([Block(1, start)], blocks)

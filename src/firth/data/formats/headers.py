@@ -64,6 +64,8 @@ def arranged(name: str, kind: str, runs: Iterable[Rows], layout: Layout) -> Iter
 
 def _take_header(name: str, rows: Rows, layout: Layout) -> tuple[list[str] | None, Rows]:
     at = _find([row for _, row in rows[:2000]], layout.header, layout.names)
+    if layout.header is None and layout.usual.get("header") == "False" and at is not None:
+        at = at if len(names_in(rows[at][1], [*layout.names, "id"])) > 1 else None
     if at is None:
         return None, rows
     (number, cells), body = rows[at], rows[at + 1 :]

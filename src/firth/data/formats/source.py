@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from firth.core.errors import FirthError, quote
+from firth.data.formats.quoting import regularity, sample_rows
 from firth.data.io.decoding import Block, Text, split_lines
-from firth.data.io.files import Opened
+from firth.data.io.files import Opened, is_named_table
 from firth.data.layout import Layout
+from firth.data.names import names_in
 
 _SAMPLE = 1 << 16  # characters
 _FENCE = re.compile(r"\s*(```+|~~~+)[\w -]*(?=[\r\n])")
@@ -28,17 +30,30 @@ class Source:
 
     @cached_property
     def text(self) -> Text:
-        return Text(self.file, self.layout.encoding)
+        return Text(self.file, self.layout.encoding, usual=self.layout.usual.get("encoding"))
 
     @cached_property
     def start(self) -> str:
         start = self.text.start[:_SAMPLE]
         return without(start, self._fence) if self._fence else start
 
+    @cached_property
+    def delimiter(self) -> str | None:
+        """As the user has named it now; or for training, if it fits this file too."""
+        if self.layout.separator is not None or "separator" not in self.layout.usual:
+            return self.layout.delimiter
+        usual = Layout(separator=self.layout.usual["separator"]).delimiter
+        if not usual:
+            return None if is_named_table(self.name) else ""
+        rows = sample_rows("\n".join(self.sample), usual)
+        named = bool(rows and names_in(rows[0], self.layout.names))
+        alike = named or (rows and str(len(rows[0])) == self.layout.remembered.get("cells"))
+        return usual if regularity(rows) > 0.9 and (alike or is_named_table(self.name)) else None
+
     @property
     def signature(self) -> str:
         """The start, unless the user has overruled it by naming a separator."""
-        return self.start if self.layout.separator is None else ""
+        return self.start if self.layout.separator is None and self.delimiter != "" else ""
 
     @cached_property
     def sample(self) -> list[str]:

@@ -109,7 +109,8 @@ def _choose_sheet(book: "CalamineWorkbook", name: str, layout: Layout) -> str:
     from python_calamine import SheetVisibleEnum
 
     names = book.sheet_names
-    if wanted := layout.sheet:
+    usual = layout.usual.get("sheet")
+    if wanted := layout.sheet or (usual if usual in book.sheet_names else None):
         by_number = {str(number): sheet for number, sheet in enumerate(names, 1)}
         if wanted not in names and wanted not in by_number:
             raise FirthError(

@@ -46,14 +46,23 @@ def split_lines(text: str) -> list[str]:
 class Text:
     """A file's text, to be gone through once; from a pipe, as soon as each part arrives.
 
-    What is not UTF-8 and has no byte-order mark is left to chardet, with a warning unless `quiet`.
+    What is not UTF-8 and has no byte-order mark is in the `usual` encoding, if that fits. Otherwise
+    it is left to chardet, with a warning unless `quiet`.
     """
 
-    def __init__(self, file: Opened, encoding: str | None = None, *, quiet: bool = False) -> None:
+    def __init__(
+        self,
+        file: Opened,
+        encoding: str | None = None,
+        *,
+        quiet: bool = False,
+        usual: str | None = None,
+    ) -> None:
         if file.container:
             raise NotTextError(f"{file.name} is a {file.container} file, not plain text.")
         self.name, self.encoding, self.guessed = file.name, encoding, False
         self._stream, self._eager, self._quiet = file.stream, file.piped, quiet
+        self._usual = usual
         self._rest = self._decoded()
         self.start = next(self._rest).removeprefix("\ufeff")
         if _ends_lines_with_returns(self.start):
@@ -130,6 +139,11 @@ class Text:
             only_ascii = only_ascii and text.isascii()
 
     def _guess(self, sample: bytes) -> str:
+        if self._usual:
+            with suppress(UnicodeError, LookupError):
+                codecs.getincrementaldecoder(self._usual)().decode(sample)
+                self.encoding = self._usual
+                return self._usual
         import chardet
 
         era = chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME

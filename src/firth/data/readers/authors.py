@@ -112,7 +112,7 @@ def _without_notes(members: list[File]) -> list[File]:
 
 
 def _rows(path: PathLike, layout: Layout, *, authors: bool | None) -> list[Document]:
-    layout = replace(layout, remembered={"label": "author"}, label_separator="")
+    layout = replace(layout, remembered={"label": "author"} | layout.remembered, label_separator="")
     table = read_examples([path], layout, labels=authors)
     table = table.labelled() if authors else table
     documents = []

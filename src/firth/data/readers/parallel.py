@@ -2,7 +2,7 @@
 
 from firth.core.errors import FirthError, counted, flag, quote
 from firth.data import tables
-from firth.data.columns import find_columns
+from firth.data.columns import find, find_columns
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.io.decoding import read_text, split_lines
 from firth.data.readers.texts import as_texts
@@ -56,7 +56,10 @@ def _columns(given: Dataset) -> tuple[list[str], list[str]]:
     chosen = [
         next((names.index(n) for n in side if n in names), None) for side in (_SOURCES, _TARGETS)
     ]
-    if layout.text and layout.label:
+    trained = [find(table, layout.remembered.get(role, "0")) for role in ("text", "label")]
+    if None not in trained and not (layout.text or layout.label):
+        chosen = trained
+    elif layout.text and layout.label:
         columns = find_columns(table, layout, labels=True)
         chosen = [columns.text, columns.label]
     elif layout.text or layout.label:

@@ -59,7 +59,8 @@ def has_words(table: Table, layout: Layout) -> bool:
     """Whether its rows are words, or sentences that are already split into words."""
     if table.verbatim or _is_word_rows(table, layout):
         return True
-    word = find(table, layout.text) if layout.text else named_column(table, WORD_ORDER[:2])
+    own = [name for name in [layout.remembered.get("text", "0")] if not name.isdecimal()]
+    word = find(table, layout.text) if layout.text else named_column(table, [*own, *WORD_ORDER[:2]])
     return word is not None and _holds_lists(table, word)
 
 

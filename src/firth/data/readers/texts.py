@@ -52,10 +52,13 @@ def named_files(source: object) -> Dataset | None:
     return as_dataset(source)
 
 
-def as_texts(values: object) -> list[str]:
-    """A column of texts, or those in some files, as a list. A missing value is an empty text."""
+def as_texts(values: object, model: object = None) -> list[str]:
+    """A column of texts, or those in some files, as a list. A missing value is an empty text.
+
+    Files are read as the `model`'s training files were.
+    """
     if source := named_files(values):
-        return [text for run in read_inputs(source) for text in run.texts]
+        return [text for run in read_inputs(source.read_like(model)) for text in run.texts]
     if isinstance(values, str):
         raise FirthError(
             f"Expected a list of texts, got {quote(values)}, which is no file either. For one, "

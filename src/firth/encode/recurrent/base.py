@@ -60,7 +60,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
 
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """A vector for each text, from all of its sentences; zeros for one with no words."""
-        model, texts = self._as_trained(), as_texts(texts)
+        model, texts = self._as_trained(), as_texts(texts, self)
         encoded = np.zeros((len(texts), model._shape[1]), np.float32)
         runs = offsets_of([len(text) for text in texts])[:-1] // _CHARACTERS_AT_ONCE
         with progress.task("encoding", len(texts), "texts") as advance:

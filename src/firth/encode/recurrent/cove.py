@@ -81,7 +81,7 @@ class CoVe(EmbeddedModel, TrainedEncoder):
         model = self._as_trained()
         split = [
             [s[at : at + LONGEST] for s in model._split(text) for at in range(0, len(s), LONGEST)]
-            for text in as_texts(texts)
+            for text in as_texts(texts, self)
         ]
         translations, tokenized = (
             model._translate([*chain(*split)], beam),

@@ -88,7 +88,7 @@ class StaticEncoder(TransformerModel, Encoder):
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """A vector of length 1 for each text; zeros for one with nothing known in it."""
         self._require_fitted()
-        texts = as_texts(texts)
+        texts = as_texts(texts, self)
         parts = [texts[at : at + _CHUNK] for at in range(0, len(texts) or 1, _CHUNK)]
         return np.concatenate(list(in_threads(self._encoded, parts, self.threads)))
 
