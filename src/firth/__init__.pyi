@@ -66,19 +66,18 @@ from .encode.recurrent.thought import SkipThought as SkipThought
 from .encode.static.model import StaticEncoder as StaticEncoder
 from .generate.job import Continuation as Continuation
 from .generate.language import LanguageModel as LanguageModel
-from .job.search import Match as Match
 from .qa.base import Answer as Answer
 from .qa.base import Answerer as Answerer
 from .qa.job import Answered as Answered
 from .qa.models import MemoryNetwork as MemoryNetwork
 from .qa.models import QueryReduction as QueryReduction
 from .qa.models import RecurrentReader as RecurrentReader
-from .search.index import Hit as Hit
 from .search.index import Index as Index
 from .serve import run_server as run_server
 from .tag.tagger import Entity as Entity
 from .tag.tagger import Tagged as Tagged
 from .tag.tagger import Tagger as Tagger
+from .vectors.match import Match as Match
 from .vectors.vectors import Vectors as Vectors
 
 __version__: str

@@ -14,8 +14,9 @@ from firth.data.readers.texts import as_texts, named_files
 from firth.deduplication import Deduplicate, Duplicates, duplicates_among
 from firth.job.blocks import clipped
 from firth.job.outputs import MATRIX
-from firth.job.search import Match, Space
+from firth.job.search import Space
 from firth.job.verbs import Predict
+from firth.vectors.match import Match
 
 if TYPE_CHECKING:
     from firth.authorship.attribution.job import Attributed
@@ -49,7 +50,7 @@ def predict(model: "Verifier", inputs: object, **options: Any) -> "list[Verified
 @overload
 def predict(model: Component, inputs: object, **options: Any) -> list[Any]: ...
 def predict(model: Component, inputs: object, **options: Any) -> list[Any]:
-    """All that `firth predict --json` says of each input, as its job's result type.
+    """Return all that `firth predict --json` says of each input, as its job's result type.
 
     The inputs are files, or a list. The options are the command's, such as `top_k`.
     """
@@ -79,7 +80,7 @@ def compare(
     output: PathLike | None = None,
     overwrite: bool = False,
 ) -> Facts:
-    """Each model's score on labelled files, and a paired test of each difference.
+    """Give each model's score on labelled files, and a paired test of each difference.
 
     `output` is for a table of all the rows on which they disagree.
     """

@@ -284,7 +284,9 @@ def job_of(loaded: "Component") -> "Job":
 
 
 def job_among(arguments: Sequence[str], verb: str) -> "Job":
-    """That of the first model file among a command's arguments, unopened; or the usual one."""
+    """Find the job of the first model file among a command's arguments, unopened; or else the usual
+    job.
+    """
     from firth.core import modelfile
 
     kind = next(filter(None, map(modelfile.kind_in, map(Path, arguments))), "")

@@ -134,7 +134,7 @@ class Convert(Verb):
 def convert(
     source: PathLike | Dataset, output: PathLike, *, overwrite: bool = False, **options: Any
 ) -> Facts:
-    """As `firth convert` does, with its flags as options. Returns what `--json` gives."""
+    """Convert as `firth convert` does, with its flags as options. Return what `--json` gives."""
     data = source if isinstance(source, Dataset) else Dataset([source])
     with overwriting(overwrite):
         return Convert(**options).run(data, output)

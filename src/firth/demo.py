@@ -76,7 +76,7 @@ def demonstrate(seed: int, threads: int | None) -> tuple[Facts, list[Block]]:
 
 
 def _docstrings(root: Path) -> Iterator[tuple[str, str]]:
-    """Each docstring, with the package or module that it is in."""
+    """Yield each docstring, with the package or module that it is in."""
     paths = sorted(root.glob("*.py"))
     for package in sorted(root.iterdir()):
         if package.is_dir() and package.name not in _NOT_PROSE:

@@ -126,7 +126,7 @@ def _table(table: Table, layout: Layout) -> Facts:
 
 
 def _lengths(texts: list[str] | list[tuple[str, ...]]) -> dict[str, int]:
-    """In characters."""
+    """Measure the texts' lengths, in characters."""
     lengths = sorted(len(shown(text)) for text in texts)
     return {"shortest": lengths[0], "median": lengths[len(lengths) // 2], "longest": lengths[-1]}
 

@@ -210,7 +210,9 @@ class Regressor(Model):
 
     def _untrained(self) -> Classifier:
         if self.learner is None:
-            own = {name: value for name, value in self.get_params().items() if name != "learner"}
+            own = {
+                name: value for name, value in self.get_params(False).items() if name != "learner"
+            }
             from firth.classify.auto import AutoClassifier  # every `predict` imports this module
 
             learner: Classifier = AutoClassifier(**own)

@@ -11,12 +11,13 @@ import click
 
 from firth import catalog
 from firth.cli.bars import Bars
+from firth.cli.help import Flag, GroupedCommand
 from firth.cli.terminal import say, show_blocks, show_json
 from firth.cluster import use_cluster
 from firth.core import progress
 from firth.core.errors import FirthError, FirthWarning, listing, quote
 from firth.core.model import Component, Facts
-from firth.core.options import Option, Options, option, options_of
+from firth.core.options import Group, Option, Options, option, options_of
 from firth.core.output import locked, overwriting
 from firth.data.dataset import Dataset
 from firth.data.io.files import STDIN
@@ -40,7 +41,7 @@ class Shared(Options):
         metavar="NAME",
     )
     quiet: bool = option(False, "Show no progress; warnings still appear.", flags=("--quiet", "-q"))
-    json: bool = option(False, "Write the results as JSON.")
+    json: bool = option(False, "Write the results as JSON.", group="usual")
     overwrite: bool = option(
         False, "Let an output replace a file of another kind, or a table that has been edited."
     )
@@ -118,7 +119,10 @@ def command(
     sharing: Sequence[str] = (),
     **settings: Any,
 ) -> click.Command:
-    """It calls `run` with a `Call` and the arguments. Flags and help default to the verb's."""
+    """Make a command that calls `run` with a `Call` and the arguments.
+
+    Flags and help default to the verb's.
+    """
     reads = verb.reads if reads is None else reads
     layout = (options_of(Layout)[key] for key in reads)
     shared = ["seed", "threads", "device", "quiet", "json", *sharing]
@@ -128,7 +132,7 @@ def command(
     flags = [
         *(flag for flag in own if flag.name not in shared),
         *(flag_of(replace(o, metavar=_LAYOUT_METAVARS.get(o.name, o.metavar))) for o in layout),
-        *(flag_of(options_of(Shared)[key]) for key in shared),
+        *(flag_of(options_of(Shared)[key], "running") for key in shared),
     ]
     arguments = [
         click.Argument(
@@ -155,15 +159,20 @@ def command(
                 run(call, *positional)
 
     settings.setdefault("help", verb.__doc__)
-    return click.Command(name, callback=callback, params=[*arguments, *flags], **settings)
+    return GroupedCommand(name, callback=callback, params=[*arguments, *flags], **settings)
 
 
-def flag_of(declared: Option, *, negatable: bool = False) -> click.Option:
-    """Its value is None unless it is given. The library checks it, so there is one message."""
+def flag_of(declared: Option, group: Group = "usual") -> click.Option:
+    """Make an option's flag, whose value is None unless it is given.
+
+    The library checks the value.
+    """
     kind, default, text = declared.kinds[0], declared.default, declared.help
     names = [*(declared.flags or [f"--{declared.name.replace('_', '-')}"]), declared.name]
+    # A model's switch may be on in the file that is trained further, so it can always be negated.
+    negatable, group = group == "model", declared.group or group
     if kind is bool and default is False and not negatable:
-        return click.Option(names, is_flag=True, default=None, help=text)
+        return Flag(names, group, is_flag=True, default=None, help=text)
     if kind is bool:
         names[0], default = (
             f"{names[0]}/--no-{names[0][2:]}",
@@ -172,11 +181,12 @@ def flag_of(declared: Option, *, negatable: bool = False) -> click.Option:
     if default not in (None, ()):
         text = f"{text}  [default: {default}]"
     if kind is bool:
-        return click.Option(names, default=None, help=text)
+        return Flag(names, group, default=None, help=text)
     repeats = kind is tuple and not declared.arity
     noun = "FILE" if _names_file(declared) else {int: "N", float: "X"}.get(kind, "TEXT")
-    return click.Option(
+    return Flag(
         names,
+        group,
         type=kind if kind in (int, float) else str,
         metavar=declared.metavar or "|".join(declared.choices) or noun,
         help=text,

@@ -11,7 +11,10 @@ _NARROWEST = 8  # that a column of the input is cut to
 
 
 class Screen:
-    """Its columns widen when they must, and never narrow."""
+    """A table that is written as its rows come.
+
+    Its columns widen when they must, and never narrow.
+    """
 
     def __init__(self) -> None:
         self._widths: dict[str, int] = {}

@@ -43,7 +43,7 @@ def say(message: str) -> None:
 
 
 def _laid_out(table: TextTable) -> Iterable[str]:
-    """No cell is cut or wrapped."""
+    """Align a table's columns. No cell is cut or wrapped."""
     from rich.cells import cell_len
 
     rows = [table.header, *table.rows] if table.header else table.rows

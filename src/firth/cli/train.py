@@ -9,6 +9,7 @@ import click
 
 from firth import catalog
 from firth.cli.flags import Call, command, flag_of
+from firth.cli.help import Flag
 from firth.core.errors import FirthError, listing, quote
 from firth.core.options import options_of
 from firth.job.blocks import TextTable
@@ -72,9 +73,9 @@ def _command(name: str) -> click.Command:
         call.show(facts, *verb.summary(saved, facts))
 
     flags = [flag_of(declared) for declared in kind.options_for(model)]
-    flags[1:1] = (flag_of(o, negatable=True) for o in options_of(model).values() if o.arity != 0)
+    flags[1:1] = (flag_of(o, "model") for o in options_of(model).values() if o.arity != 0)
     if "encoder" in options_of(model):
-        flags.append(click.Option(["--bundle"], is_flag=True, default=None, help=_BUNDLE_HELP))
+        flags.append(Flag(["--bundle"], "model", is_flag=True, default=None, help=_BUNDLE_HELP))
     reads, sharing = kind.reads_for(model), _SHARING[entry.cluster]
     return command(name, run, kind, options=flags, reads=reads, sharing=sharing, help=model.__doc__)
 

@@ -24,7 +24,7 @@ _OTHER_JOBS = "Each kind of model has flags of its own: give FILE along with --h
 
 
 def verb_command(name: str, arguments: Sequence[str]) -> click.Command:
-    """With the flags of the job whose model is among the arguments."""
+    """Make a verb's command, with the flags of the job whose model is among the arguments."""
     runs: dict[str, Callable] = {"evaluate": _evaluate, "explain": _explain, "compare": _compare}
     run = runs.get(name, partial(_predict, name))
     return command(name, run, getattr(catalog.job_among(arguments, name), name), epilog=_OTHER_JOBS)
@@ -36,7 +36,7 @@ def shortcut_command(name: str) -> click.Command:
         return command(name, partial(_study, verb), verb)
     own = {key: flag_of(declared) for key, declared in options_of(verb).items()}
     for key in verb.model_options:
-        own[key] = flag_of(options_of(verb.trains)[key], negatable=True)
+        own[key] = flag_of(options_of(verb.trains)[key], "model")
     return command(name, partial(_shortcut, verb), verb, options=own.values())
 
 

@@ -12,7 +12,9 @@ from firth.core.errors import require_extra
 def use_cluster(
     address: str, shards: int | None = None, threads: int | None = None
 ) -> Iterator[None]:
-    """Meanwhile, share work on a Ray cluster: its HOST:PORT, "auto", or "local" to start one."""
+    """Within the block, share work on a Ray cluster: its HOST:PORT, "auto", or "local" to start
+    one.
+    """
     require_extra("cluster", "A cluster")
     # Under `uv run`, Ray would upload the working folder, data and all. It reads this on import.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")

@@ -154,7 +154,7 @@ class _Actors:
 
 
 def _cores() -> dict[str, int]:
-    """Of each living node that has some. A head node is often given none."""
+    """Count the cores of each living node that has some. A head node is often given none."""
     cores_of = {n["NodeID"]: int(n["Resources"].get("CPU", 0)) for n in ray.nodes() if n["Alive"]}
     return {node: cores for node, cores in cores_of.items() if cores}
 

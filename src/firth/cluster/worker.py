@@ -24,7 +24,7 @@ class Setting(NamedTuple):
 
 
 def packed(value: object) -> bytes:
-    """Ray's own way would give arrays that are read-only, which a kernel cannot take."""
+    """Pickle a value. Ray's own way would give read-only arrays, which a kernel cannot take."""
     return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 
@@ -45,7 +45,7 @@ class Parcel(pickle.Pickler):
 
 
 def opened(outcome: bytes) -> Any:
-    """On the driver: a result, with its warnings given and its error raised."""
+    """Unpack a result on the driver, giving its warnings and raising its error."""
     result, messages, error = pickle.loads(outcome)
     for message in messages:
         warn(message)
@@ -77,7 +77,7 @@ def do(setting: Setting, work: bytes) -> bytes:
 
 @lru_cache(maxsize=1)
 def _fetched(parcel: ray.ObjectRef) -> Any:
-    """Once for each process, since it may hold a large model."""
+    """Fetch a parcel once for each process, since it may hold a large model."""
     return pickle.loads(ray.get(parcel))
 
 
@@ -93,7 +93,7 @@ def do_jobs(block: pyarrow.Table, parcel: ray.ObjectRef, setting: Setting) -> py
 
 
 class Member:
-    """One of a team, which keeps its state from order to order."""
+    """A member of a team, which keeps its state from order to order."""
 
     def __init__(self, setting: Setting, number: int, member: bytes) -> None:
         self._setting, self._number, self._member = setting, number, pickle.loads(member)
@@ -123,7 +123,7 @@ class Member:
 
 
 def _posted(letter: object) -> list[np.ndarray]:
-    """With its arrays set apart, so that the receiver reads them where they lie."""
+    """Pickle a letter with its arrays set apart, so that the receiver reads them where they lie."""
     buffers: list[pickle.PickleBuffer] = []
     rest = pickle.dumps(letter, 5, buffer_callback=buffers.append)
     return [np.frombuffer(part.raw(), np.uint8) for part in (pickle.PickleBuffer(rest), *buffers)]

@@ -22,7 +22,7 @@ def padded_copy(matrix: np.ndarray) -> np.ndarray:
 
 
 def narrowed(matrix: np.ndarray, width: int) -> np.ndarray:
-    """Its first columns, moved together within its own memory, which spoils it."""
+    """Return a matrix's first columns, moved together in its own memory. The matrix is spoiled."""
     narrow = matrix.reshape(-1)[: len(matrix) * width].reshape(len(matrix), width)
     for start in range(0, len(matrix), 4096):  # NumPy copies what overlaps, so keep that small
         narrow[start : start + 4096] = matrix[start : start + 4096, :width]

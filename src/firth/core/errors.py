@@ -52,7 +52,7 @@ def recorded(*, quiet: bool = False) -> Iterator[list[str]]:
 
 @contextmanager
 def naming_flags(on: bool = True) -> Iterator[None]:
-    """Meanwhile, messages name an option as the command does."""
+    """Within the block, messages name an option as the command does."""
     global on_command_line
     before, on_command_line = on_command_line, on
     try:
@@ -87,13 +87,13 @@ def listing(values: Iterable[object], limit: int = 5) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """'1 row', '1,200 rows'."""
+    """Spell a count with its noun, as in '1 row' or '1,200 rows'."""
     ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{ending}"
 
 
 def a_or_an(name: str) -> str:
-    """'a cnn', 'an rnn', 'an attribution'."""
+    """Put the right article before a model's name, as in 'a cnn' or 'an rnn'."""
     return f"an {name}" if name.startswith((*"aeio", "mlp", "rnn", "svm")) else f"a {name}"
 
 

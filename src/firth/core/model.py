@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from firth.core import modelfile, output
 from firth.core.errors import FirthError, a_or_an, flag, listing, quote
 from firth.core.modelfile import State
-from firth.core.options import Facts, Option, Options, option, options_of
+from firth.core.options import Facts, Option, Options, option, options_of, refuse_idle
 
 if TYPE_CHECKING:
     import numpy as np
@@ -57,7 +57,7 @@ class Component(ABC):
         """What it holds, as plain values."""
 
     def _titled(self) -> Facts:
-        """Its description, with what a page calls it."""
+        """Describe the component, and add the title that a page gives it."""
         name = (
             f"{self._loaded_from} ({self.kind})" if self._loaded_from else f"The {self.kind} model"
         )
@@ -86,7 +86,7 @@ class Component(ABC):
 
     @abstractmethod
     def _pack(self) -> State:
-        """Its state, as JSON values, arrays and other components."""
+        """Return the component's state, as JSON values, arrays and other components."""
 
     @classmethod
     @abstractmethod
@@ -101,19 +101,19 @@ class Encoder(Component):
 
     @abstractmethod
     def encode(self, texts: Iterable[str]) -> Matrix:
-        """One row per text: a NumPy array or a SciPy sparse matrix."""
+        """Return a row for each text, in a NumPy array or a SciPy sparse matrix."""
 
     def transform(self, texts: Iterable[str]) -> Matrix:
-        """`encode`, by scikit-learn's name."""
+        """This is `encode`, under scikit-learn's name."""
         return self.encode(texts)
 
     def _bundled(self) -> Self:
-        """One that a file holds whole, as it does any that firth trained."""
+        """Return a form of this encoder that a file holds whole, as it does a trained one."""
         return self
 
 
 class FixedEncoder(Encoder):
-    """One that comes trained, and is a step of a scikit-learn pipeline as it is."""
+    """An encoder that comes trained, and is a step of a scikit-learn pipeline as it is."""
 
     def fit(self, texts: object = None, y: object = None) -> Self:
         """Does nothing, since there is nothing left to learn."""
@@ -133,7 +133,7 @@ class FixedEncoder(Encoder):
 
 
 class WordEncoder(Encoder):
-    """One that also has vectors for each word, which networks and taggers can read."""
+    """An encoder that also has vectors for each word, which networks and taggers can read."""
 
     @property
     @abstractmethod
@@ -192,7 +192,7 @@ class Model(Options, Component):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "fit" in vars(cls):
-            cls.fit = _remembering_roles(cls.fit)  # type: ignore[method-assign]
+            cls.fit = _checked_fit(cls.fit)  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
         self._fitted = False
@@ -212,16 +212,28 @@ class Model(Options, Component):
             """Train on a path or a `Dataset`, or on the same data as Python values."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The options, by name."""
-        return {name: getattr(self, name) for name in self._options()}
+        """Return the options by name. With `deep`, add those of a model that this one will train.
+
+        They are named as in scikit-learn: `learner__c`.
+        """
+        own = {name: getattr(self, name) for name in self._options()}
+        models = {k: x for k, x in own.items() if deep and isinstance(x, Model) and not x._fitted}
+        return own | {
+            f"{name}__{k}": v for name, x in models.items() for k, v in x.get_params().items()
+        }
 
     def set_params(self, **params: Any) -> Self:
         """Change options. They take effect at the next `fit`."""
         known = self._options()
-        for name, value in params.items():
-            if name not in known:
+        for key, value in sorted(params.items(), key=lambda item: "__" in item[0]):
+            name, _, inner = key.partition("__")
+            if inner and isinstance(model := getattr(self, name, None), Model):
+                # A copy, since clones of this model share the one that they were given.
+                setattr(self, name, model._with().set_params(**{inner: value}))
+                continue
+            if key not in known:
                 raise FirthError(
-                    f"{self.kind} has no option {quote(name)}; it has {listing(known, 30)}."
+                    f"{self.kind} has no option {quote(key)}; it has {listing(known, 30)}."
                 )
             setattr(self, name, known[name].check(value, self.kind))
         return self
@@ -232,13 +244,13 @@ class Model(Options, Component):
 
     def __sklearn_clone__(self) -> Self:
         # scikit-learn's own clone would strip an encoder option of its training.
-        return type(self)(**self.get_params())
+        return type(self)(**self.get_params(deep=False))
 
     def __sklearn_tags__(self) -> "Tags":
         return _tags(self)
 
     def get_metadata_routing(self) -> "MetadataRequest":
-        """For scikit-learn: `fit` and `score` ask for the weights and groups that they can use."""
+        """Tell scikit-learn which weights and groups `fit` and `score` can use."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
         request = MetadataRequest(owner=type(self).__name__)
@@ -256,7 +268,7 @@ class Model(Options, Component):
 
     def _check_options(self) -> None:
         """Subclasses add the rules that span several options."""
-        self.set_params(**self.get_params())
+        self.set_params(**self.get_params(deep=False))
 
     def _begin_fit(self) -> None:
         self._check_options()
@@ -270,7 +282,7 @@ class Model(Options, Component):
         return self
 
     def _as_trained(self) -> Self:
-        """This model with the options it was trained with, whatever has been set since.
+        """Return this model with the options it was trained with, whatever has been set since.
 
         Kernels trust that options such as `window` match the arrays, so use goes through here.
         """
@@ -296,7 +308,7 @@ class Model(Options, Component):
             raise FirthError(f"This {type(self).__name__} is not trained yet; call fit first.")
 
     def _require_learned(self, name: str) -> None:
-        """For an attribute, about which `hasattr` must be able to ask."""
+        """Raise `AttributeError` if the model is untrained, so that `hasattr` can ask."""
         if not self._fitted:
             raise AttributeError(f"{name} is not known until the model is trained; call fit.")
 
@@ -320,11 +332,15 @@ class Model(Options, Component):
         """The inverse of `_state`."""
 
 
-def _remembering_roles(fit: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a model's `fit` keep what its `Dataset` says of the columns, and of how to read them."""
+def _checked_fit(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a model's `fit` refuse idle options, and keep the roles that its `Dataset` states.
+
+    The constructor cannot refuse them, since a saved file may have such options and must open.
+    """
 
     @functools.wraps(fit)
     def wrapped(model: Model, *arguments: Any, **keywords: Any) -> Any:
+        refuse_idle(model)
         before = model._roles
         fitted = fit(model, *arguments, **keywords)
         data = next(iter((*arguments, *keywords.values())), None)

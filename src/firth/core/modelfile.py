@@ -57,7 +57,7 @@ def kind_in(path: Path) -> str | None:
 
 
 def _is_ours(path: Path) -> bool:
-    """Unlike `kind_in`, this takes a damaged file too, but not another tool's safetensors."""
+    """Whether a file is a firth model, even a damaged one, and not another tool's safetensors."""
     with path.open("rb") as file:
         head = file.read(256)
     return is_model_file(head) and (b'"firth"' in head or b"$kind" in head)
@@ -202,7 +202,7 @@ def _require_length(needed: int, length: int) -> None:
 
 
 def require(condition: object, fault: str) -> None:
-    """For code that restores a component: refuse the file unless the condition holds."""
+    """Refuse the file that is being restored as damaged, unless the condition holds."""
     if not condition:
         raise FirthError(_damaged(fault))
 

@@ -16,6 +16,7 @@ from typing import Any, Literal, dataclass_transform
 from firth.core.errors import FirthError, flag, listing, quote
 
 Facts = dict[str, Any]  # JSON values, by name
+Group = Literal["usual", "columns", "model", "training", "files", "running"]  # of flags in help
 
 
 def option(default: Any, help: str, **details: Any) -> Any:
@@ -36,6 +37,8 @@ class Option:
     served: bool = True  # False for one that an HTTP request must not set, such as a path
     most_served: float | None = None  # in place of `most`, so that one request cannot take hours
     file: Literal["input", "updated"] | None = None  # for a path that is read, or read and replaced
+    group: Group | None = None  # by default "model" for a model's option, and otherwise "usual"
+    only_with: tuple[Any, ...] = ()  # another option's name, and any values that it must have
     flags: tuple[str, ...] = ()  # in the command, if not just its name
     metavar: str | None = None
     arity: int | None = None  # how many values follow its flag, if not one; with 0, it has no flag
@@ -117,6 +120,16 @@ class Options:
                 if type(value) is list and tuple in declared.kinds:
                     value = tuple(value)
                 setattr(self, name, declared.check(value))
+
+
+def refuse_idle(owner: Any) -> None:
+    """Refuse an option that is set where, by its `only_with`, it would change nothing."""
+    for name, declared in options_of(type(owner)).items():
+        if declared.only_with and getattr(owner, name) != declared.default:
+            other, *values = declared.only_with
+            if not (getattr(owner, other) in values if values else getattr(owner, other)):
+                wanted = " or ".join(flag(other, value) for value in values) or flag(other)
+                raise FirthError(f"{flag(name)} has no effect without {wanted}. Leave it out.")
 
 
 def options_of(cls: type) -> dict[str, Option]:

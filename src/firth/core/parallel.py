@@ -92,7 +92,7 @@ def _inherited() -> Context:
 def ahead(
     work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None
 ) -> Iterator[Result]:
-    """As `in_threads`, for a stream of short jobs, of which only a few are held at a time."""
+    """Work as `in_threads` does, on a stream of short jobs, holding only a few at a time."""
     if (count := thread_count(threads)) == 1:
         yield from map(work, jobs)
         return

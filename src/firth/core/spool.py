@@ -13,7 +13,7 @@ IN_MEMORY_BYTES = 16 << 20
 
 @contextmanager
 def no_room() -> Iterator[None]:
-    """Around a write to a temporary file."""
+    """Turn a failed write to a temporary file into an error that says what to do."""
     try:
         yield
     except OSError as error:

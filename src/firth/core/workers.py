@@ -27,7 +27,10 @@ class Team(Protocol):
     traffic: tuple[int, int]  # bytes so far: between members, and through this machine
 
     def ask(self, order: Order) -> list[Any]:
-        """Each member's report. Their mail is delivered with the next order."""
+        """Give the order to each member, and return their reports.
+
+        Their mail goes with the next order.
+        """
 
 
 class Threads:
@@ -65,10 +68,10 @@ class Cluster(Protocol):
     def map(
         self, work: Callable[[Shared, Job], Result], shared: Shared, jobs: Iterable[Job]
     ) -> Iterator[Result]:
-        """`work(shared, job)` for each job, once and in order. `shared` is sent only once."""
+        """Yield `work(shared, job)` for each job, once and in order. `shared` is sent only once."""
 
     def team(self, members: Sequence[Any]) -> AbstractContextManager[Team]:
-        """Each member is copied to a worker of its own."""
+        """Copy each member to a worker of its own."""
 
 
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)

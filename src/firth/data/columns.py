@@ -77,7 +77,7 @@ def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
 
 
 def _input_columns(table: Table, layout: Layout) -> dict[str, int]:
-    """By role, if there are several."""
+    """Find the input columns by role, if there are several."""
     wanted = [name for role, name in layout.remembered.items() if role == "text" or is_more(role)]
     if layout.remembered and len(layout.more) != sum(map(is_more, layout.remembered)):
         raise FirthError(f"The model reads only {listing(wanted, 20)}. Name no more than it does.")
@@ -190,7 +190,7 @@ def _remembered(
 
 
 def _names_in(chosen: str) -> list[str]:
-    """Of a list such as "verb,noun" or "2-5"."""
+    """Expand a list of columns such as "verb,noun" or "2-5"."""
     names: list[str] = []
     for part in chosen.split(","):
         span = re.fullmatch(r"\s*(\d{1,6})-(\d{1,6})\s*", part)
@@ -199,7 +199,7 @@ def _names_in(chosen: str) -> list[str]:
 
 
 def _named_indicators(table: Table, layout: Layout) -> list[int]:
-    """If the label is named as several columns."""
+    """Find the columns of 0 and 1, if the label is named as several columns."""
     chosen = layout.label or layout.remembered.get("label", "")
     if len(names := _names_in(chosen)) < 2 or find(table, chosen) is not None:
         return []
@@ -290,7 +290,9 @@ def _is_binary(values: Counter[str], strays: int = 0) -> bool:
 
 
 def _warn_of_indicators(table: Table, label: int, rest: list[int]) -> None:
-    """One of the columns of 0 and 1 may just happen to be called `topic`."""
+    """Warn if the label is one of several columns of 0 and 1, which just happens to have a usual
+    name.
+    """
     if canonical(table.column_name(label)) in ("label", "labels", "class", "target"):
         return
     values = {i: Counter(str(row[i]) for row in table.rows[:1000]) for i in sorted([label, *rest])}

@@ -86,7 +86,7 @@ def read_dataset(
     sheet: str | int | None = None,
     header: bool | None = None,
 ) -> Dataset:
-    """One or more files or folders, for any model's `fit`, `predict` or `evaluate`.
+    """Name one or more files or folders, for any model's `fit`, `predict` or `evaluate`.
 
     Columns are named, or numbered from 1. The options are those of the command. Nothing is read
     yet, except to check that the files and the named columns exist.

@@ -124,7 +124,7 @@ def examples(table: Table, columns: Columns, *, labels: bool) -> Examples:
 
 
 def _indicated(table: Table, row: int, columns: list[int]) -> RowLabels:
-    """One label is given alone, so that a table with one in every row has plain classes."""
+    """Read a row's labels from columns of 0 and 1. A lone label is not put in a list."""
     cells = {table.column_name(i): table.rows[row][i] for i in columns}
     cells = {name: cell for name, cell in cells.items() if cell not in ("", None)}
     for name, cell in cells.items():

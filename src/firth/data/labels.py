@@ -55,7 +55,7 @@ def _indicator(cell: str) -> bool | None:
 
 
 def positions(rows: Sequence[Sequence[Label]]) -> list[list[int]] | None:
-    """If the rows are lists of 0 and 1 with a place for each label, where their ones are."""
+    """Find the places of the ones, if the rows are lists of 0 and 1 with a place for each label."""
     others = [item for row in rows for item in row if item not in (0, 1, "0", "1")]
     lengths = set(map(len, rows))
     if others and len(lengths) == 1 and max(lengths) > 1 and _are_scores(rows, others):
@@ -107,7 +107,10 @@ def label_in(cell: Cell) -> RowLabels:
 def tidied(
     labels: list[RowLabels], separator: str | None, name: str
 ) -> tuple[list[RowLabels], str | None]:
-    """With several to a row as lists, and one spelling for each class; and what joined them."""
+    """Split joined labels into lists, and give each class one spelling.
+
+    Also return what joined them.
+    """
     strings = {label for label in labels if isinstance(label, str)}
     with _in_file(name):
         lists = {} if separator == "" else _lists_in(strings)
@@ -178,7 +181,7 @@ def _separator(labels: set[str], name: str) -> str | None:
 
 
 def _respellings(labels: set[tuple[type, Label]], name: str) -> dict[tuple[type, Label], str]:
-    """For labels of several types, as 1 in JSON beside "1" in CSV; and for 1 beside 1.0."""
+    """Choose one spelling for labels such as 1 in JSON beside "1" in CSV, or 1 beside 1.0."""
     if len({kind for kind, _ in labels}) == 1 and next(iter(labels))[0] is not str:
         return {}
     classes = [list(map(str, same)) for same in classes_of({as_string(x) for _, x in labels})]

@@ -24,30 +24,49 @@ class Layout:
         (), "A column of text, by name or number from 1. Repeat it for several.", flags=("--text",)
     )
     fields: tuple[str, ...] = option(
-        (), "A column of categories or numbers. Repeat it for several.", flags=("--field",)
+        (),
+        "A column of categories or numbers. Repeat it for several.",
+        flags=("--field",),
+        group="columns",
     )
     pair: tuple[str, ...] = option(
-        (), "Two columns of text, whose relation is to be learned.", metavar="A B", arity=2
+        (),
+        "Two columns of text, whose relation is to be learned.",
+        metavar="A B",
+        arity=2,
+        group="columns",
     )
     label: str | None = option(None, "The column of labels.")
-    features: str | None = option(None, "Columns of symbols to use instead of text, as in 2-5.")
+    features: str | None = option(
+        None, "Columns of symbols to use instead of text, as in 2-5.", group="columns"
+    )
     id: str | None = option(None, "The column of ids.")
-    group: str | None = option(None, "Keep rows that share this on one side of every split.")
-    weight: str | None = option(None, "The column of sample weights.")
-    time: str | None = option(None, "A column of dates or times; the latest rows are held out.")
+    group: str | None = option(
+        None, "Keep rows that share this on one side of every split.", group="columns"
+    )
+    weight: str | None = option(None, "The column of sample weights.", group="columns")
+    time: str | None = option(
+        None, "A column of dates or times; the latest rows are held out.", group="columns"
+    )
     label_separator: str | None = option(
-        None, "What joins several labels in a cell; the usual ones are found."
+        None, "What joins several labels in a cell; the usual ones are found.", group="files"
     )
     tag_names: str | None = option(
-        None, "The names of tags that are numbered from 0, as in O,B-PER,I-PER."
+        None, "The names of tags that are numbered from 0, as in O,B-PER,I-PER.", group="files"
     )
-    problem: str | None = option(None, "Which problem to read, in a folder of PAN12 files.")
-    encoding: str | None = option(None, "The file's encoding, if it is not UTF-8.")
+    problem: str | None = option(
+        None, "Which problem to read, in a folder of PAN12 files.", group="files"
+    )
+    encoding: str | None = option(None, "The file's encoding, if it is not UTF-8.", group="files")
     separator: str | None = option(
-        None, "What separates cells: a character, tab or space; none for plain lines."
+        None,
+        "What separates cells: a character, tab or space; none for plain lines.",
+        group="files",
     )
-    sheet: str | None = option(None, "The sheet of a workbook, by name or number from 1.")
-    header: bool | None = option(None, "Whether a table has a header.")
+    sheet: str | None = option(
+        None, "The sheet of a workbook, by name or number from 1.", group="files"
+    )
+    header: bool | None = option(None, "Whether a table has a header.", group="files")
 
     # These come from a model, not from the user.
     symbolic: bool | None = False  # whether rows are symbols and not text; None if either will do
@@ -63,7 +82,7 @@ class Layout:
 
     @property
     def more(self) -> dict[str, str]:
-        """By role, the input columns after the first: as stated, or as the model was trained."""
+        """The input columns after the first, by role: as stated, or as the model was trained."""
         stated = {f"text {i}": name for i, name in enumerate(self.texts[1:], 2)}
         stated |= dict(zip(["pair"], self.pair[1:], strict=False))
         stated |= {f"field {i}": name for i, name in enumerate(self.fields, 1)}

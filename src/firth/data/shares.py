@@ -24,7 +24,7 @@ _SAMPLED = 8  # files that each node compares with this machine's
 
 
 def shared_tables(data: Dataset) -> list[Dataset]:
-    """One for each file that is named, or that is a part of a table in a folder."""
+    """Make a share for each file that is named, or that is a part of a table in a folder."""
 
     def deal(members: list[File], folder: str, _: int) -> list[Share]:
         return [Share(folder, (part,)) for part in tables.parts_of(members, folder)]
@@ -33,7 +33,7 @@ def shared_tables(data: Dataset) -> list[Dataset]:
 
 
 def shared_text(data: Dataset) -> list[Dataset]:
-    """For running text, where any file can be read by itself."""
+    """Make shares of running text, where any file can be read by itself."""
 
     def deal(members: list[File], folder: str, cores: int) -> list[Share]:
         members = tables.parts_of(members, folder) or members
@@ -75,7 +75,7 @@ def _shared(data: Dataset, deal: Callable[[list[File], str, int], list[Share]]) 
 
 
 def _fingerprints(sample: list[File]) -> list[tuple[int, int]] | None:
-    """None if any cannot be read."""
+    """Take the fingerprints of some files; or None, if any cannot be read."""
     found = []
     try:
         for file in sample:

@@ -72,7 +72,7 @@ def runs_of(source: Source, formats: Formats) -> Iterator[Table]:
 def read_runs(
     path: PathLike, layout: Layout, formats: Formats = TABLES, *, held: bool = False
 ) -> Iterator[Table]:
-    """With `held`, the caller means to keep them all."""
+    """Yield a table a run of rows at a time. With `held`, the caller means to keep them all."""
     with files.contents(path) as members:
         name, packed = files.name_of(path), not files.is_folder(path)
         if parts := parts_of(members, name):

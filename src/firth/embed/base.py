@@ -47,13 +47,19 @@ class Training(NamedTuple):
 
 
 class Embedding(Model, Encoder):
-    dim: int = option(100, "Length of each vector.", least=1, most=10_000)
+    dim: int = option(100, "Length of each vector.", least=1, most=10_000, group="usual")
     window: int = option(5, "Furthest neighbour on each side.", least=1, most=1000)
     epochs: int | None = option(
-        None, "Passes over the corpus; if not set, more for a smaller corpus.", least=1
+        None,
+        "Passes over the corpus; if not set, more for a smaller corpus.",
+        least=1,
+        group="usual",
     )
     min_count: int | None = option(
-        None, "Leave out rarer words; if not set, 5, or less for a small corpus.", least=1
+        None,
+        "Leave out rarer words; if not set, 5, or less for a small corpus.",
+        least=1,
+        group="usual",
     )
     rate: float = option(0.05, "Learning rate at the start.", above=0)
     lowercase: bool = option(True, "Fold upper case to lower.")
@@ -62,7 +68,11 @@ class Embedding(Model, Encoder):
     )
     phrases: bool = option(False, "Join pairs of words that act as one, such as new_york.")
     phrase_threshold: float = option(
-        0.6, "How firmly a pair must stick together: 0 is chance, 1 never apart.", above=0, most=1
+        0.6,
+        "How firmly a pair must stick together: 0 is chance, 1 never apart.",
+        above=0,
+        most=1,
+        only_with=("phrases",),
     )
 
     _usual_epochs: ClassVar[int] = 5  # for five million words or more
@@ -137,7 +147,7 @@ class Embedding(Model, Encoder):
         draft._run(corpus, checkpoint)
         draft._end_fit()._updated = continuing
         # Options left open stay open, so that the next fit chooses for its own corpus.
-        options = self.get_params()
+        options = self.get_params(deep=False)
         vars(self).pop("vectors", None)
         vars(self).update(vars(draft) | options)
         return self
@@ -210,7 +220,7 @@ class Embedding(Model, Encoder):
         return nullcontext(self._training(corpus))
 
     def _epochs(self, training: Training, losses: list[float], checkpoint: Checkpoint) -> None:
-        """Those that `losses` does not have yet."""
+        """Run the epochs that `losses` does not have yet."""
         assert self.epochs
         size, due = sum(matrix.nbytes for matrix in self._weights.values()), -math.inf
         for epoch in range(len(losses), self.epochs):

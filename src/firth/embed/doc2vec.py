@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -29,15 +29,10 @@ from firth.embed.engine import Loop, WindowTrainer
 from firth.embed.word2vec import Predictive, context_loop
 from firth.text.corpus import Corpus
 from firth.vectors.evaluate import evaluate
+from firth.vectors.match import Match
 from firth.vectors.vectors import Vectors
 
 _USUAL_RATE = 0.05
-
-
-class Match(NamedTuple):
-    id: str
-    similarity: float
-    text: str
 
 
 class Doc2Vec(Predictive):
@@ -51,6 +46,13 @@ class Doc2Vec(Predictive):
         "neighbours too (distributed memory), averaged or end to end.",
     )
 
+    window: int = option(
+        5,
+        "Furthest neighbour on each side.",
+        least=1,
+        most=1000,
+        only_with=("mode", "dm", "dm-concat"),
+    )
     rate: float | None = option(  # type: ignore[assignment]
         None, "Learning rate at the start; if not set, 0.05, or less for a long dbow.", above=0
     )
@@ -102,7 +104,7 @@ class Doc2Vec(Predictive):
         vector = self.encode([text])[0]
         if not vector.any():
             raise FirthError(f"No word of {quote(text)} is in the vocabulary. Try other words.")
-        return [Match(id, s, self.text(id)) for id, s in self.vectors.similar(vector, k)]
+        return [Match(id, s, text=self.text(id)) for id, s in self.vectors.similar(vector, k)]
 
     def text(self, id: str) -> str:
         """A training document's text."""

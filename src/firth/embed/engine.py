@@ -32,7 +32,7 @@ _FINAL_RATE = 0.004  # as a share of the first
 
 
 def huffman_paths(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each leaf's path to the root of a Huffman tree, as `2 * inner node + branch`.
+    """Find each leaf's path to the root of a Huffman tree, as `2 * inner node + branch`.
 
     Returns where each path starts, and the paths end to end. Ties break as in fastText.
     """
@@ -119,7 +119,9 @@ class OutputLayer:
         return self.negatives // self.outputs.fresh if shared and varied else 1
 
     def noise(self, steps: int, seed: np.uint64) -> np.ndarray:
-        """Each step's negatives. With reuse, one is new and the rest were new some steps before.
+        """Draw each step's negatives.
+
+        With reuse, one is new and the rest were new some steps before.
 
         They follow the noise distribution all the same, but only the new one has to be fetched
         from memory or from another core.
@@ -215,7 +217,7 @@ class WindowTrainer:
         threads: int | None,
         advance: Advance,
     ) -> float:
-        """One pass, with the rate falling between the two `rates`. Returns the loss."""
+        """Make one pass, with the rate falling between the two `rates`, and return the loss."""
         tokens = len(corpus.ids)
         size = max(256, min(_JOB_TOKENS, tokens // 16, (1 << 20) // (self.layer.negatives + 1)))
         chunks = corpus.chunks(size)
@@ -254,7 +256,7 @@ class WindowTrainer:
         return Steps(kernels.sampling.Windows._make([*room, room[0]]), noise, first, last)
 
     def train(self, steps: Steps, rates: np.ndarray, mask: int, threads: int = 1) -> np.ndarray:
-        """Returns the sum of the losses measured, and their number."""
+        """Take the steps, and return the sum of the losses measured and their number."""
         windows, noise, first, last = steps
         if first >= last:
             return np.zeros(2)

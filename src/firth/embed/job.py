@@ -14,6 +14,7 @@ from firth.job.blocks import Block
 from firth.job.encoding import Encode
 from firth.job.search import Query, Space
 from firth.job.verbs import Job, Train, table_with
+from firth.vectors.match import Match
 
 
 class TrainVectors(Train):
@@ -51,13 +52,13 @@ class SimilarDocuments(SimilarWords):
     def by_text(self) -> bool:
         return super().by_text or not self.id
 
-    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[Sequence[tuple]]:
+    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[list[Match]]:
         if super().by_text:
             return super().nearest(space, queries)
         if not self.id:
             return (space.model.similar(" ".join(query), self.top_k) for query in queries)
         matches = super().nearest(space, queries)
-        return ([(id, cosine, space.model.text(id)) for id, cosine in best] for best in matches)
+        return ([Match(*m, text=space.model.text(m.key)) for m in best] for best in matches)
 
 
 WORDS = Job(

@@ -42,7 +42,9 @@ def _all_rows(matrix: np.ndarray) -> Rows:
 
 
 class Letter(NamedTuple):
-    """To an owner, about one matrix. Rows are counted within the owner's slice."""
+    """A message about one matrix to the shard that owns some rows, which are counted within its
+    slice.
+    """
 
     returned: np.ndarray
     versions: Rows  # of those
@@ -87,7 +89,10 @@ class _Loan:
 
 
 class Shard:
-    """Its methods take the mail from each shard, and return a report and the mail for each."""
+    """One member of a sharded training.
+
+    Its methods take each shard's mail, and return a report and mail for each.
+    """
 
     def __init__(self, number: int, shards: int, trainer: WindowTrainer, text: Text) -> None:
         matrices = trainer.inputs, trainer.layer.outputs.weights
@@ -120,7 +125,10 @@ class Shard:
     def train(
         self, mail: list[list[Rows]], rates: np.ndarray, mask: int, threads: int | None
     ) -> tuple[np.ndarray, list[Any]]:
-        """On the next piece. Reports the sum of the losses measured, and their number."""
+        """Train on the next piece.
+
+        The report is the sum of the losses measured, and their number.
+        """
         for i, (loan, lent) in enumerate(zip(self._loans, zip(*mail, strict=True), strict=True)):
             width = self._copies[i].shape[1]
             if len(self._copies[i]) < len(loan.rows):
@@ -178,7 +186,10 @@ class Shard:
         self._steps = Steps(windows._replace(words=numbered, targets=targets), noise, first, last)
 
     def _runs(self, runs: Runs, words: np.ndarray, size: int, bits: int = 0) -> tuple[Runs, _Loan]:
-        """Those of some words, renumbered. The lowest `bits` of an item are no part of its row."""
+        """Take the runs of some words, renumbered.
+
+        The lowest `bits` of an item are no part of its row.
+        """
         own = Sequences(runs[1], runs[0]).take(words)
         loan = _Loan([rows := own.ids >> bits], size, self._shards)
         return (own.offsets, own.ids + ((loan.numbers.take(rows) - rows) << bits)), loan

@@ -31,7 +31,10 @@ class Plan(NamedTuple):
 
 
 def local_shards(tokens: int) -> int:
-    """For a training of so many tokens in all. With more, copying rows would cost too much."""
+    """Choose how many shards a training of so many tokens gets.
+
+    More would cost too much in copying rows.
+    """
     return 2 ** sum(tokens >= least for least in (2e6, 1e7, 4e8, 2e9))
 
 
@@ -101,7 +104,10 @@ class _Rounds:
         return float(sums[0] / max(sums[1], 1))
 
     def _rounds_at(self, pace: float) -> int:
-        """For an epoch at this multiple of the mean rate: copies drift as fast as they learn."""
+        """Count the rounds of an epoch at this multiple of the mean rate.
+
+        Copies drift as fast as they learn.
+        """
         wanted = (_ROUNDS + _ROUNDS_A_SHARD * self.shards) * pace / self._plan.epochs
         share = len(self._corpus.ids) / self.shards
         most = _MOST_TOKENS if self._cluster else _MOST_TOKENS_HERE

@@ -29,6 +29,7 @@ from firth.vectors.vectors import Vectors
 _SLOW_SOFTMAX = 1e10  # tokens times words
 _MOST_BUCKETS = 2_000_000
 _SAMPLE_HELP = "Thin out words commoner than this share of the corpus; 0 keeps all."
+_SAMPLED = "loss", "negative", "nce"  # the losses that draw noise words
 _NOISE_HELP = "Negatives are drawn by count to this power."
 
 
@@ -36,8 +37,10 @@ class Predictive(Embedding):
     """A model that learns by predicting each word from something near it."""
 
     loss: Loss = option("negative", "How a prediction is scored; softmax is exact and slow.")
-    negatives: int = option(5, "Noise words per step, for negative and nce.", least=1, most=1000)
-    noise_power: float = option(0.75, _NOISE_HELP, least=-1, most=2)
+    negatives: int = option(
+        5, "Noise words per step, for negative and nce.", least=1, most=1000, only_with=_SAMPLED
+    )
+    noise_power: float = option(0.75, _NOISE_HELP, least=-1, most=2, only_with=_SAMPLED)
     sample: float = option(1e-3, _SAMPLE_HELP, least=0, most=1)
 
     _lasting_options: ClassVar = (*Embedding._lasting_options, "loss")
@@ -110,7 +113,7 @@ class Predictive(Embedding):
 
 
 class Word2Vec(Predictive):
-    """One whose training can be cut into shards."""
+    """A model whose training can be cut into shards."""
 
     deterministic: bool = option(False, "Give the same bytes at any thread count; a little slower.")
 
@@ -169,7 +172,7 @@ class Subword(Word2Vec):
 
     kind = "subword"
 
-    noise_power: float = option(0.5, _NOISE_HELP, least=-1, most=2)
+    noise_power: float = option(0.5, _NOISE_HELP, least=-1, most=2, only_with=_SAMPLED)
     sample: float = option(1e-4, _SAMPLE_HELP, least=0, most=1)
     min_n: int = option(3, "Shortest character n-gram.", least=1, most=LONGEST)
     max_n: int = option(6, "Longest character n-gram.", least=1, most=LONGEST)

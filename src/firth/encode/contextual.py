@@ -11,9 +11,10 @@ from firth.core.errors import FirthError, checked_k, flag, quote
 from firth.core.model import Encoder, WordEncoder
 from firth.data.readers.texts import as_rows, as_texts, as_words
 from firth.text.splitting import Offsets
+from firth.vectors.match import Match
 from firth.vectors.search import nearest
 
-Matches = list[tuple[str, float]]
+Matches = list[Match]
 
 
 class ContextEncoder(WordEncoder):
@@ -67,7 +68,7 @@ class ContextEncoder(WordEncoder):
         best: dict[str, float] = {}
         for owner, cosine in ranked(owners, vectors, asked[:1], len(owners)):
             best.setdefault(owner, cosine)
-        return list(best.items())[:k]
+        return [Match(*pair) for pair in best.items()][:k]
 
     def _uses(self, texts: list[str], word: str) -> tuple[list[str], np.ndarray]:
         """For each use of a word: its text, and its vector in the top layer."""
@@ -98,4 +99,6 @@ def ranked(texts: Sequence[str], matrix: Any, query: np.ndarray, k: int) -> Matc
     if not query.any():
         raise FirthError("The query has no known word. Give another.")
     [rows], [cosines] = nearest(matrix, query, k)
-    return [(texts[row], min(float(c), 1.0)) for row, c in zip(rows.tolist(), cosines, strict=True)]
+    return [
+        Match(texts[row], min(float(c), 1.0)) for row, c in zip(rows.tolist(), cosines, strict=True)
+    ]

@@ -7,13 +7,14 @@ from firth.core.errors import FirthError, flag
 from firth.core.model import Encoder
 from firth.encode.contextual import nearest_texts
 from firth.job.search import Query, Similar, SimilarToText, Space
+from firth.vectors.match import Match
 
 # A hyphen inside a word is part of it.
 _SIGNS = re.compile(r"(\+(?=\s*\w)|−|(?<!\S)-)")
 
 
 class SimilarWords(Similar):
-    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[Sequence[tuple]]:
+    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[list[Match]]:
         if self.word is not None:
             raise FirthError(f"{flag('word')} is for an encoder that reads context. Leave it out.")
         if self.among is None:
@@ -43,7 +44,7 @@ class SimilarWords(Similar):
 class SimilarInContext(SimilarToText, SimilarWords):
     """Words for a word that the encoder knows, and texts for any other text."""
 
-    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[Sequence[tuple]]:
+    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[list[Match]]:
         if self.minus or (self.among is not None and self.word is None):
             return super().nearest(space, queries)
         has_words = not self.by_text and hasattr(type(space.model), "embeddings_")

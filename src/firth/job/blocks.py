@@ -21,7 +21,7 @@ Block = str | TextTable | Marked
 
 
 def paragraphs(*groups: Sequence[Block]) -> list[Block]:
-    """With a blank line between the groups that are not empty."""
+    """Join groups of blocks, with a blank line between those that are not empty."""
     return [block for group in groups if group for block in ("", *group)][1:]
 
 
@@ -30,7 +30,7 @@ def percent(share: float | None) -> str:
 
 
 def number(value: float) -> str:
-    """To four figures, or all that are before the point."""
+    """Write a number to four figures, or with all that are before the point."""
     return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
@@ -49,7 +49,7 @@ def clipped(text: str, limit: int = 100) -> str:
 
 
 def kept_epoch(facts: Facts) -> list[Block]:
-    """Of a model that has a network."""
+    """Say which epoch was kept, if the model has a network."""
     history = facts.get("history", ())
     return [
         f"Kept epoch {epoch['epoch']} of {len(history)}; {counted(facts['parameters'], 'weight')}."

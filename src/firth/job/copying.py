@@ -80,7 +80,7 @@ def _kept_lines(source: PathLike, table: Table, kept: np.ndarray) -> bytes:
 
 
 def _keys(table: Table) -> list[tuple[str, int]]:
-    """Each column's name, and how many before it have the same."""
+    """List each column's name, and how many before it have the same."""
     names = table.header or [f"column_{i + 1}" for i in range(table.width)]
     return [(name, names[:i].count(name)) for i, name in enumerate(names)]
 

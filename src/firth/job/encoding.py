@@ -44,7 +44,7 @@ class Encode(Route[Any]):
         return matrices.json_rows(self.matrix(model, texts))
 
     def write(self, model: Any, data: Dataset, path: PathLike) -> list[int]:
-        """Returns the shape of what was written."""
+        """Write a vector for each row, and return the shape of what was written."""
         data = data.read_like(model)
         write, shape, empty = matrices.writer_for(path), [0], 0
         if self.one_hot and not (hasattr(model, "one_hot") and write is matrices.dense):
@@ -100,7 +100,7 @@ def _origins(run: Examples) -> Cells:
 
 
 def _one_hot(bag: Any, data: Dataset) -> Iterator[matrices.Part]:
-    """All at once, since every text is padded to the longest."""
+    """Encode all the texts at once, since every one is padded to the longest."""
     if sequences := bag.one_hot(as_texts(data)):
         shape = (len(sequences), max(s.shape[0] for s in sequences), sequences[0].shape[1])
         remedy = f"Train the bag with {flag('max_features')}, or give fewer texts."

@@ -9,16 +9,16 @@ _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@＝＠＋－]|[-+](?![\d.,]*(?:[eE][-+]?
 
 
 def safe(value: object) -> str:
-    """On one line, with anything that a terminal would obey spelled out."""
+    """Put a value on one line, with anything that a terminal would obey spelled out."""
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(value))
 
 
 def inert(text: str) -> str:
-    """For a file that may be opened in a spreadsheet: never a formula."""
+    """Keep a spreadsheet from taking a text for a formula."""
     return "'" + text if _FORMULA.match(text) else text
 
 
 def cell(value: object) -> str:
-    """For tab-separated lines with no quoting, where a quote could hide a formula."""
+    """Escape a cell of tab-separated lines with no quoting, where a quote could hide a formula."""
     text = safe(value)
     return "'" + text if text.startswith('"') else inert(text)

@@ -39,7 +39,10 @@ class Batch(Generic[Result]):
 
     @classmethod
     def of(cls, names: Cells, inputs: Sequence[Any]) -> Self:
-        """For inputs that come from no table. `names` says which each is, as by `id` or `path`."""
+        """Make a batch of inputs that come from no table.
+
+        `names` says which each is, as by `id` or `path`.
+        """
         rows = [[column[i] for column in names.values()] for i in range(len(inputs))]
         roles = {name: i for i, name in enumerate(names) if name in ("id", "path")}
         return cls(Table("", "", list(names), rows, []), Columns(None, [], None, roles), inputs)
@@ -68,7 +71,7 @@ class Batch(Generic[Result]):
         }
 
     def json_lines(self, records: list[Facts]) -> Iterator[str]:
-        """Each record between its row's id and its row's other columns."""
+        """Write each record as JSON, between its row's id and its row's other columns."""
         before, header = self.named("id", "path"), self.table.header or ()
         # The id is there already, unless its column has another name.
         same = {role for role, i in self.columns.extras.items() if header and header[i] == role}
@@ -81,7 +84,7 @@ class Batch(Generic[Result]):
 
 
 def plain(value: object) -> Any:
-    """With a dict in place of each dataclass and named tuple."""
+    """Copy a value, with a dict in place of each dataclass and named tuple."""
     if isinstance(value, list):
         return [item if type(item) in _SCALARS else plain(item) for item in value]
     if hasattr(value, "__dataclass_fields__") or hasattr(value, "_asdict"):
@@ -152,7 +155,7 @@ class Spreadsheet:
 
 
 def separator_of(path: PathLike) -> str | None:
-    """None for JSON Lines."""
+    """The separator that a file's name asks for, or None for JSON Lines."""
     if (suffix := Path(path).suffix.lower()) not in SEPARATORS:
         raise FirthError(f"Cannot tell the format of {path}. End it in .csv, .tsv or .jsonl.")
     return SEPARATORS[suffix]

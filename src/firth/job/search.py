@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from firth.core.errors import FirthError, flag
 from firth.core.model import Component, Facts
@@ -12,17 +12,10 @@ from firth.core.options import option
 from firth.data.dataset import Dataset
 from firth.data.readers.texts import read_inputs
 from firth.job.verbs import Route, table_with, top_option
+from firth.vectors.match import Match
 from firth.vectors.vectors import Vectors
 
 Query = Sequence[str]  # keys to add up, or the words of a text
-
-
-class Match(NamedTuple):
-    key: str  # a word, a document's id, or one of the texts searched
-    similarity: float
-    text: str | None = None  # of a document
-    id: str | None = None  # of a document in an index, or of a text searched that has one
-    details: Facts | None = None  # whatever else an index knows of it
 
 
 class Space:
@@ -72,7 +65,7 @@ class Similar(Route[Any]):
         return model.vectors.keys[:1]
 
     def search_among(self, data: Dataset) -> None:
-        """Its texts become `among`, and keep their ids."""
+        """Take the texts of some files as `among`, and keep their ids."""
         parts = list(read_inputs(data))
         self.among, self._ids = (
             tuple(text for part in parts for text in part.texts),
@@ -87,9 +80,8 @@ class Similar(Route[Any]):
         return [list(map(self.record, matches)) for matches in answers]
 
     def record(self, match: Match) -> Facts:
-        record = {"key": match.key, "similarity": round(match.similarity, 6)}
-        known = {"id": match.id, "text": match.text, **(match.details or {})}
-        return record | {name: value for name, value in known.items() if value is not None}
+        record = match._asdict() | {"similarity": round(match.similarity, 6)}
+        return {name: value for name, value in record.items() if value is not None}
 
     def query_in(self, space: Space, text: str) -> Query:
         """A key, even one with spaces in it; or else its words."""
@@ -98,11 +90,11 @@ class Similar(Route[Any]):
     def search(self, space: Space, queries: Sequence[Query]) -> list[list[Match]]:
         if self.minus and self.by_text:
             raise FirthError(f"{flag('minus')} subtracts a word or id from a sum, not from a text.")
-        answers = [[Match(*match) for match in best] for best in self.nearest(space, queries)]
+        answers = list(self.nearest(space, queries))
         if not (ids := self._ids):
             return answers
         return [
-            [m._replace(id=id, text=m.key) for m in best for id in ids[m.key] or [None]][
+            [Match(*m, id=id, text=m.key) for m in best for id in ids[m.key] or [None]][
                 : self.top_k
             ]
             for best in answers
@@ -113,12 +105,12 @@ class Similar(Route[Any]):
         return self.among is not None or self.word is not None
 
     @abstractmethod
-    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[Sequence[tuple]]:
-        """For each query, the fields of each `Match`."""
+    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[list[Match]]:
+        """Find the matches of each query, best first."""
 
 
 class SimilarToText(Similar):
-    """For a model that takes any text whole, and need not have vectors of words."""
+    """The verb of a model that takes any text whole, and need not have vectors of words."""
 
     @classmethod
     def prepared(cls, model: Component) -> Space:

@@ -59,7 +59,7 @@ def report_option(help: str) -> Any:
 
 def top_option(default: int | None, help: str, *, served: bool = True) -> Any:
     limits = {"least": 1, "most_served": 1000, "served": served}
-    return option(default, help, flags=("--top-k", "--top", "-k"), metavar="K", **limits)
+    return option(default, help, flags=("--top-k", "-k"), metavar="K", **limits)
 
 
 class Measure(NamedTuple):
@@ -98,9 +98,11 @@ class Train(Verb):
     """The model's own options are its class's. These say where it is read from and saved."""
 
     output: str | os.PathLike = output_option("Where to save the model.")
-    resume: bool = option(False, "Take up an interrupted run of this same command.")
+    resume: bool = option(
+        False, "Take up an interrupted run of this same command.", group="training"
+    )
     checkpoint: bool = option(
-        True, "Keep the state in FILE.checkpoint after each epoch, until the end."
+        True, "Keep the state in FILE.checkpoint after each epoch, until the end.", group="training"
     )
 
     usage = "DATA..."
@@ -161,7 +163,7 @@ class Evaluate(Verb, Generic[M]):
     reads = table_with("text")
 
     def score(self, model: M, data: Dataset) -> Facts:
-        """By default the model's own `evaluate`, which takes these options."""
+        """Score the model, by default with its own `evaluate`, which takes these options."""
         return model.evaluate(data, **vars(self))  # type: ignore[attr-defined]
 
     def blocks(self, figures: Facts) -> list[Block]:
@@ -198,7 +200,10 @@ class Route(Verb, Generic[M]):
 
     @classmethod
     def samples(cls, model: M) -> Sequence[Any]:
-        """To warm it on, given what is `prepared`. Other scripts take other kernels."""
+        """The texts to warm the route on, given what is `prepared`.
+
+        Other scripts take other kernels.
+        """
         return "The cat sat. Where is it?", "Naïve café, 東京?"
 
     @classmethod
@@ -208,12 +213,12 @@ class Route(Verb, Generic[M]):
 
     @classmethod
     def expected(cls, model: M) -> dict[Measure, float]:
-        """For monitoring: what training saw, to set beside what `measure` counts."""
+        """The figures that training saw, for a monitor to set beside what `measure` counts."""
         return {}
 
     @classmethod
     def measure(cls, model: M, texts: list[Any], replies: list[Any]) -> dict[Measure, float]:
-        """For monitoring: what a request adds to each count."""
+        """The amounts that a request adds to a monitor's counts."""
         return {}
 
     @abstractmethod
@@ -238,7 +243,7 @@ class Predict(Route[M], Generic[M, Result]):
 
     @property
     def invitation(self) -> str | None:
-        """For someone who is about to type the inputs."""
+        """The prompt for someone who is about to type the inputs."""
         return "Type a text on each line;"
 
     @property
@@ -256,7 +261,7 @@ class Predict(Route[M], Generic[M, Result]):
 
     @abstractmethod
     def answer(self, model: M, inputs: Sequence[Any]) -> list[Result]:
-        """It may run on another machine."""
+        """Give a result for each input. This may run on another machine."""
 
     def cells(self, result: Result) -> Facts:
         """A result as a table has it, with one value in each cell."""
@@ -284,7 +289,7 @@ class Predict(Route[M], Generic[M, Result]):
         return batch.json_lines(list(map(self.record, batch.results)))
 
     def write(self, batches: Iterable[Batch[Result]], path: PathLike) -> int:
-        """Returns how many rows there were."""
+        """Write the results beside their rows, and return how many there were."""
         count, separator = 0, separator_of(path)
         rest = (batch for batch in batches if batch.results)
         first = list(islice(rest, 1))
@@ -332,7 +337,7 @@ class Explain(Route[M], Generic[M, Result]):
 
     @abstractmethod
     def run(self, model: M, arguments: Dataset) -> list[Result]:
-        """For the command's arguments, which may be words or paths. It writes any report."""
+        """Explain the command's arguments, which may be words or paths, and write any report."""
 
     @abstractmethod
     def blocks(self, result: Result) -> list[Block]: ...
@@ -356,7 +361,10 @@ class Study(Verb):
 
     @abstractmethod
     def run(self, data: Dataset, *, interactive: bool) -> Any:
-        """It writes its own outputs. `interactive` says that someone will read `blocks`."""
+        """Do the study and write its outputs.
+
+        `interactive` says that someone will read `blocks`.
+        """
 
     @abstractmethod
     def blocks(self, result: Any) -> list[Block]: ...

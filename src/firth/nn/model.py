@@ -44,14 +44,17 @@ class NeuralModel(Placed, DeviceModel):
     """The weights are kept as NumPy arrays, so a model belongs to no device."""
 
     epochs: int | None = option(
-        None, "Most passes over the data; if not set, sized to it.", least=1
+        None, "Most passes over the data; if not set, sized to it.", least=1, group="training"
     )
     patience: int | None = option(
-        None, "Stop after this many epochs without progress on held-out data.", least=1
+        None,
+        "Stop after this many epochs without progress on held-out data.",
+        least=1,
+        group="training",
     )
-    rate: float = option(0.002, "Learning rate at the start.", above=0)
-    batch_size: int = option(32, "Texts in a training step.", least=1)
-    clip: float = option(5.0, "Largest norm of a step's gradient.", above=0)
+    rate: float = option(0.002, "Learning rate at the start.", above=0, group="training")
+    batch_size: int = option(32, "Texts in a training step.", least=1, group="training")
+    clip: float = option(5.0, "Largest norm of a step's gradient.", above=0, group="training")
 
     def __post_init__(self) -> None:
         require_extra("neural", f"The {self.kind} model")

@@ -1,7 +1,6 @@
 """`index`: documents to search, by BM25 and perhaps by an encoder's vectors too."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +18,7 @@ from firth.search.bm25 import BM25, LANGUAGES
 from firth.search.dense import Dense
 from firth.search.documents import Documents, columns_in
 from firth.text.language import is_english
+from firth.vectors.match import Match
 from firth.vectors.search import unit
 from firth.vectors.vectors import Vectors
 
@@ -27,24 +27,20 @@ _QUERIES_AT_ONCE = 256
 _LSA_DIM = 100
 
 
-@dataclass(slots=True)
-class Hit:
-    id: str
-    text: str  # the document's best passage
-    similarity: float  # BM25's score; or with an encoder, the fused one, from 0 to 1
-    start: int  # of the passage, among the document's characters
-    columns: Facts  # the document's others
-
-
 class Index(Model):
     """Keeps documents to search: by their words, and with an encoder, by their meaning too."""
 
     kind = "index"
 
     encoder: Encoder | None = option(
-        None, "Vectors or an encoder, whose ranking is fused with BM25's.", saved=False
+        None,
+        "Vectors or an encoder, whose ranking is fused with BM25's.",
+        saved=False,
+        group="usual",
     )
-    encoder_weight: float = option(0.5, "Its share in the fused score.", least=0, most=1)
+    encoder_weight: float = option(
+        0.5, "Its share in the fused score.", least=0, most=1, only_with=("encoder",)
+    )
     passage: int = option(250, "Search a longer document in passages of so many words.", least=1)
     stem: str | None = option(
         None, "The language to stem words as, or none; if not set, english for English text."
@@ -55,6 +51,8 @@ class Index(Model):
     def fit(self, documents: Source, ids: Values | None = None) -> Self:
         """Files, a data frame, texts, or a mapping of ids to texts. Ids default to 1, 2, 3."""
         self._begin_fit()
+        if self.seed:
+            raise FirthError(f"An index makes no random choice. Leave out {flag('seed')}.")
         self._documents, self._roles = self._read(documents, ids, 1, self.passage, {}, ())
         texts, self._count = self._documents.passages(), len(self._documents)
         stem = self.stem or ("english" if is_english(texts) else "none")
@@ -82,7 +80,7 @@ class Index(Model):
         self._require_fitted()
         return self._change([ids] if isinstance(ids, str | int) else as_rows(ids, "ids"), None)
 
-    def search(self, queries: Source, k: int = 10) -> list[list[Hit]]:
+    def search(self, queries: Source, k: int = 10) -> list[list[Match]]:
         """The k best documents for each query; fewer, if no more have anything to do with it."""
         model, texts = self._as_trained(), as_texts(queries)
         k = min(checked_k(k), len(self._documents))
@@ -93,7 +91,7 @@ class Index(Model):
         )
         return [hits for part in ranked for hits in self._hits(*part)]
 
-    def similar(self, query: str, k: int = 10) -> list[Hit]:
+    def similar(self, query: str, k: int = 10) -> list[Match]:
         """`search`, for one query."""
         return self.search([query], k)[0]
 
@@ -114,7 +112,7 @@ class Index(Model):
         gains = judgements.read_judgements(data, self._documents.ids)
         texts = judgements.texts_of(gains, read_queries(asked) if asked else None, data)
         found = self.search(list(texts.values()), judgements.DEPTH)
-        rankings = [[hit.id for hit in hits] for hits in found]
+        rankings = [[hit.key for hit in hits] for hits in found]
         return judgements.ranking_figures(rankings, [gains[query] for query in texts])
 
     @property
@@ -194,7 +192,7 @@ class Index(Model):
             best[i, : len(fused)], scores[i, : len(fused)] = np.reshape(fused, (-1, 2)).T
         return best, scores
 
-    def _hits(self, passages: np.ndarray, scores: np.ndarray) -> Iterator[list[Hit]]:
+    def _hits(self, passages: np.ndarray, scores: np.ndarray) -> Iterator[list[Match]]:
         documents = self._documents
         distinct, places = np.unique(passages[scores > 0], return_inverse=True)
         ids, texts, columns = (
@@ -204,7 +202,14 @@ class Index(Model):
         spans = documents.spans[distinct].tolist()
         texts = [text[start:end].rstrip() for text, (start, end) in zip(texts, spans, strict=True)]
         hits = [
-            Hit(ids[i], texts[i], score, spans[i][0], columns_in(columns[i]))
+            Match(
+                ids[i],
+                score,
+                id=ids[i],
+                text=texts[i],
+                start=spans[i][0],
+                columns=columns_in(columns[i]),
+            )
             for i, score in zip(places.tolist(), scores[scores > 0].tolist(), strict=True)
         ]
         ends = np.cumsum((scores > 0).sum(axis=1)).tolist()

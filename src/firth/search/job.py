@@ -9,9 +9,10 @@ from firth.core.model import Facts, Model
 from firth.core.options import option
 from firth.data.dataset import Dataset
 from firth.job.blocks import Block, TextTable
-from firth.job.search import Match, Query, SimilarToText, Space
+from firth.job.search import Query, SimilarToText, Space
 from firth.job.verbs import Evaluate, Job, Train, table_with
 from firth.search.index import Index
+from firth.vectors.match import Match
 
 
 class TrainIndex(Train):
@@ -63,17 +64,13 @@ class SimilarInIndex(SimilarToText):
             )
         return super().search(space, queries)
 
-    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[Sequence[tuple]]:
+    def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[list[Match]]:
         index, asked = space.model, list(map(" ".join, queries))
         found = index.search(
             list(map(index.text, asked)) if self.id else asked, self.top_k + self.id
         )
         for query, hits in zip(asked, found, strict=True):
-            hits = [hit for hit in hits if not (self.id and hit.id == query)][: self.top_k]
-            yield [
-                Match(h.id, h.similarity, h.text, h.id, {"start": h.start, "columns": h.columns})
-                for h in hits
-            ]
+            yield [hit for hit in hits if not (self.id and hit.id == query)][: self.top_k]
 
 
 class EvaluateIndex(Evaluate[Index]):

@@ -21,10 +21,14 @@ class Serve(Verb):
     host: str = option("127.0.0.1", "0.0.0.0 lets other machines in.")
     port: int = option(8000, "0 takes any that is free.", least=0, most=65535)
     workers: int = option(1, "Processes, which each open the model.", least=1)
-    max_body: int = option(Limits.max_body, "Most bytes in a request.", least=1)
-    max_batch: int = option(Limits.max_batch, "Most texts in a request.", least=1)
-    max_pending: int = option(Limits.max_pending, "Most requests that a worker holds.", least=1)
-    max_seconds: float = option(Limits.max_seconds, "Most time for a request.", above=0)
+    max_body: int = option(Limits.max_body, "Most bytes in a request.", least=1, group="running")
+    max_batch: int = option(Limits.max_batch, "Most texts in a request.", least=1, group="running")
+    max_pending: int = option(
+        Limits.max_pending, "Most requests that a worker holds.", least=1, group="running"
+    )
+    max_seconds: float = option(
+        Limits.max_seconds, "Most time for a request.", above=0, group="running"
+    )
     allow_host: tuple[str, ...] = option(
         (), "Also answer to this host name, or to any with *. Repeatable.", metavar="NAME"
     )

@@ -37,7 +37,7 @@ _SHAPE = 'Send JSON in UTF-8, as in {"texts": ["a text"]}.'
 def application(
     model: Component, limits: Limits, access: Access, *, among_others: bool = False
 ) -> ASGIApp:
-    """Ready to answer at full speed. `among_others` says that it is one of several workers."""
+    """Make a model's warmed application. `among_others` says that it is one of several workers."""
     routes, metrics = routes_of(model), Metrics(among_others)
     warm(routes)
     app = FastAPI(
@@ -137,7 +137,7 @@ def _endpoint(verb: str, route: Route, limits: Limits, metrics: Metrics) -> Call
 
 
 def _refusal_for(error: Exception, paths: list[str]) -> Refusal:
-    """One sentence, where FastAPI would give a list that repeats the input."""
+    """Word an error as one sentence, where FastAPI would give a list that repeats the input."""
     if isinstance(error, Refusal):
         return error
     if isinstance(error, HTTPException):

@@ -17,7 +17,7 @@ _JSON = [(b"content-type", b"application/json")]
 
 
 def respond(value: object, status: int = 200, headers: Any = None) -> Response:
-    """In ASCII, which can hold half a surrogate pair where UTF-8 cannot."""
+    """Make a JSON reply in ASCII, which can hold half a surrogate pair where UTF-8 cannot."""
     return Response(json.dumps(value, separators=(",", ":")), status, headers, "application/json")
 
 

@@ -28,7 +28,7 @@ class Route:
 
     @property
     def reply(self) -> type[BaseModel]:
-        """One result for each text, and what the command would have warned of."""
+        """The reply's type: a result for each text, and what the command would have warned of."""
         fields: Facts = {self.verb.key: (list[Any], ...), "warnings": (list[str], [])}
         return create_model(self.verb.key.capitalize(), **fields)
 

@@ -38,7 +38,7 @@ def serve(
     machine: Facts,
     announce: Callable[[str], None],
 ) -> None:
-    """Until SIGTERM or Ctrl-C. `announce` gets the URL once requests are answered."""
+    """Serve until SIGTERM or Ctrl-C. `announce` gets the URL once requests are answered."""
     model = catalog.load_named(path, **machine)
     host, port = _free(*address)
     exposed = not ipaddress.ip_address(host).is_loopback
@@ -107,7 +107,7 @@ def _free(host: str, port: int) -> tuple[str, int]:
 
 
 def _watch(host: str, port: int, announce: Callable[[str], None]) -> None:
-    """Nothing listens until a worker is warm."""
+    """Announce the URL once it answers. Nothing listens until a worker is warm."""
     near = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     while True:
         try:

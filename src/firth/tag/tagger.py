@@ -68,6 +68,7 @@ class Tagger(Model):
         "crf",
         "A linear-chain model; a BiLSTM, with the neural extra; or a fine-tuned transformer, "
         "with the pretrained extra.",
+        group="usual",
     )
     vectors: Vectors | None = option(None, "Word vectors to use as well.", saved=False)
     encoder: Encoder | None = option(
@@ -86,7 +87,9 @@ class Tagger(Model):
     freeze: bool | None = option(None, "For bilstm: keep --vectors as they are.")
     patience: int | None = option(None, "For bilstm: epochs to go on without progress.", least=1)
     batch_size: int | None = option(None, "For networks: sentences in a step.", least=1)
-    base: str | None = option(None, "For transformer: an encoder's name on the hub, or its folder.")
+    base: str | None = option(
+        None, "For transformer: an encoder's name on the hub, or its folder.", group="usual"
+    )
     layers: int | None = option(None, "For transformer: how many layers learn.", least=1)
     budget: float | None = option(None, "For transformer: most seconds to train for.", above=0)
     quantize: bool | None = option(None, "For transformer: keep the weights in 8 bits, as usual.")

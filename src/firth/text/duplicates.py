@@ -41,7 +41,9 @@ class Shingled:
         )
 
     def groups(self) -> np.ndarray:
-        """For each text, the first that it is a near-duplicate of, directly or through others."""
+        """Find, for each text, the first that it is a near-duplicate of, directly or through
+        others.
+        """
         roots = np.arange(len(self._minima))
         bands = [_key(self._minima[:, at : at + _BAND]) for at in range(0, _HASHES, _BAND)]
         for band, following in zip(bands, [*bands[1:], bands[0]], strict=True):
@@ -100,7 +102,7 @@ def _without_boilerplate(texts: Sequence[str]) -> list[str]:
 
 
 def _shingles(texts: Sequence[str]) -> Sequences:
-    """Each text's distinct words and pairs. One with no words has itself."""
+    """List each text's distinct words and pairs. A text with no words stands for itself."""
     keys, numeric, owners = WordKeys.of(texts)
     wordy = np.bincount(owners[~numeric], minlength=len(texts)) >= _LEAST_WORDS
     keys[numeric & wordy[owners]] = ANY_NUMBER
@@ -127,7 +129,7 @@ def _key(columns: np.ndarray) -> np.ndarray:
 
 
 def _neighbours(band: np.ndarray, following: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each text with the one before it in its bucket, and then with the bucket's first."""
+    """Pair each text with the one before it in its bucket, and then with the bucket's first."""
     order = np.lexsort((following, band))
     later = np.flatnonzero(band[order][1:] == band[order][:-1]) + 1
     yield order[later - 1], order[later]

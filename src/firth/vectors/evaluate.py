@@ -68,7 +68,10 @@ def has_scores(path: files.PathLike) -> bool:
 
 
 def _lines(path: files.PathLike) -> list[str] | None:
-    """None for a workbook. Comments become blank lines, so that row numbers stay true."""
+    """Read a file's lines, or None for a workbook.
+
+    Comments become blank, so that row numbers stay true.
+    """
     with files.only_file(path) as file:
         lines = None if file.container else split_lines(Text(file).whole())
     return lines and ["" if re.match(r"#(\s|$)", line) else line for line in lines]

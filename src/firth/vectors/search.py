@@ -15,7 +15,7 @@ def unit(matrix: np.ndarray) -> np.ndarray:
 def nearest(
     matrix: Matrix, queries: np.ndarray, k: int, limit: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each query, the best k of the first `limit` rows and their cosines, best first."""
+    """Find each query's best k of the first `limit` rows, and their cosines, best first."""
     queries = unit(queries).astype(np.float32)
     limit = len(matrix) if limit is None else min(limit, len(matrix))
     best_rows, best_scores = [], []

@@ -54,7 +54,7 @@ class Subwords:
     pruned: bool = False  # then an n-gram with no row does not count at all, as in fastText
 
     def compose(self, words: Sequence[str], own: np.ndarray | None = None) -> np.ndarray:
-        """For each word, the mean of its n-grams' rows and, if given, its own vector."""
+        """Give each word the mean of its n-grams' rows and, if given, its own vector."""
         means = np.empty((len(words), self.matrix.shape[1]), np.float32)
         for at in range(0, len(words), _CHUNK_WORDS):
             part = slice(at, at + _CHUNK_WORDS)

@@ -23,13 +23,13 @@ from firth.text.matching import matched
 from firth.text.tokenizer import Tokenizer
 from firth.vectors.evaluate import WordTable, evaluate
 from firth.vectors.graph import Graph
+from firth.vectors.match import Match
 from firth.vectors.quantized import Matrix, Quantized, matrix_state, restore_matrix
 from firth.vectors.search import nearest, unit
 from firth.vectors.subwords import Subwords, row_sums
 from firth.vectors.write import write_vectors
 
 Query = str | Sequence[str] | np.ndarray
-Neighbours = list[tuple[str, float]]
 
 # A word as common as this counts half in a weighted mean.
 _HALF_WEIGHT_FREQUENCY = 1e-3
@@ -39,7 +39,9 @@ FOREIGN_KEYS = Tokenizer(lowercase=False, whole_words=True)
 
 class Alignment(NamedTuple):
     vectors: "Vectors"  # rotated into the other space
-    moved: Neighbours  # shared words and their cosine distances, the furthest moved first
+    moved: list[
+        tuple[str, float]
+    ]  # shared words and their cosine distances, the furthest moved first
 
 
 class Vectors(FixedEncoder):
@@ -75,7 +77,7 @@ class Vectors(FixedEncoder):
         tokenizer: Tokenizer | None = None,
         subwords: Subwords | None = None,
     ) -> Self:
-        """From parts already known to be sound, without reading them."""
+        """Make vectors from parts already known to be sound, without reading them."""
         vectors = cls.__new__(cls)
         vectors._keys, vectors._rows, vectors._counts = keys, matrix, counts
         vectors._tokenizer, vectors._subwords = tokenizer or Tokenizer(lowercase=False), subwords
@@ -83,7 +85,7 @@ class Vectors(FixedEncoder):
 
     @property
     def keys(self) -> Sequence[str]:
-        """In row order, which for words is the commonest first."""
+        """The keys in row order, which for words is the commonest first."""
         return self._keys
 
     @property
@@ -121,16 +123,16 @@ class Vectors(FixedEncoder):
             raise UnknownKeyError(self._unknown(wanted[known.argmin()]))
         return vectors[0] if isinstance(keys, str) else vectors
 
-    def similar(self, query: Query, k: int = 10, *, minus: Query = ()) -> Neighbours:
+    def similar(self, query: Query, k: int = 10, *, minus: Query = ()) -> list[Match]:
         """The k keys nearest to a key, a vector, or a sum of keys less others; with cosines."""
         return self._search([(query, minus)], k)[0]
 
-    def neighbours(self, queries: Iterable[Query], k: int = 10) -> list[Neighbours]:
-        """`similar` for many queries at once, which is much faster."""
+    def neighbours(self, queries: Iterable[Query], k: int = 10) -> list[list[Match]]:
+        """Do `similar` for many queries at once, which is much faster."""
         queries = [queries] if isinstance(queries, str) else queries
         return self._search([(query, ()) for query in queries], k)
 
-    def analogy(self, a: str, b: str, c: str, k: int = 10) -> Neighbours:
+    def analogy(self, a: str, b: str, c: str, k: int = 10) -> list[Match]:
         """a is to b as c is to what?"""
         return self.similar([b, c], k, minus=a)
 
@@ -242,7 +244,7 @@ class Vectors(FixedEncoder):
         return word.lower() if word.lower() in rows else word
 
     def _lookup(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Each word's vector, or zeros, and whether it has one."""
+        """Return each word's vector, or zeros, and whether it has one."""
         rows = np.array([-1 if (row := self._row(word)) is None else row for word in words], int)
         known = rows >= 0
         vectors = self._matrix[rows] * known[:, None]
@@ -263,7 +265,7 @@ class Vectors(FixedEncoder):
         frequencies = np.array([0 if row is None else self._frequencies[row] for row in rows])
         return _HALF_WEIGHT_FREQUENCY / (_HALF_WEIGHT_FREQUENCY + frequencies)
 
-    def _search(self, queries: list[tuple[Query, Query]], k: int) -> list[Neighbours]:
+    def _search(self, queries: list[tuple[Query, Query]], k: int) -> list[list[Match]]:
         checked_k(k)
         points, asked = np.zeros((len(queries), self.dim), np.float32), []
         for point, (plus, minus) in zip(points, queries, strict=True):
@@ -277,7 +279,11 @@ class Vectors(FixedEncoder):
         search = self._graph.nearest if self._graph else nearest
         rows, scores = search(self._matrix, points, k + max(map(len, asked)))
         return [
-            [(self._keys[r], min(s, 1.0)) for r, s in zip(*best, strict=True) if r not in skip][:k]
+            [
+                Match(self._keys[r], min(s, 1.0))
+                for r, s in zip(*best, strict=True)
+                if r not in skip
+            ][:k]
             for *best, skip in zip(rows.tolist(), scores.tolist(), asked, strict=True)
         ]
 

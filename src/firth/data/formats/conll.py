@@ -25,7 +25,7 @@ _BATCH = 4096  # sentences
 
 
 def matches(source: Source, known_tags: Collection[str] = ()) -> bool:
-    """Even columns are not enough: they need tags, or empty lines between runs of them."""
+    """Whether the lines have even columns, and also tags or empty lines between runs of them."""
     if files.suffix(source.name) in _SUFFIXES or _BOUNDARY in source.start[:20]:
         return True
     lines = _token_lines(source)
@@ -76,7 +76,10 @@ def tables(
     *,
     ragged: bool = False,
 ) -> Iterator[Table]:
-    """`token` gives the cells of a line, or None for a comment. If `ragged`, there can be more."""
+    """Parse sentences into tables.
+
+    `token` gives the cells of a line, or None for a comment. If `ragged`, there can be more.
+    """
     sentences = _sentences(chain.from_iterable(source.lines()), separator, token)
     while batch := list(islice(sentences, _BATCH)):
         table = Table(source.name, format, header, [], [], unit="line")
@@ -99,7 +102,9 @@ def tables(
 def _sentences(
     lines: Iterable[tuple[int, str]], separator: str, token: Callable[[str], list[str] | None]
 ) -> Iterator[tuple[int, list[list[str] | str]]]:
-    """Each one's first line number and its lines, with all that lies before the next token."""
+    """Yield each sentence's first line number and its lines, with all that lies before the next
+    token.
+    """
     kept: list[list[str] | str] = []
     first, has_words, ended, space = 1, False, False, " \t\r" + separator
     for number, line in lines:

@@ -20,7 +20,9 @@ _SEP_LINE = re.compile(r'\s*"?sep=([^\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 
 
 def matches(source: Source) -> bool:
-    """By what the user said, by its name, or by a header that names the text."""
+    """Whether it is a table, by what the user said, by its name, or by a header that names the
+    text.
+    """
     if source.delimiter is not None:
         return source.delimiter != ""
     if files.is_named_table(source.name) or _SEP_LINE.match(source.start):

@@ -35,7 +35,9 @@ def sample_rows(sample: str, separator: str) -> list[list[str]]:
 
 
 def rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[Rows]:
-    """Quoted as a spreadsheet does it; or, where that cannot be, with quotes as ordinary text."""
+    """Cut lines into cells, quoted as in a spreadsheet; or failing that, with quotes as ordinary
+    text.
+    """
     blocks, padded, literal = iter(blocks), None, False
     for line, text in blocks:
         padded = _is_padded(text, separator) if padded is None else padded
@@ -65,7 +67,10 @@ def rows(blocks: Iterable[Block], separator: str, name: str) -> Iterator[Rows]:
 
 
 def _following(blocks: Iterator[Block], length: int) -> str:
-    """Over this much more text. Doubling what is held keeps the work on a long cell linear."""
+    """Read over `length` more characters.
+
+    Doubling what is held keeps the work on a long cell linear.
+    """
     parts = []
     while length >= 0 and (block := next(blocks, None)):
         parts.append(block.text)
@@ -115,7 +120,7 @@ def _allow_literal_quotes(
 
 
 def one_column(blocks: Iterable[Block], name: str, *, may_be_quoted: bool) -> Iterator[Rows]:
-    """Each line; or each cell, if the first block shows that a spreadsheet quoted them."""
+    """Yield each line; or each cell, if the first block shows that a spreadsheet quoted them."""
     blocks = iter(blocks)
     if (first := next(blocks, None)) is None:
         return

@@ -39,7 +39,7 @@ class Source:
 
     @cached_property
     def delimiter(self) -> str | None:
-        """As the user has named it now; or for training, if it fits this file too."""
+        """The separator that the user names; or else that of training, if it fits this file too."""
         if self.layout.separator is not None or "separator" not in self.layout.usual:
             return self.layout.delimiter
         usual = Layout(separator=self.layout.usual["separator"]).delimiter

@@ -191,13 +191,13 @@ def _only_decodes_as_utf8(start: bytes) -> bool:
 
 
 def _is_mostly_utf8(block: bytes) -> bool:
-    """Then it has a fault in it, and any other encoding would garble the rest."""
+    """Whether a block is UTF-8 with a fault in it, which any other encoding would garble."""
     text = block.decode("utf-8", "replace")
     return 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore"))
 
 
 def _ends_lines_with_returns(start: str) -> bool:
-    """As old Macs did. In any other file, a lone CR is part of its line."""
+    """Whether lines end in CR, as on old Macs. In any other file, a lone CR is part of its line."""
     first_line = start.partition("\n")[0].rstrip("\r")
     return "\r" in first_line and start.count("\r") - start.count("\r\n") > start.count("\n")
 

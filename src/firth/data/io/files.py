@@ -144,7 +144,7 @@ def check_exists(path: PathLike) -> None:
 
 
 def few(paths: list[str]) -> str:
-    """Unlike `listing`, this cuts no path short."""
+    """List the first few paths. Unlike `listing`, this cuts none short."""
     shown = ", ".join(paths[:3])
     return shown if len(paths) <= 3 else f"{shown} and {len(paths) - 3:,} more"
 
@@ -188,7 +188,7 @@ def without_notes(members: list[File]) -> list[File]:
 
 
 def carried(members: list[File], path: PathLike) -> File:
-    """Of an archive's contents, the file that it is there to carry."""
+    """Choose the file that an archive is there to carry."""
     first, *others = members = without_notes(members)
     if others:
         warn(

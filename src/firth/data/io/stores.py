@@ -19,7 +19,7 @@ def is_folder(url: Any) -> bool:
 
 
 def listing(url: Any) -> list[tuple[str, str, int]]:
-    """Each file's URL, its path within the folder, and its size."""
+    """List each file's URL, its path within the folder, and its size."""
     system, path = _located(url)
     from pyarrow.fs import FileSelector
 

@@ -125,7 +125,7 @@ def _rows(path: PathLike, layout: Layout, *, authors: bool | None) -> list[Docum
 
 
 def _by_folder(members: list[File], top: PathLike) -> Authors:
-    """Each file's author, if they are in two or more folders; perhaps all inside another."""
+    """Name each file's author, if the files are in two or more folders, perhaps in another."""
     homes = {file: PurePosixPath(file.inside).parts[:-1] for file in members}
     for depth in range(max(map(len, homes.values()), default=0)):
         names: Authors = {file: own[depth] for file, own in homes.items() if len(own) > depth}

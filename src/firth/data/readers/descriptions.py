@@ -17,7 +17,7 @@ _AFTER_NAME = re.compile(r"\t+|:\s+|\s+[-–—=]\s+")
 
 
 def read_descriptions(source: Dataset) -> list[tuple[str, str]]:
-    """From lines of `name` or `name: description`, or a table of one or two columns."""
+    """Read labels from lines of `name` or `name: description`, or a table of one or two columns."""
     return [pair for path in source.paths for pair in _pairs(path, source.layout)]
 
 

@@ -61,7 +61,7 @@ def is_manuscript(path: PathLike) -> bool:
 
 @contextmanager
 def documents_in(path: PathLike) -> Iterator[list[File]]:
-    """As `files.contents`, for which a docx would be a zip."""
+    """List a path's files as `files.contents` does, but without taking a docx for a zip."""
     if is_manuscript(path) and not Path(path).is_dir():
         yield [File(files.name_of(path), "", 0, partial(files.opened, path))]
         return
@@ -93,7 +93,7 @@ def read_document(file: File, encoding: str | None = None) -> Document:
 
 
 def warn_of_guesses(documents: Iterable[Document]) -> None:
-    """Once for each encoding, and not for each of a hundred files."""
+    """Warn of guessed encodings, once for each encoding and not for each of a hundred files."""
     names = defaultdict(list)
     for document in documents:
         names[document.guessed].append(document.name)

@@ -13,7 +13,7 @@ _SOURCES, _TARGETS = ("source", "src"), ("target", "tgt", "translation")
 
 
 def parallel_text(sources: Source, targets: Source | None = None) -> tuple[list[str], list[str]]:
-    """From two lists, two files with a sentence on each line, or one table with two columns."""
+    """Read sentence pairs from two lists, two files of lines, or one table with two columns."""
     if targets is None:
         given = as_dataset(sources)
         if given is None or len(given.paths) > 2:

@@ -45,7 +45,10 @@ def holds_problems(path: PathLike) -> bool:
 
 
 def read_problems(source: Dataset, *, truth: bool = False) -> list[Problem]:
-    """With `truth`, the answers are read too: from a file among the paths, or beside the data."""
+    """Read verification problems.
+
+    With `truth`, read the answers too, from among the paths or beside them.
+    """
     encoding = source.layout.encoding
     keys = [p for p in source.paths if Path(p).is_file() and "truth" in Path(p).name.lower()]
     problems: list[Problem] = []

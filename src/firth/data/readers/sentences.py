@@ -38,7 +38,9 @@ class Sentence:
     verbatim: Verbatim | None = None
 
     def retagged(self, tags: Iterable[str], *, append: bool) -> Iterator[str]:
-        """Its lines, with these tags in place of its own, or else after the last column."""
+        """Return the sentence's lines, with these tags in place of its own, or else after the last
+        column.
+        """
         if not (self.form and self.verbatim):
             return
         tags, form = iter(tags), self.form
@@ -79,7 +81,10 @@ def has_tags(table: Table, layout: Layout) -> bool:
 def sentences_in(
     runs: Iterable[Table], layout: Layout, known_tags: Collection[str] | None = None
 ) -> Iterator[list[Sentence]]:
-    """Given a tagger's `known_tags`, these are to be tagged, and need none of their own."""
+    """Yield runs of sentences.
+
+    Given a tagger's `known_tags`, they are to be tagged, and need no tags.
+    """
     runs = iter(runs)
     if (first := next(runs, None)) is None:
         return
@@ -194,7 +199,7 @@ def _by_sentence(first: Table, later: Iterable[Table], layout: Layout) -> Iterat
 
 
 def _roles(table: Table, layout: Layout, known: Collection[str] | None) -> tuple[int, int | None]:
-    """As the user says; as the model was trained; or by their names and what they hold."""
+    """Find the columns of words and tags: as stated, as in training, or by names and contents."""
     rows = table.rows[:_SAMPLE]
     columns = {
         i: [str(item) for row in rows if isinstance(row[i], list) for item in row[i]]
@@ -254,7 +259,9 @@ def _word_column(table: Table, columns: dict[int, list[str]]) -> int:
 
 
 def _tag_column(table: Table, columns: dict[int, list[str]], spans: Sequence[int]) -> int | None:
-    """One that marks spans, or else has a usual name, or else is the last that varies."""
+    """Choose the column that marks spans, or else has a usual name, or else is the last that
+    varies.
+    """
     kinds = {i: [span.kind for span in spans_of(columns[i])] for i in spans if i in columns}
     named = named_column(table, TAG_ORDER)
     by_position = table.format == "CoNLL" and named not in kinds
@@ -267,7 +274,9 @@ def _tag_column(table: Table, columns: dict[int, list[str]], spans: Sequence[int
         return max(varied or columns, default=None)
 
     def is_inner(i: int) -> bool:
-        """As GermEval's nested names are, and CoNLL-2003's names after its chunks are not."""
+        """Whether a column's spans are nested in another's, as GermEval's are and CoNLL-2003's are
+        not.
+        """
         earlier = (kinds[j] for j in kinds if j < i)
         return any(len(own) > 2 * len(kinds[i]) and set(own) & set(kinds[i]) for own in earlier)
 

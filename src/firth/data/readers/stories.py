@@ -39,7 +39,7 @@ class Story:
         return chain(self.facts, [self.question])
 
     def narrowed(self, others: int) -> "Story":
-        """With the supporting facts and so many others, drawn by lot, all in their own order."""
+        """Keep the supporting facts and so many others, drawn by lot, in their own order."""
         if not self.support:
             raise FirthError(
                 f"{self.place} marks no supporting facts, which {flag('context')} needs. Leave it "
@@ -53,7 +53,7 @@ class Story:
 
 
 def as_stories(source: Source) -> list[Story]:
-    """From files, or from dicts with `facts` and `question`, or from pairs of the two."""
+    """Read stories from files, from dicts with `facts` and `question`, or from pairs of the two."""
     if given := as_dataset(source):
         whole = (tables.read_table(path, given.layout, tables.STORIES) for path in given.paths)
         return [story for table in whole for story in stories_in(table)]
@@ -66,7 +66,8 @@ def as_stories(source: Source) -> list[Story]:
 
 
 def runs_of_stories(source: Dataset, on_fact: Callable[[str], None]) -> Iterator[list[Story]]:
-    """Each file's stories; or of plain lines, each question as it comes, with the facts so far.
+    """Yield each file's stories; or of plain lines, each question as it comes, with the facts so
+    far.
 
     There, an empty line starts a new story, and `on_fact` is told of each fact.
     """
@@ -111,7 +112,7 @@ def stories_in(table: Table) -> list[Story]:
 
 
 def story_in(text: str) -> Story:
-    """From facts and then a question, as typed; or the last of a file's content."""
+    """Read a story from facts and then a question, as typed; or take a file's last."""
     formats = (jsons, babi, lines)
     if (
         text.strip()

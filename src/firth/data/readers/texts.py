@@ -21,7 +21,7 @@ from firth.data.table import Table
 
 
 def is_missing(value: object) -> bool:
-    """None, NaN, or pandas' NA."""
+    """Whether a value is None, NaN, or pandas' NA."""
     return (
         value is None
         or type(value).__name__ == "NAType"
@@ -44,7 +44,9 @@ def as_rows(values: object, what: str) -> list[Any]:
 
 
 def named_files(source: object) -> Dataset | None:
-    """As `as_dataset`, where texts are as likely as files: a string must name one that exists."""
+    """Work as `as_dataset` does, where texts are as likely as files: a string must name one that
+    exists.
+    """
     if isinstance(source, str) and not (os.path.lexists(source) or stores.is_url(source)):
         return None
     if isinstance(source, list | tuple) and source and isinstance(source[0], str):
@@ -105,7 +107,7 @@ def documents_of(corpus: types.Source) -> list[list[str]]:
 
 
 def lines_of(corpus: types.Source) -> list[str]:
-    """Of files, or of texts, without the blank ones."""
+    """List the lines of files or of texts, without the blank ones."""
     return [line for document in documents_of(corpus) for line in document]
 
 
@@ -142,7 +144,7 @@ def read_inputs(source: Dataset) -> Iterator[Examples]:
 
 
 def read_queries(data: Dataset) -> list[tuple[str, str]]:
-    """Each one's id, or else its number from 1; and its text."""
+    """Read each query's id, or else its number from 1, and its text."""
     queries: list[tuple[str, str]] = []
     for part in read_inputs(data):
         numbers = map(str, range(len(queries) + 1, len(queries) + len(part.texts) + 1))
