@@ -106,6 +106,56 @@ def pan12():
         row(f"PAN12 {name}", total, ", ".join("{} {} of {}".format(p, *right[p]) for p in problems))
 
 
+def outsiders():
+    """How often the default verdict names an author, with some authors left out of the known."""
+    from firth.authorship.attribution.job import PredictAuthor
+
+    def c50_parts():
+        folder = unpacked("C50")
+        train, test = (read_authored(Dataset([folder / p])) for p in ("C50train", "C50test"))
+        return [(d.text, d.author) for d in train[::2]], [(d.text, d.author) for d in test[::5]]
+
+    def british_parts():
+        folder = unpacked("british_fiction") / "british_fiction" / "corpus"
+        books, train, test = read_authored(Dataset([folder])), [], []
+        for author in sorted({book.author for book in books}):
+            *rest, last = (Words(book.text) for book in books if book.author == author)
+            if len(rest) > 1:
+                train += [(book.between(200, 40_200).text, author) for book in rest]
+            test += [(part.text, author) for part in last.cut(2000, 30)]
+        return train, test
+
+    def pan12_parts():
+        train = pan12_training("I")
+        tested = list({d.author for d in train})
+        test = read_authored(Dataset([WORK / "pan12" / "test"]), "I", tested=tested)
+        parts = [(part.text, d.author) for d in test for part in Words(d.text).cut(5000, 8)]
+        return [(Words(d.text).between(0, 30_000).text, d.author) for d in train], parts
+
+    # Each turn, another group of so many authors is known.
+    for name, parts, size in [
+        ("C50", c50_parts, 10),
+        ("C50 with two known authors", c50_parts, 2),
+        ("British fiction, 2,000 words", british_parts, 3),
+        ("PAN12 novels, 5,000 words", pan12_parts, 7),
+    ]:
+        (train, test), named = parts(), {True: [], False: []}
+        authors = sorted({author for _, author in train})
+        groups = len(authors) // size
+        for turn in range(min(groups, 6)):
+            known = set(authors[turn::groups])
+            model = attribution(*zip(*(pair for pair in train if pair[1] in known), strict=True))
+            verb = PredictAuthor()
+            answers = verb.answer(model, verb.accept(model, [text for text, _ in test]))
+            for answer, (_, author) in zip(answers, test, strict=True):
+                named[author in known].append([answer.firm, answer.firm and answer.label == author])
+        (inside, right), (outside, _) = (np.mean(named[side], axis=0) for side in (True, False))
+        detail = (
+            f"{inside:.0%} of the known authors' texts named, {right / inside:.0%} of them rightly"
+        )
+        row(f"Outsiders named, {name}", f"{outside:.0%}", detail)
+
+
 def thousand():
     """Each author is a stretch of one book, so accuracy here says little."""
     folder = unpacked("british_fiction") / "british_fiction" / "corpus"
@@ -144,7 +194,8 @@ def pan14():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", firth.FirthWarning)
-    cases = {case.__name__: case for case in (c50, federalist, british, pan12, pan14, thousand)}
+    every = c50, federalist, british, pan12, outsiders, pan14, thousand
+    cases = {case.__name__: case for case in every}
     header("Test", "Result", "Detail")
     with threadpool_limits(1):
         for name in chosen(cases):

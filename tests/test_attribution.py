@@ -20,6 +20,7 @@ from firth.authorship.common.methods import CosineDelta, Delta
 from firth.authorship.common.overlap import Overlap
 from firth.authorship.common.segments import Words
 from firth.authorship.common.views import CASED, Mask, Views
+from firth.text.vocabulary import Vocabulary
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,9 @@ def test_typography_is_not_style(model):
 
 
 def test_masking_keeps_grammar_and_hides_topic():
-    masked = Mask(frozenset({"the", "of"}))(["The Mayor spoke quickly of 12 red owls!", ""])
+    masked = Mask(Vocabulary.of_hashes(["the", "of"]))(
+        ["The Mayor spoke quickly of 12 red owls!", ""]
+    )
     assert masked == ["The A_ _ke _ly of 0 _ _ ! ", ""]
 
 
@@ -60,10 +63,10 @@ def test_masking_keeps_grammar_and_hides_topic():
 def test_delta_agrees_with_scipy(method, metric):
     texts, authors = list(map(Words, library(each=3)[0])), np.repeat(range(3), 3)
     plan = Folds.of(texts, authors, np.arange(9), 500, 100)
-    views, sample = Views.fit(["frequent"], plan.rows, plan.trained, 0)
+    views, sample = Views.fit(["frequent"], plan.rows, plan.sources, 0)
     delta = method("frequent", 3)
     delta.fit(sample, plan.task(5, 0, 1), plan.works)
-    words, counts = views.names("frequent"), [Counter(CASED(text.text)) for text in texts]
+    words, counts = views.names("frequent", [t.text for t in texts]), [Counter(CASED(t.text)) for t in texts]
     rates = np.array([[c[w] / len(t) for w in words] for c, t in zip(counts, texts, strict=True)])
     z = (rates - rates.mean(0)) / np.maximum(rates.std(0), 0.3 * np.median(rates.std(0)))
     distances = cdist(z, z.reshape(3, 3, -1).mean(axis=1), metric)
@@ -192,6 +195,36 @@ def test_warnings(model):
     assert "Only one document by 'author-a'" in said(
         lambda: firth.Attribution().fit(twice, authors)
     )
+
+
+def test_the_default_verdict_names_few_outsiders_and_most_known_authors(model):
+    inside, outside = (
+        [model.explain(text).firm for text in library(letters, first=50)[0]]
+        for letters in ("abc", "uvwxyz")
+    )
+    assert np.mean(inside) >= 0.5 and np.mean(outside) <= 0.15
+
+
+def test_a_saved_model_quotes_only_the_texts_that_it_is_given_or_told_to_keep(tmp_path):
+    (texts, authors), path = library(), tmp_path / "m"
+    text = written("author-b", 50) + " ".join(texts[5].split()[:30])
+    fresh = firth.Attribution().fit(texts, authors)
+    expected = fresh.explain(text)
+    fresh.save(path)
+    bare = firth.load(path).explain(text)
+    assert expected.passages and bare.passages is None
+    assert (bare.verdict, bare.tree) == (expected.verdict, expected.tree)
+    assert {line["source"] for f in bare.features for line in f["lines"]} == {"questioned text"}
+    assert [dict(f["rates"]) for f in bare.features][0] == pytest.approx(
+        dict(expected.features[0]["rates"])
+    )
+    assert firth.load(path).explain(text, known=texts[::-1]) == expected
+    with pytest.raises(firth.FirthError, match="known= lacks 'text 0'"):
+        firth.load(path).explain(text, known=texts[1:])
+    with pytest.warns(firth.FirthWarning, match="also among the known texts.*text 5"):
+        firth.load(path).predict([texts[5][100:].upper()])
+    firth.Attribution(keep_texts=True).fit(texts, authors).save(path)
+    assert firth.load(path).explain(text).passages == expected.passages
 
 
 def test_one_document_each_gives_no_error_rate_and_no_firm_answer():

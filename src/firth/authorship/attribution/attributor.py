@@ -7,11 +7,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from firth.authorship.attribution import open_set
+from firth.authorship.attribution.known import Known
 from firth.authorship.attribution.open_set import OpenSet
 from firth.authorship.common.calibrator import Calibrator, Trials, error_rate
 from firth.authorship.common.documents import (
     Doubts,
     Manifest,
+    as_documents,
     doubts_about,
     note_read,
     usable,
@@ -50,6 +52,7 @@ class Scores(NamedTuple):
     words: np.ndarray
     familiar: np.ndarray  # the share of frequent words in each text, over that in the known ones
     novelty: np.ndarray  # the open set's measures by texts, in standard units
+    outside: np.ndarray  # the probability of an unknown author, from even odds
 
     @property
     def evidence(self) -> np.ndarray:
@@ -71,6 +74,7 @@ class Attributor(Model):
         100, "Train on at most so many segments of a document, evenly spread.", least=2
     )
     open: bool = option(False, "Allow that the author is none of the known ones.")
+    keep_texts: bool = option(False, "Keep the known texts in the file, for reports to quote.")
     epochs: int | None = option(
         None, "Most passes for mlp and cnn; if not set, sized to the data.", least=1
     )
@@ -84,7 +88,6 @@ class Attributor(Model):
         An author's texts of one group, such as the chapters of a book, are held out together.
         """
         self._begin_fit()
-        vars(self).pop("_overlap", None)
         documents, known, works = usable(with_authors(texts, labels, groups))
         note_read(documents, "known document")
         self._labels = Labels.of([[document.author] for document in documents], "single")
@@ -92,10 +95,8 @@ class Attributor(Model):
             self._labels.targets([[d.author] for d in documents]).argmax(axis=1) if known else works
         )
         self._warnings = _audit(self._labels, known, authors, works)
-        self._manifest, self._texts = (
-            Manifest.of(documents, authors),
-            Strings.of(t.text for t in known),
-        )
+        self._manifest = Manifest.of(documents, authors)
+        self._hold([text.text for text in known])
         if long := sum(round(len(text) / self.segment) > self.max_segments for text in known):
             progress.note(
                 f"training on {self.max_segments:,} evenly spread segments of each of "
@@ -106,7 +107,8 @@ class Attributor(Model):
         methods = self._candidates()
         task = folds.task(3 if self._is_neural else FOLDS, self.seed, self.threads)
         views = [*open_set.FEATURES, *(m.view for m in methods if m.name not in _NEURAL)]
-        self._views, sample = Views.fit(views, folds.rows, folds.trained, self.seed)
+        self._views, sample = Views.fit(views, folds.rows, folds.sources, self.seed)
+        self._known = Known.of([text.text for text in known], authors, sample, folds.sources)
         scores = _centred([method.fit(sample, task, folds.works) for method in methods])
         bins = [folds.trials(runs, scores) for runs in folds.bins]
         del scores
@@ -223,9 +225,37 @@ class Attributor(Model):
     def _measured_at(self, words: int) -> Facts | None:
         return self._measured[self._calibrator.bin_of(words)] if self._measured and words else None
 
+    def _hold(self, texts: Sequence[str] | None) -> None:
+        """Have the known texts at hand, or not. They are saved only with `keep_texts`."""
+        self._texts = None if texts is None else Strings.of(texts)
+        vars(self).pop("_overlap", None)
+
     @cached_property
-    def _overlap(self) -> Overlap:
-        return Overlap(self._texts)
+    def _overlap(self) -> Overlap | None:
+        return None if self._texts is None else Overlap(self._texts)
+
+    @cached_property
+    def _known(self) -> Known:
+        """Count the texts of an older file. Training and newer files set this directly."""
+        texts = list(self._texts or ())
+        sample, runs = self._sample([Words(t).cut(self.segment, self.max_segments) for t in texts])
+        sources = np.repeat(np.arange(len(texts)), runs.ends - runs.starts)
+        return Known.of(texts, self._manifest.authors, sample, sources)
+
+    def _with_texts(self, known: Source | None) -> Self:
+        """Return a view of the model that has its known texts at hand, if they are given."""
+        if known is None:
+            return self
+        view, manifest = self._as_trained()._with(), self._manifest
+        given = {document.sha256: document for document in as_documents(known)}
+        pairs = zip(manifest.names, manifest.hashes, strict=True)
+        if missing := [name for name, sha256 in pairs if sha256 not in given]:
+            raise FirthError(
+                f"{flag('known')} lacks {listing(missing, 3)}, as the model was trained on. Give "
+                "the same texts, unchanged; or leave it out."
+            )
+        view._hold([words_of(given[sha256]).text for sha256 in manifest.hashes])
+        return view
 
     def _examine(
         self, documents: Sequence[Document], open: bool | None
@@ -234,9 +264,11 @@ class Attributor(Model):
         model, texts = self._as_trained(), list(map(words_of, documents))
         scored, doubts = model._score(texts, model.open if open is None else open), []
         for document, text, familiar in zip(documents, texts, scored.familiar, strict=True):
-            matches, names = self._overlap.matches(text.text), self._manifest.names
+            shares = (self._overlap or self._known.sketch).shares(text.text)
+            if document.sha256 in self._manifest.hashes:  # it may be too short to be in the sketch
+                shares = np.append(np.zeros(self._manifest.hashes.positions[document.sha256]), 1)
             own = doubts_about(document.name, len(text), familiar)
-            doubts.append(own | doubts_of_copying(document.name, len(text), matches, names))
+            doubts.append(own | doubts_of_copying(document.name, shares, self._manifest.names))
         warn_of(doubts)
         return scored, doubts
 
@@ -253,20 +285,18 @@ class Attributor(Model):
                 )
                 scores[:, batch] = [runs.means(part) for part in by_method]
                 familiar[batch] = runs.means(self._views.familiar(sample)) / self._usual
-                if open:
-                    blend = self._calibrator.blend(scores[:, batch], words[batch])
-                    measures[:, batch] = self._open_set.measures(sample, runs, blend)
+                blend = self._calibrator.blend(scores[:, batch], words[batch])
+                measures[:, batch] = self._open_set.measures(sample, runs, blend)
                 advance(int(words[batch].sum()))
         evidence = (familiar > 0)[:, None]
         novelty = self._open_set.calibrator.votes(measures, words)[..., 0]
         probabilities = self._smoothed(self._calibrator.logits(scores, words) * evidence)
+        odds = self._open_set.calibrator.logits(measures, words) * evidence
+        within, outside = self._smoothed(np.hstack([0 * odds, odds])).T
         if open:
-            odds = self._open_set.calibrator.logits(measures, words) * evidence
-            within, without = self._smoothed(np.hstack([0 * odds, odds])).T
-            probabilities = np.column_stack([probabilities * within[:, None], without])
-        return Scores(
-            probabilities, self._calibrator.votes(scores, words), words, familiar, novelty
-        )
+            probabilities = np.column_stack([probabilities * within[:, None], outside])
+        votes = self._calibrator.votes(scores, words)
+        return Scores(probabilities, votes, words, familiar, novelty, outside)
 
     def _sample(self, cuts: Sequence[list[Segment]]) -> tuple[Sample, Runs]:
         bounds = offsets_of(list(map(len, cuts)))
@@ -281,7 +311,8 @@ class Attributor(Model):
         return {
             "labels": self._labels.state(),
             "shelf": self._manifest.state(),
-            "texts": self._texts.state(),
+            "known": self._known.state(),
+            "texts": self._texts.state() if self._texts and self.keep_texts else None,
             "views": self._views.state(),
             "methods": [{"name": str(method), **method.state()} for method in self._methods],
             "scale": vars(self._calibrator),
@@ -295,10 +326,14 @@ class Attributor(Model):
     def _restore(self, state: State) -> None:
         self._labels, self._views = Labels.restore(state["labels"]), Views.restore(state["views"])
         count = len(self._labels.values)
-        self._manifest, self._texts = (
-            Manifest.restore(state["shelf"], count),
-            Strings.restore(state["texts"]),
-        )
+        self._manifest = Manifest.restore(state["shelf"], count)
+        self._hold(state["texts"] and Strings.restore(state["texts"]))
+        if self._texts is not None:
+            require(len(self._texts) == len(self._manifest), "its texts are not its documents")
+        if "known" in state:
+            self._known = Known.restore(state["known"], self._views, count, len(self._manifest))
+        else:  # formats 1 and 2 hold the texts instead
+            self.keep_texts = True
         self._methods = self._candidates()
         for method, saved in zip(self._methods, state["methods"], strict=True):
             require(saved["name"] == str(method), "its methods are not those of its options")
@@ -307,11 +342,8 @@ class Attributor(Model):
         self._open_set = OpenSet.restore(state["strangers"], self._views, count)
         self._documents, self._usual = int(state["documents"]), float(state["usual"])
         self._measured, self._warnings = state["measured"], list(state["warnings"])
-        sizes = (
-            len(self._texts) == len(self._manifest),
-            len(self._measured) in (0, len(self._calibrator.lengths)),
-        )
-        require(all(sizes) and self._documents >= 0 and self._usual > 0, "its counts do not agree")
+        measured = len(self._measured) in (0, len(self._calibrator.lengths))
+        require(measured and self._documents >= 0 and self._usual > 0, "its counts do not agree")
 
 
 def _audit(labels: Labels, texts: list[Words], authors: np.ndarray, works: np.ndarray) -> list[str]:

@@ -1,27 +1,31 @@
 """Gathering the evidence behind an attribution."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from firth.authorship.attribution.attributor import Attributor, Scores
+from firth.authorship.attribution.known import AUTHORS_DRAWN
 from firth.authorship.attribution.open_set import MEASURES
 from firth.authorship.common import case
 from firth.authorship.common.case import QUESTIONED, Case, chance
 from firth.authorship.common.concordance import Concordance
 from firth.authorship.common.documents import NONE, Doubts, words_of
-from firth.authorship.common.segments import Words, spread
+from firth.authorship.common.segments import Words
 from firth.authorship.common.views import Sample
 from firth.core import progress
 from firth.core.errors import FirthError, flag, listing
 from firth.core.model import Facts
 from firth.data.readers.manuscripts import Document
 
-_Pulls = list[tuple[str, list[str], np.ndarray]]  # by view: its features, and their weights
+_Weights = list[tuple[str, np.ndarray]]  # each view that counted, with the weights of its features
 
 _COMMON = 300  # words; the rates of rarer ones say more of topic
-_AUTHORS_RATED, _AUTHORS_DRAWN, _LEAVES = 6, 10, 36
+_AUTHORS_RATED = 6
+# An author is named only if an unknown one is at most this probable. If that probability is
+# calibrated, no more than 13% of outsiders' texts pass, however alike the authors are.
+_MOST_OUTSIDE = 0.35
 _WORDS_OF_CONFIDENCE = {0.95: "very probably", 0.8: "probably"}
 
 
@@ -66,29 +70,36 @@ def own_error_rate(model: Attributor, scored: Scores, index: int) -> float | Non
     return measured["open_error_rate" if is_none(model, scored, index) else "error_rate"]
 
 
-def verdict(model: Attributor, scored: Scores, index: int, doubts: Doubts) -> str:
-    """It grows no surer than the held-out trials of this length allow."""
+class Verdict(NamedTuple):
+    text: str
+    firm: bool  # whether it gives the likeliest as its answer
+
+
+def verdict(model: Attributor, scored: Scores, index: int, doubts: Doubts) -> Verdict:
+    """Put a result in words, no surer than the held-out trials of this length allow."""
     if not scored.evidence[index]:
-        return "Nothing can be said: the text has no word that the known texts often use."
+        said = "Nothing can be said: the text has no word that the known texts often use."
+        return Verdict(said, False)
     names, probabilities = [*model._names, NONE], scored.probabilities[index]
     first, second = np.argsort(-probabilities, kind="stable")[:2]
+    best, next_best = (f"{names[i]} ({chance(probabilities[i])})" for i in (first, second))
     rate = own_error_rate(model, scored, index)
-    ceiling = 0 if doubts or rate is None else 1 - rate / 2
-    sure = min(probabilities[first], ceiling)
+    sure = min(probabilities[first], 0 if doubts or rate is None else 1 - rate / 2)
     adverb = next((words for least, words in _WORDS_OF_CONFIDENCE.items() if sure >= least), None)
     if adverb is None:
-        best, next_best = (f"{names[i]} ({chance(probabilities[i])})" for i in (first, second))
-        return f"No firm answer. The likeliest is {best}, and then {next_best}."
+        return Verdict(f"No firm answer. The likeliest is {best}, and then {next_best}.", False)
     if first == len(names) - 1:
-        return (
-            f"The text is {adverb} by none of the known authors ({chance(probabilities[first])})."
-        )
-    subject = (
-        "The text"
-        if len(probabilities) == len(names)
-        else "If one of the known authors wrote the text, it"
-    )
-    return f"{subject} is {adverb} by {names[first]} ({chance(probabilities[first])})."
+        odds = chance(probabilities[first])
+        return Verdict(f"The text is {adverb} by none of the known authors ({odds}).", True)
+    if len(probabilities) == len(names):
+        return Verdict(f"The text is {adverb} by {best}.", True)
+    if scored.outside[index] > _MOST_OUTSIDE:
+        said = "No firm answer: the text may be by someone else."
+        return Verdict(f"{said} Of the known authors, the likeliest is {best}.", False)
+    if sure * (1 - scored.outside[index]) < max(_WORDS_OF_CONFIDENCE):
+        adverb = "probably"
+    odds = chance(probabilities[first])
+    return Verdict(f"The text is {adverb} by {names[first]} ({odds} among the known).", True)
 
 
 class _Evidence:
@@ -107,7 +118,6 @@ class _Evidence:
             )
         ]
         self._concordances: dict[int, Concordance] = {}
-        self._samples: dict[int, Sample] = {}
 
     def case(self, index: int, document: Document, doubts: Doubts) -> Case:
         model, text, probabilities = (
@@ -130,10 +140,12 @@ class _Evidence:
             pulls, contrast = self._departures(sample), [NONE, "the known authors"]
         else:
             pulls = self._pulls(text, sample, ranked) if known else []
+        said, overlap = verdict(model, self.scored, index, doubts), model._overlap
         return Case(
             name=document.name,
             words=len(text),
-            verdict=verdict(model, self.scored, index, doubts),
+            verdict=said.text,
+            firm=said.firm,
             label=[*model._labels.values, None][probabilities.argmax()] if known else None,
             probability=float(probabilities.max()),
             probabilities=dict(zip(self.names, probabilities.tolist(), strict=True)),
@@ -142,8 +154,8 @@ class _Evidence:
             methods=list(methods) if known else [],
             features=self._features(text, pulls, ranked) if known else [],
             rolling=case.rolled(stretches, self.names, rolling),
-            tree=self._tree(document, sample, ranked[:_AUTHORS_DRAWN]) if known else None,
-            **case.passages(text, model._overlap.matches(text.text), self.files),
+            tree=self._tree(document, sample, ranked[:AUTHORS_DRAWN]) if known else None,
+            **case.passages(text, overlap.matches(text.text) if overlap else None, self.files),
             files=[case.file_record(document.name, QUESTIONED, document.sha256), *self.files],
             settings={"model": model.kind, **model._trained, "open": self.open},
             evidence=bool(known),
@@ -175,14 +187,14 @@ class _Evidence:
                 "error_rate": None,
             }
 
-    def _departures(self, sample: Sample) -> _Pulls:
+    def _departures(self, sample: Sample) -> _Weights:
         """How far each frequent word's rate is from that of the author who is nearest in it."""
         known = self.model._open_set.centroids["frequent"]
         z = known.z_scores(sample.rates("frequent", len(known.mean)).to_dense().mean(axis=0))
         gaps = np.abs(z - known.points).min(axis=0)[:_COMMON]
-        return [("frequent", self.model._views.names("frequent"), gaps)]
+        return [("frequent", gaps)]
 
-    def _pulls(self, text: Words, sample: Sample, ranked: list[int]) -> _Pulls:
+    def _pulls(self, text: Words, sample: Sample, ranked: list[int]) -> _Weights:
         """Pulls toward the first author from the second, beside a text halfway between them."""
         model, calibrator, pulls = self.model, self.model._calibrator, []
         for method, share, spreads in zip(
@@ -190,51 +202,50 @@ class _Evidence:
         ):
             toward = np.zeros(self.count)
             toward[ranked[:2]] = np.array([1, -1]) / spreads[ranked[:2]]
-            if share and (own := method.pulls(sample, toward)) is not None:
-                leaders: Any = [method.pulls(self._sample(author), toward) for author in ranked[:2]]
-                weights = (
-                    (own - sum(leaders) / 2)
-                    * share
-                    * calibrator.slopes[calibrator.bin_of(len(text))]
-                )
-                pulls.append((method.view, model._views.names(method.view), weights))
+            counts = model._known.authors.get(method.view)
+            usual = np.array([counts.rates(author) for author in ranked[:2]] if counts else [])
+            if share and (own := method.pulls(sample, toward, usual)) is not None:
+                slope = calibrator.slopes[calibrator.bin_of(len(text))]
+                pulls.append((method.view, own * share * slope))
         if not pulls:  # only networks, which cannot say
             known = model._open_set.centroids["frequent"]
             rates = sample.rates("frequent", len(known.mean)).to_dense().mean(axis=0)
             first, second = known.points[ranked[:2]]
             weights = (known.z_scores(rates) - (first + second) / 2) * (first - second)
-            pulls.append(("frequent", model._views.names("frequent"), weights))
+            pulls.append(("frequent", weights))
         return pulls
 
-    def _features(self, text: Words, pulls: _Pulls, ranked: list[int]) -> list[Facts]:
-        sources = [(self.names[a], self._concordance(a)) for a in ranked[:_AUTHORS_RATED]]
-        questioned = QUESTIONED, Concordance([text.text], self.model._views.mask)
-        return case.deciding_features(pulls, [questioned, *sources])
+    def _features(self, text: Words, weights: _Weights, ranked: list[int]) -> list[Facts]:
+        model, quoted = self.model, ranked[:2] if self.model._texts else []
+        at_hand = [text.text, *(own for author in quoted for own in self._texts_by(author))]
+        names = {view: model._views.names(view, at_hand) for view in dict(weights)}
+        pulls = [
+            case.Pulls(view, names[view], own, self._rates(view, ranked[:_AUTHORS_RATED]))
+            for view, own in weights
+        ]
+        texts = {QUESTIONED: Concordance([text.text], model._views.mask)}
+        return case.deciding_features(
+            pulls, texts | {self.names[author]: self._concordance(author) for author in quoted}
+        )
+
+    def _rates(self, view: str, authors: list[int]) -> dict[str, np.ndarray]:
+        counts = self.model._known.authors[view]
+        return {self.names[author]: 1000 * counts.rates(author) for author in authors}
 
     def _tree(self, document: Document, sample: Sample, authors: list[int]) -> Facts | None:
-        model, most = self.model, _LEAVES // len(authors)
-        drawn = [own[i] for own in map(self._own, authors) for i in spread(len(own), most)]
-        samples = [sample, *(self._cut([i]) for i in drawn)]
-        width = model._views.width("frequent")
-        rates = [part.rates("frequent", width).to_dense().mean(axis=0) for part in samples]
-        leaves = [(self.files[i]["name"], self.files[i]["author"]) for i in drawn]
-        return case.tree([(document.name, QUESTIONED), *leaves], np.array(rates))
+        known, width = self.model._known, self.model._views.width("frequent")
+        by = self.model._manifest.authors[known.drawn]
+        rows = [i for author in authors for i in np.flatnonzero(by == author).tolist()]
+        own = sample.rates("frequent", width).to_dense().mean(axis=0)
+        leaves = [(self.files[i]["name"], self.files[i]["author"]) for i in known.drawn[rows]]
+        rates = np.array([own, *map(known.documents.rates, rows)])
+        return case.tree([(document.name, QUESTIONED), *leaves], rates)
 
-    def _own(self, author: int) -> list[int]:
-        return np.flatnonzero(self.model._manifest.authors == author).tolist()
-
-    def _cut(self, documents: list[int]) -> Sample:
-        model = self.model
-        texts = (Words(model._texts[i]) for i in documents)
-        return model._sample([text.cut(model.segment, model.max_segments) for text in texts])[0]
-
-    def _sample(self, author: int) -> Sample:
-        if author not in self._samples:
-            self._samples[author] = self._cut(self._own(author))
-        return self._samples[author]
+    def _texts_by(self, author: int) -> list[str]:
+        own = np.flatnonzero(self.model._manifest.authors == author)
+        return self.model._texts.take(own) if self.model._texts else []
 
     def _concordance(self, author: int) -> Concordance:
         if author not in self._concordances:
-            texts = [self.model._texts[i] for i in self._own(author)]
-            self._concordances[author] = Concordance(texts, self.model._views.mask)
+            self._concordances[author] = Concordance(self._texts_by(author), self.model._views.mask)
         return self._concordances[author]

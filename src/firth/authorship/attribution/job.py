@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class Attributed:
     label: Label | None  # None for none of these, or if there is no evidence
     probability: float
     verdict: str  # in plain words
+    firm: bool  # whether the verdict gives `label` as its answer, and not only as the likeliest
     probabilities: dict[str, float]
     top: list[Ranked]
     words: int
@@ -77,6 +78,12 @@ class TrainAttribution(TrainOnAuthors):
 
 class _OfDocuments(Route[Attribution]):
     open: bool | None = _open_option()
+    known: str | os.PathLike | None = option(
+        None,
+        "The texts that the model was trained on, for a report to quote.",
+        metavar="PATH",
+        served=False,
+    )
 
     def accept(self, model: Attribution, texts: Source) -> list[Document]:
         return [as_document(text, i) for i, text in enumerate(as_rows(texts, "texts"))]
@@ -99,6 +106,7 @@ class PredictAuthor(_OfDocuments, PredictAuthors[Attribution, Attributed]):
         return {role: [document.name for document in inputs]}
 
     def answer(self, model: Attribution, inputs: Sequence[Document]) -> list[Attributed]:
+        model = model._with_texts(self.known)
         scored, doubts = model._examine(inputs, self.open)
         if self.report:
             self.write_report(attribution_cases(model, inputs, scored, doubts))
@@ -107,12 +115,13 @@ class PredictAuthor(_OfDocuments, PredictAuthors[Attribution, Attributed]):
             ranked = np.argsort(-scored.probabilities[i], kind="stable")[: self.top_k]
             top = [Ranked(labels[author], row[author]) for author in ranked]
             words, evidence = int(scored.words[i]), bool(scored.evidence[i])
-            measured = model._measured_at(words)
+            measured, said = model._measured_at(words), verdict(model, scored, i, doubts[i])
             results.append(
                 Attributed(
                     label=top[0].label if evidence else None,
                     probability=top[0].probability,
-                    verdict=verdict(model, scored, i, doubts[i]),
+                    verdict=said.text,
+                    firm=said.firm,
                     probabilities=dict(zip(names, row, strict=False)),
                     top=top,
                     words=words,
@@ -128,6 +137,7 @@ class PredictAuthor(_OfDocuments, PredictAuthors[Attribution, Attributed]):
         return {
             "label": NONE if result.label is None and result.evidence else result.label,
             "probability": round(result.probability, 6),
+            "firm": result.firm,
             "words": result.words,
             "error_rate": result.error_rate and round(result.error_rate, 4),
             "note": " ".join(result.warnings),
@@ -143,6 +153,8 @@ class Attribute(PredictAuthor, Shortcut[Attribution, Attributed]):
     KNOWN is a folder for each author, a folder of Author_Title.txt or PAN12 files, or a table of
     text and author. A document is a txt, docx or PDF file, or a row of a table.
     """
+
+    known: ClassVar[None] = None  # type: ignore[misc]  # they are its first argument
 
     usage, reads, distributed = "KNOWN QUESTIONED...", TrainOnAuthors.reads, False
     trains, model_options = (
@@ -167,8 +179,8 @@ class Attribute(PredictAuthor, Shortcut[Attribution, Attributed]):
         names = [document.name for document in batch.inputs]
         if len(names) <= IN_PROSE:
             return paragraphs(*map(_prose, names, batch.results))
-        header = ["text", "likeliest", "probability", "words", "error rate", "then"]
-        return [TextTable(header, list(map(_row, names, batch.results)), "<<>>>")]
+        header = ["text", "likeliest", "probability", "firm", "words", "error rate", "then"]
+        return [TextTable(header, list(map(_row, names, batch.results)), "<<><>>")]
 
 
 def attribute(
@@ -207,7 +219,8 @@ def _prose(name: str, result: Attributed) -> list[Block]:
 def _row(name: str, result: Attributed) -> tuple[object, ...]:
     first, *rest = _ranking(result) if result.evidence else [("-", "-")]
     others = ", ".join(f"{author} {probability}" for author, probability in rest)
-    return name, *first, f"{result.words:,}", percent(result.error_rate), others
+    firm = "yes" if result.firm else "no"
+    return name, *first, firm, f"{result.words:,}", percent(result.error_rate), others
 
 
 class EvaluateAttribution(Evaluate[Attribution]):
@@ -240,6 +253,7 @@ class ExplainAuthor(_OfDocuments, ExplainCases[Attribution]):
         return [Document.of("The text", " ".join(words))]
 
     def cases(self, model: Attribution, inputs: Sequence[Document]) -> list[Case]:
+        model = model._with_texts(self.known)
         return attribution_cases(model, inputs, *model._examine(inputs, self.open), self.contrast)
 
 

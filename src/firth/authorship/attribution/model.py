@@ -24,7 +24,7 @@ from firth.data.types import Source, Values
 class Attribution(Attributor):
     """Weighs several methods of attribution by how they do on known documents held out whole.
 
-    The model keeps the known texts, to quote them in reports.
+    Its file holds counts of the known texts' features, and the texts only with `keep_texts`.
     """
 
     kind = "attribution"
@@ -79,11 +79,17 @@ class Attribution(Attributor):
         return figures
 
     def explain(
-        self, text: object, *, open: bool | None = None, contrast: Sequence[object] = ()
+        self,
+        text: object,
+        *,
+        open: bool | None = None,
+        contrast: Sequence[object] = (),
+        known: Source | None = None,
     ) -> Case:
         """The verdict on a text, or on the file at a `Path`, with all the evidence for it.
 
         The features are those between the two likeliest authors, or the two in `contrast`.
+        A loaded model quotes the known texts only if it kept them, or is given them as `known`.
         """
-        document = as_document(text, 0, "The text")
-        return attribution_cases(self, [document], *self._examine([document], open), contrast)[0]
+        model, document = self._with_texts(known), as_document(text, 0, "The text")
+        return attribution_cases(model, [document], *model._examine([document], open), contrast)[0]

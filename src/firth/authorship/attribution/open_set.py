@@ -32,6 +32,7 @@ _MOST_TRIALS = 300
 class OpenSet:
     centroids: dict[str, Centroids]  # by view
     calibrator: Calibrator
+    by_ratio: bool = True  # how a pair of authors is judged; formats 1 and 2 go by a difference
 
     @classmethod
     def fit(
@@ -51,7 +52,7 @@ class OpenSet:
                 moments = Moments.of(rows, task.target.matrix, task.weights * task.trains(fold))
                 held = fold_of == fold
                 novelty[0, held] = _novelty(view, moments, rates[held], words[held], pair)
-                if task.target.classes > _MANY_AUTHORS:
+                if pair or task.target.classes > _MANY_AUTHORS:
                     novelty[1, held] = _novelty(
                         view, moments, rates[held], words[held], pair, authors[held]
                     )
@@ -86,12 +87,12 @@ class OpenSet:
         words, pair, novelty = texts.sums(sample.words), blend.shape[1] == 2, []
         for view, centroids in self.centroids.items():
             rates = pooled(sample.rates(view, len(centroids.mean)), *texts)
-            novelty.append(_novelty(view, centroids, rates, words, pair))
+            novelty.append(_novelty(view, centroids, rates, words, pair, None, self.by_ratio))
         return np.vstack([*novelty, _lead(blend, pair)])[..., None]
 
     def state(self) -> State:
         centroids = {view: vars(own) for view, own in self.centroids.items()}
-        return {"centroids": centroids, "scale": vars(self.calibrator)}
+        return {"centroids": centroids, "scale": vars(self.calibrator), "by_ratio": self.by_ratio}
 
     @classmethod
     def restore(cls, state: State, views: Views, authors: int) -> Self:
@@ -99,7 +100,8 @@ class OpenSet:
             view: Centroids.restore(state["centroids"][view], authors, views.width(view))
             for view in FEATURES
         }
-        return cls(centroids, Calibrator.restore(state["scale"], len(centroids) + 1, 1))
+        calibrator = Calibrator.restore(state["scale"], len(centroids) + 1, 1)
+        return cls(centroids, calibrator, bool(state.get("by_ratio")))
 
 
 def _novelty(
@@ -109,23 +111,26 @@ def _novelty(
     words: np.ndarray,
     pair: bool,
     absent: np.ndarray | None = None,
+    by_ratio: bool = True,
 ) -> np.ndarray:
     """A view's measure of each text. For a `pair` of authors there is only the distance.
 
-    Take one of the two away, and the other has no direction, nothing to be distinct from, and no
-    deviations but their own.
+    Take one of the two away, and the other has no direction and nothing to be distinct from. The
+    deviations stay those of both, since one author's alone would put a stranger on another scale.
     """
     known = Centroids.of(known, _FLOOR, within=pair) if isinstance(known, Moments) else known
     z = known.z_scores(rates)
     cosines = np.einsum("tf,af->ta", unit(z), unit(known.points))
     if absent is not None:  # an author for each text
-        cosines[np.arange(len(cosines)), absent] = -1
+        cosines[np.arange(len(cosines)), absent] = -2
     if view == "frequent" and not pair:
         return -cosines.max(axis=1)
     nearest = known.points[cosines.argmax(axis=1)]
     # Less what the luck of counting in so few words would add, which is a Poisson variance.
     luck = (rates / known.deviation**2).mean(axis=1) / np.maximum(words, 1)
     distance = ((z - nearest) ** 2).mean(axis=1) - luck
+    if pair and by_ratio:  # or a few far texts would set the scale for all
+        return np.log1p(distance / (luck + 1e-9))
     return distance if pair else distance / ((nearest**2).mean(axis=1) + 1e-6)
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,10 +36,11 @@ class Case:
     features: list[Facts]
     rolling: list[Facts]
     tree: Facts | None
-    passages: list[Facts]
-    shared_words: int
+    passages: list[Facts] | None  # None if the known texts are not at hand
+    shared_words: int | None
     files: list[Facts]
     settings: Facts
+    firm: bool = False  # whether the verdict gives `label` as its answer
     likelihood_ratio: float | None = None
     calibration: str | None = None
     evidence: bool = True  # False if nothing in the text is known, so that there is no verdict
@@ -80,38 +81,57 @@ def rolled(
     ]
 
 
-def deciding_features(
-    pulls: Iterable[tuple[str, list[str], np.ndarray]], sources: Sequence[tuple[str, Concordance]]
-) -> list[Facts]:
-    """The strongest of some views' features, with each source's rate and a line from the first 3.
+class Pulls(NamedTuple):
+    """How much each feature of one view counts toward a verdict."""
 
-    A word that several views count is listed once, with their pulls summed.
+    view: str
+    names: list[str]  # empty for a feature that is known only by its hash
+    weights: np.ndarray
+    rates: dict[str, np.ndarray]  # in 1,000 words, of sources that are known by their counts
+
+
+def deciding_features(pulls: Iterable[Pulls], texts: dict[str, Concordance]) -> list[Facts]:
+    """List the strongest features, with each source's rate and a line from each of `texts`.
+
+    The first of `texts` is the questioned one. A word that several views count is listed once.
     """
     totals: dict[tuple[str, str], float] = {}
-    for view, names, weights in pulls:
+    counted: dict[tuple[str, str], dict[str, float]] = {}
+    for view, names, weights, rates in pulls:
         for i in np.argsort(-np.abs(weights), kind="stable")[: 50 * _FEATURES].tolist():
             masked = view == "masked" and ("_" in names[i] or "0" in names[i].split())
             kind = "masked" if masked else "characters" if view == "char-ngrams" else "words"
             totals[kind, names[i]] = totals.get((kind, names[i]), 0) + float(weights[i])
+            counted.setdefault((kind, names[i]), {who: float(x[i]) for who, x in rates.items()})
     features: list[Facts] = []
     for (kind, name), weight in sorted(totals.items(), key=lambda item: -abs(item[1])):
-        hits = [(label, source, source.find(name, kind)) for label, source in sources]
-        if any(len(places) for _, _, places in hits):
-            rates: list[Any] = [
-                [label, 1000 * len(places) / source.words] for label, source, places in hits
-            ]
-            lines = [
-                {"source": label, **source.line(places[len(places) // 2], name, kind)}
-                for label, source, places in hits[:3]
-                if len(places)
-            ]
-            feature = {"feature": name, "kind": kind, "weight": weight}
-            # Whether what counts is that the text has little or none of it.
-            scarce = rates[0][1] < np.mean([rate for _, rate in rates[1:3]])
-            features.append(feature | {"scarce": bool(scarce), "rates": rates, "lines": lines})
+        if name and (uses := _uses(name, kind, texts, counted[kind, name])):
+            features.append({"feature": name, "kind": kind, "weight": weight} | uses)
         if len(features) == _FEATURES:
             break
     return features
+
+
+def _uses(
+    name: str, kind: str, texts: dict[str, Concordance], counted: dict[str, float]
+) -> Facts | None:
+    """Give a feature's rates and some lines with it; or None, if neither side has it."""
+    found = {who: text.find(name, kind) for who, text in texts.items()}
+    rates = {who: 1000 * len(places) / texts[who].words for who, places in found.items()}
+    rates |= {who: rate for who, rate in counted.items() if who not in rates}
+    sides = list(rates.values())[: len(texts) if len(texts) > 1 else 3]
+    if not any(sides):
+        return None
+    lines = [
+        {"source": who, **texts[who].line(places[len(places) // 2], name, kind)}
+        for who, places in found.items()
+        if len(places)
+    ]
+    return {
+        "scarce": bool(sides[0] < np.mean(sides[1:])),  # the text has little or none of it
+        "rates": list(map(list, rates.items())),
+        "lines": lines,
+    }
 
 
 def tree(leaves: Sequence[tuple[str, str]], rates: np.ndarray) -> Facts | None:
@@ -126,8 +146,10 @@ def tree(leaves: Sequence[tuple[str, str]], rates: np.ndarray) -> Facts | None:
     return {"leaves": [{"name": name, "author": author} for name, author in leaves], "joins": joins}
 
 
-def passages(text: Words, matches: Sequence[Match], known: Sequence[Facts]) -> Facts:
+def passages(text: Words, matches: Sequence[Match] | None, known: Sequence[Facts]) -> Facts:
     """The longest passages shared with known files, and how many words all of them cover."""
+    if matches is None:
+        return {"passages": None, "shared_words": None}
     covered, listed = np.zeros(len(text), bool), []
     for match in matches:
         covered[match.first : match.first + match.words] = True

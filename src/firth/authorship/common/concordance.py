@@ -24,7 +24,7 @@ class Concordance:
 
     @cached_property
     def _masked_types(self) -> list[str]:
-        return list(map(self._mask.spell, self._types))
+        return self._mask.spell(self._types)
 
     def find(self, feature: str, kind: str) -> np.ndarray:
         """The place of each token at which it starts, or that holds its characters."""

@@ -36,7 +36,7 @@ class Folds:
     """The rows are the segments to train on, and then shorter pieces that are only scored."""
 
     rows: list[Segment]
-    trained: int
+    sources: np.ndarray  # the text of each row that is trained on
     authors: np.ndarray  # of each row
     works: np.ndarray  # of each row: what is held out as one, numbered across the authors
     whole: np.ndarray  # of each row: whether its work is a whole document, and not half of one
@@ -71,7 +71,12 @@ class Folds:
         main, source = len(bins), np.concatenate(sources)
         bins += _runs(work_of, words)
         whole = ~lone[author_of[source]]
-        return cls(rows, trained, author_of[source], work_of[source], whole, bins, main)
+        return cls(rows, text_of, author_of[source], work_of[source], whole, bins, main)
+
+    @property
+    def trained(self) -> int:
+        """How many rows are trained on."""
+        return len(self.sources)
 
     @property
     def documents(self) -> int:

@@ -147,7 +147,7 @@ class ExplainCases(_Reporting[M], Explain[M, Case]):
             if result.contrast:
                 title += "; + favours {}, and - {}".format(*result.contrast)
             groups.append([f"{title}:", TextTable(header, uses, "<>>>>")])
-        if result.passages:
+        if result.shared_words:
             shared = counted(result.shared_words, "word")
             groups.append([f"{shared} also in known texts, word for word."])
         return paragraphs(*groups)

@@ -46,8 +46,11 @@ class Method(ABC):
     def scores(self, sample: Sample) -> np.ndarray:
         """Segments by authors."""
 
-    def pulls(self, sample: Sample, toward: np.ndarray) -> np.ndarray | None:
-        """Each feature's part in the mean of `scores @ toward`, if scores are sums of such."""
+    def pulls(self, sample: Sample, toward: np.ndarray, usual: np.ndarray) -> np.ndarray | None:
+        """Give each feature's part in the mean of `scores @ toward`, if scores are sums of parts.
+
+        The parts are measured from those of texts with the `usual` rates, one row for each author.
+        """
         return None
 
     @abstractmethod
@@ -74,11 +77,16 @@ class Delta(Method):
     def scores(self, sample: Sample) -> np.ndarray:
         return self._scores(self._rates(sample))
 
-    def pulls(self, sample: Sample, toward: np.ndarray) -> np.ndarray:
+    def pulls(self, sample: Sample, toward: np.ndarray, usual: np.ndarray) -> np.ndarray:
         z, points = np.vstack(list(self._z_scores(self._rates(sample)))), self.centroids.points
+        centre = self.centroids.z_scores(usual[:, : z.shape[1]].mean(axis=0))
         return np.sum(
-            [toward[a] * self._terms(z, points[a]).mean(axis=0) for a in toward.nonzero()[0]], 0
+            [toward[a] * self._gains(z, centre, points[a]) for a in toward.nonzero()[0]], 0
         )
+
+    def _gains(self, z: np.ndarray, centre: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """Say how much nearer to a point each feature puts some segments than the centre is."""
+        return self._terms(z, point).mean(axis=0) - self._terms(centre, point)
 
     def _rates(self, sample: Sample) -> Rows:
         return sample.rates(self.view, len(self.centroids.mean))
@@ -113,8 +121,9 @@ class CosineDelta(Delta):
 
     name, features = "cosine-delta", 1000
 
-    def _terms(self, z: np.ndarray, point: np.ndarray) -> np.ndarray:
-        return unit(z) * unit(point)
+    def _gains(self, z: np.ndarray, centre: np.ndarray, point: np.ndarray) -> np.ndarray:
+        lengths = np.linalg.norm(z, axis=1, keepdims=True) + 1e-12
+        return ((z - centre) / lengths).mean(axis=0) * unit(point)
 
     def _likeness(self, z: np.ndarray) -> np.ndarray:
         # Not through BLAS, whose sums depend on how many threads it has.
@@ -147,10 +156,17 @@ class Linear(Method):
     def scores(self, sample: Sample) -> np.ndarray:
         return per_class(self.scorer.scores(self._rows(sample)), self.authors)
 
-    def pulls(self, sample: Sample, toward: np.ndarray) -> np.ndarray:
+    def pulls(self, sample: Sample, toward: np.ndarray, usual: np.ndarray) -> np.ndarray:
         rows = self._rows(sample)
         weights = per_class(self.scorer.weights[:-1].astype(np.float32), self.authors) @ toward
-        return np.bincount(rows.columns, rows.values, rows.width) / len(rows) * weights
+        own = np.bincount(rows.columns, rows.values, rows.width) / len(rows)
+        return (own - self._expected(usual * sample.words.mean()).mean(axis=0)) * weights
+
+    def _expected(self, counts: np.ndarray) -> np.ndarray:
+        """Estimate the mean row of segments whose counts are Poisson with these means."""
+        present = -np.expm1(-counts)
+        values = (1 + np.log((counts + 1e-12) / (present + 1e-12))) * self.idf
+        return present * values / (np.sqrt((present * values**2).sum(1, keepdims=True)) + 1e-12)
 
     def _rows(self, sample: Sample) -> Rows:
         counts = sample.counts(self.view)

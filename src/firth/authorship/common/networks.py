@@ -21,6 +21,7 @@ from firth.core.errors import FirthWarning
 from firth.core.modelfile import State, require
 from firth.core.options import Facts
 from firth.core.strings import offsets_of
+from firth.text.vocabulary import hiding_all_words
 
 _PIECE = 50  # words
 _LEAST_PIECES = 10_000  # read in one training, unless that would take over 30 epochs
@@ -55,7 +56,8 @@ class Network(Method):
             progress.note(f"{self}: training {turn} of {len(task.splits)}")
             trained = task.trains(split)[owners]
             rows, self.model = owners[trained], self.classifier(**options)
-            with warnings.catch_warnings():  # they are about segments, which no user gave
+            # A network's rows are pieces, so its warnings and its counts of rows mean nothing.
+            with warnings.catch_warnings(), hiding_all_words():
                 warnings.simplefilter("ignore", FirthWarning)
                 self.model.fit(pieces[trained], authors[rows], sample_weight=task.weights[rows])
             if split != NEVER:

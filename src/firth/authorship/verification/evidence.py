@@ -26,6 +26,7 @@ from firth.authorship.verification.reference import FEATURES, SEGMENT
 from firth.core.errors import flag
 from firth.core.model import Facts
 from firth.data.readers.problems import Problem
+from firth.text.sequences import rows_of_tokens
 
 KNOWN, OTHERS = "known author", "other authors"
 
@@ -99,6 +100,7 @@ def _case(
         methods=methods if words else [],
         rolling=case.rolled(stretches, [SAME, DIFFERENT], np.column_stack([rolling, 1 - rolling])),
         settings={"model": model.kind, **model._trained},
+        firm=verdicts.labels[index] != UNSURE,
         likelihood_ratio=ratio,
         calibration=model._basis,
         evidence=bool(words),
@@ -115,16 +117,12 @@ def _likeness(model: PairScorer, problem: Problem, pair: Pair) -> Facts:
     ((known, questioned),) = reference.profiles_of([pair])
     point = frame.place(questioned)
     terms = np.split(frame.centre(known) * point, frame.cuts)
-    pulls = [(v, reference.views.names(v), part) for v, part in zip(FEATURES, terms, strict=True)]
+    means = np.split(reference.rates[frame.members].mean(axis=0, dtype=float), frame.cuts)
+    pulls = [
+        case.Pulls(view, reference.views.names(view, _texts(pair)), weights, {OTHERS: rates})
+        for view, weights, rates in zip(FEATURES, terms, means, strict=True)
+    ]
     features = case.deciding_features(pulls, _sources(pair, reference.views))
-    means = reference.rates[frame.members].mean(axis=0, dtype=float)
-    usual = {
-        name: rate
-        for view, rates in zip(FEATURES, np.split(means, frame.cuts), strict=True)
-        for name, rate in zip(reference.views.names(view), rates.tolist(), strict=False)
-    }
-    for feature in features:
-        feature["rates"].append([OTHERS, usual[feature["feature"]]])
     cosines = frame.cohort @ point
     nearest, drawn = frame.members[np.argsort(-cosines)[:_LEAVES]], spread(len(known), _LEAVES)
     names = _known_names(problem)
@@ -146,7 +144,7 @@ class Uncalibrated:
         size = min(SEGMENT, max(self._pair.words // 2, 10))
         cuts = [text.cut(size) for text in (*self._pair.known, self._pair.questioned)]
         segments, bounds = [s for cut in cuts for s in cut], np.cumsum([0, *map(len, cuts)])
-        self._views, sample = Views.fit(["frequent"], segments, len(segments), seed)
+        self._views, sample = Views.fit(["frequent"], segments, rows_of_tokens(bounds), seed)
         rates = sample.rates("frequent", FEATURES["frequent"])
         points = pooled(rates, bounds[:-1], bounds[1:]) / floored(rates.to_dense().std(axis=0), 0.5)
         self._points, known = np.roll(points, 1, axis=0), points[:-1]
@@ -163,7 +161,8 @@ class Uncalibrated:
     def case(self) -> Case:
         problem, features, tree = self._problem, [], None
         if self.distance is not None:
-            pulls = [("frequent", self._views.names("frequent"), -self._gaps)]
+            names = self._views.names("frequent", _texts(self._pair))
+            pulls = [case.Pulls("frequent", names, -self._gaps, {})]
             features = case.deciding_features(pulls, _sources(self._pair, self._views))
             drawn, names = spread(len(self._pair.known), 3 * _LEAVES), _known_names(problem)
             leaves = [(problem.questioned.name, QUESTIONED), *((names[i], KNOWN) for i in drawn)]
@@ -189,9 +188,16 @@ def _known_names(problem: Problem) -> list[str]:
     return [document.name for document in problem.known if len(words_of(document))]
 
 
-def _sources(pair: Pair, views: Views) -> list[tuple[str, Concordance]]:
-    sides = {QUESTIONED: [pair.questioned], KNOWN: pair.known}
-    return [(n, Concordance([t.text for t in texts], views.mask)) for n, texts in sides.items()]
+def _texts(pair: Pair) -> list[str]:
+    return [text.text for text in (pair.questioned, *pair.known)]
+
+
+def _sources(pair: Pair, views: Views) -> dict[str, Concordance]:
+    questioned, *known = _texts(pair)
+    return {
+        QUESTIONED: Concordance([questioned], views.mask),
+        KNOWN: Concordance(known, views.mask),
+    }
 
 
 def _plain_facts(problem: Problem, pair: Pair, others: list[Facts]) -> Facts:

@@ -217,8 +217,8 @@ def doubts_about_pair(problem: Problem, pair: Pair, familiar: Sequence[float] = 
             "There is only one known document, so its topic and genre may pass for its author's "
             "style. A second would help."
         )
-    matches = Overlap([plain(document.text) for document in problem.known]).matches(text.text)
-    return doubts | doubts_of_copying(problem.questioned.name, len(text), matches, names)
+    shares = Overlap([plain(document.text) for document in problem.known]).shares(text.text)
+    return doubts | doubts_of_copying(problem.questioned.name, shares, names)
 
 
 def _cautions(corpus: TrialSet, authors: int) -> list[str]:

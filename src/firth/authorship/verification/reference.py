@@ -66,7 +66,8 @@ class Reference:
     ) -> Self:
         cuts = [text.cut(SEGMENT, _SEGMENTS_A_DOCUMENT) for text in texts]
         segments = [segment for cut in cuts for segment in cut]
-        views, sample = Views.fit(FEATURES, segments, len(segments), seed)
+        sources = np.repeat(np.arange(len(cuts)), list(map(len, cuts)))
+        views, sample = Views.fit(FEATURES, segments, sources, seed)
         profiles = _means(sample, list(map(len, cuts)), 0.5).astype(np.float16)
         prints = fingerprints([text.text for text in texts])
         rates, usual = (

@@ -24,6 +24,7 @@ from firth.core.strings import offsets_of
 from firth.nn.model import NeuralModel
 from firth.text.sequences import Sequences
 from firth.text.units import Units
+from firth.text.vocabulary import hiding_all_words
 from firth.vectors.search import unit
 
 _HELD_OUT = 0.3
@@ -86,7 +87,8 @@ class Siamese(Verifier, NeuralModel):
 
         training, tested = _split(corpus, self.seed)
         segments, owners = self._segments(training.texts, _SEGMENTS_A_DOCUMENT)
-        self._units = [self._fit_units(view, segments) for view in self._view_names]
+        with hiding_all_words():
+            self._units = [self._fit_units(view, segments) for view in self._view_names]
         held, held_owners = self._segments(tested.texts, _SEGMENTS_A_DOCUMENT)
         objective = pairing.Pairing(
             pairing.Segments(
