@@ -66,7 +66,10 @@ def test_delta_agrees_with_scipy(method, metric):
     views, sample = Views.fit(["frequent"], plan.rows, plan.sources, 0)
     delta = method("frequent", 3)
     delta.fit(sample, plan.task(5, 0, 1), plan.works)
-    words, counts = views.names("frequent", [t.text for t in texts]), [Counter(CASED(t.text)) for t in texts]
+    words, counts = (
+        views.names("frequent", [t.text for t in texts]),
+        [Counter(CASED(t.text)) for t in texts],
+    )
     rates = np.array([[c[w] / len(t) for w in words] for c, t in zip(counts, texts, strict=True)])
     z = (rates - rates.mean(0)) / np.maximum(rates.std(0), 0.3 * np.median(rates.std(0)))
     distances = cdist(z, z.reshape(3, 3, -1).mean(axis=1), metric)
@@ -199,8 +202,8 @@ def test_warnings(model):
 
 def test_the_default_verdict_names_few_outsiders_and_most_known_authors(model):
     inside, outside = (
-        [model.explain(text).firm for text in library(letters, first=50)[0]]
-        for letters in ("abc", "uvwxyz")
+        [model.explain(text).firm for text in library(letters, 2, first=50)[0]]
+        for letters in ("abc", "defghijklmnopqrstuvwxyz")
     )
     assert np.mean(inside) >= 0.5 and np.mean(outside) <= 0.15
 
@@ -215,9 +218,7 @@ def test_a_saved_model_quotes_only_the_texts_that_it_is_given_or_told_to_keep(tm
     assert expected.passages and bare.passages is None
     assert (bare.verdict, bare.tree) == (expected.verdict, expected.tree)
     assert {line["source"] for f in bare.features for line in f["lines"]} == {"questioned text"}
-    assert [dict(f["rates"]) for f in bare.features][0] == pytest.approx(
-        dict(expected.features[0]["rates"])
-    )
+    assert dict(bare.features[0]["rates"]) == pytest.approx(dict(expected.features[0]["rates"]))
     assert firth.load(path).explain(text, known=texts[::-1]) == expected
     with pytest.raises(firth.FirthError, match="known= lacks 'text 0'"):
         firth.load(path).explain(text, known=texts[1:])
