@@ -248,7 +248,9 @@ def test_doc2vec_finds_documents_on_the_same_topic(mode):
     texts, labels = labelled(150, length=25)
     texts = [text.replace(" ", " of ") for text in texts]  # so that neighbours tell nothing
     ids = [f"{label}-{i}" for i, label in enumerate(labels)]
-    model = firth.Doc2Vec(mode=mode, window=1, sample=0, epochs=30, **SMALL).fit(texts, ids=ids)
+    model = firth.Doc2Vec(
+        mode=mode, window=5 if mode == "dbow" else 1, sample=0, epochs=30, **SMALL
+    ).fit(texts, ids=ids)
     weights = {name: matrix.copy() for name, matrix in model._weights.items()}
     found = [
         (m, label)

@@ -57,6 +57,7 @@ EXEMPT = {
     "phrases": "The toy corpus has none.",
     "lowercase": "The toy texts have no capitals.",
     "max_segments": "The toy documents are one segment long.",
+    ("index", "seed"): "It draws a large index's codes, and the vectors of `plot`; see below.",
     ("index", "b"): "The toy documents are of one length.",
     ("glove", "alpha"): "It weighs rare pairs, and the toy corpus has none.",
     ("language-model", "running"): "The toy documents are one line long.",
@@ -144,7 +145,6 @@ def test_an_option_changes_the_result_or_is_refused(name, key):
 @pytest.mark.parametrize(
     ("model", "idle"),
     [
-        (firth.Index(seed=1), "seed"),
         (firth.Index(encoder_weight=0.9), "encoder_weight"),
         (firth.SkipGram(loss="hierarchical", negatives=9), "negatives"),
         (firth.Subword(loss="hierarchical", noise_power=1), "noise_power"),
@@ -155,6 +155,12 @@ def test_an_option_changes_the_result_or_is_refused(name, key):
 def test_an_option_is_refused_where_others_leave_it_idle(model, idle):
     with pytest.raises(firth.FirthError, match=f"{idle}="):
         model.fit(corpus())
+
+
+def test_the_seed_of_an_index_draws_its_vectors():
+    texts = [" ".join(f"w{(i * j) % 401}" for j in range(9)) for i in range(300)]
+    first, other = (firth.Index(seed=seed).fit(texts).vectors.matrix for seed in (0, 1))
+    assert not np.allclose(first, other)
 
 
 def test_the_options_of_an_inner_model_can_be_searched():

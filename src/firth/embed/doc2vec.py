@@ -104,7 +104,9 @@ class Doc2Vec(Predictive):
         vector = self.encode([text])[0]
         if not vector.any():
             raise FirthError(f"No word of {quote(text)} is in the vocabulary. Try other words.")
-        return [Match(id, s, text=self.text(id)) for id, s in self.vectors.similar(vector, k)]
+        return [
+            Match(id, s, id=id, text=self.text(id)) for id, s in self.vectors.similar(vector, k)
+        ]
 
     def text(self, id: str) -> str:
         """A training document's text."""

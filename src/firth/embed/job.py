@@ -58,7 +58,9 @@ class SimilarDocuments(SimilarWords):
         if not self.id:
             return (space.model.similar(" ".join(query), self.top_k) for query in queries)
         matches = super().nearest(space, queries)
-        return ([Match(*m, text=space.model.text(m.key)) for m in best] for best in matches)
+        return (
+            [Match(*m, id=m.key, text=space.model.text(m.key)) for m in best] for best in matches
+        )
 
 
 WORDS = Job(

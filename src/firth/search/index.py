@@ -51,8 +51,6 @@ class Index(Model):
     def fit(self, documents: Source, ids: Values | None = None) -> Self:
         """Files, a data frame, texts, or a mapping of ids to texts. Ids default to 1, 2, 3."""
         self._begin_fit()
-        if self.seed:
-            raise FirthError(f"An index makes no random choice. Leave out {flag('seed')}.")
         self._documents, self._roles = self._read(documents, ids, 1, self.passage, {}, ())
         texts, self._count = self._documents.passages(), len(self._documents)
         stem = self.stem or ("english" if is_english(texts) else "none")
@@ -130,7 +128,7 @@ class Index(Model):
             from sklearn.utils.extmath import randomized_svd
 
             left, sizes, _ = randomized_svd(
-                self._bm25.matrix.to_scipy().T, _LSA_DIM, random_state=0
+                self._bm25.matrix.to_scipy().T, _LSA_DIM, random_state=self._trained["seed"]
             )
             rows = unit(left * sizes).astype(np.float32)
         firsts = np.flatnonzero(np.diff(self._documents.owners, prepend=-1))
