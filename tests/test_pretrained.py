@@ -13,6 +13,7 @@ from toys import corpus, labelled, transformer, write_table
 
 import firth
 from firth.pretrained import hub
+from firth.pretrained.backends import Backend
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -53,12 +54,8 @@ def test_a_word_has_the_mean_of_its_pieces(encoder, folder):
 
 
 def test_a_search_encodes_each_text_once(encoder, monkeypatch):
-    seen, encode = [], SentenceTransformer.encode
-    monkeypatch.setattr(
-        SentenceTransformer,
-        "encode",
-        lambda m, texts, **k: seen.extend(texts) or encode(m, texts, **k),
-    )
+    seen, encode = [], Backend.encode
+    monkeypatch.setattr(Backend, "encode", lambda m, texts: seen.extend(texts) or encode(m, texts))
     texts, labels = labelled()
     firth.AutoClassifier(encoder=encoder).fit(texts, labels)
     assert sorted(seen) == sorted(set(texts))

@@ -22,6 +22,7 @@ from firth.classify.task import Task
 from firth.core.checkpoint import Checkpoint
 from firth.nn.transformer import Top
 from firth.pretrained import finetuning
+from firth.pretrained.folder import network_for
 from firth.pretrained.hub import Source
 from firth.pretrained.transformer import Transformer
 from firth.text.language import is_english
@@ -45,7 +46,7 @@ def model():
 
 
 @pytest.mark.parametrize(
-    "kind", ["bert", "roberta", "xlm-roberta", "distilbert", "mpnet", "electra"]
+    "kind", ["bert", "roberta", "xlm-roberta", "distilbert", "mpnet", "electra", "modernbert"]
 )
 def test_without_pytorch_the_network_is_that_of_transformers(kind, tmp_path):
     transformer(tmp_path, kind, 32, initializer_range=0.2, hidden_dim=32, embedding_size=32)
@@ -58,7 +59,7 @@ def test_without_pytorch_the_network_is_that_of_transformers(kind, tmp_path):
         expected = np.array([network(ids).last_hidden_state[0].mean(0).numpy() for ids in inputs])
     encoder = Transformer.open(Source.find(str(tmp_path)))
     tokens = encoder.pieces.windows(TEXTS).tokens
-    assert encoder.is_bert
+    assert network_for(encoder.config)
     np.testing.assert_allclose(encoder.pooled(tokens), expected, atol=2e-4)
     rounded = encoder.quantized().pooled(tokens)
     assert 0 < np.linalg.norm(rounded - expected) / np.linalg.norm(expected) < 0.1

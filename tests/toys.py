@@ -37,17 +37,24 @@ def translations(rows=400, seed=0):
     return [" ".join(s) for s in sources], [" ".join(w[::-1] for w in s) for s in sources]
 
 
-def transformer(folder, kind="bert", width=16, more=(), **settings):
-    """A BERT with random weights, which reads 24 tokens at a time and knows the toy words."""
+def transformer(folder, kind="bert", width=16, more=(), head="", **settings):
+    """A BERT with random weights, which reads 24 tokens at a time and knows the toy words.
+
+    `head` is the end of a class's name, such as ForSequenceClassification.
+    """
     import torch
-    from transformers import AutoConfig, AutoModel, BertTokenizer
+    import transformers
+    from transformers import AutoConfig, BertTokenizer
 
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##s", *FILLER]
     words += [*(word for topic in TOPICS.values() for word in topic), *more]
     sizes = {"hidden_size": width, "intermediate_size": width, "max_position_embeddings": 24}
     sizes |= {"num_hidden_layers": 3, "num_attention_heads": 2, "vocab_size": len(words)}
+    if kind == "modernbert":
+        sizes |= {"pad_token_id": 0, "local_attention": 4, "global_attn_every_n_layers": 2}
     torch.manual_seed(0)
-    AutoModel.from_config(AutoConfig.for_model(kind, **sizes | settings)).save_pretrained(folder)
+    config = AutoConfig.for_model(kind, **sizes | settings)
+    getattr(transformers, f"AutoModel{head}").from_config(config).save_pretrained(folder)
     vocabulary = {word: i for i, word in enumerate(words)}
     BertTokenizer(vocab=vocabulary, model_max_length=24).save_pretrained(folder)
     return folder

@@ -121,7 +121,7 @@ class EncodedClassifier(Classifier, TransformerModel):
     def _restore(self, state: State) -> None:
         super()._restore(state)
         self._transformer = Transformer.restore(state["transformer"])
-        self._head = Head.restore(state["head"], self._transformer.width, self._outputs)
+        self._head = Head.restore(state["head"], self._transformer.dim, self._outputs)
         self._words, self._cut = Strings.restore(state["words"]), int(state["cut"])
 
 

@@ -22,7 +22,6 @@ from firth.data.dataset import Dataset, as_dataset
 from firth.data.readers.descriptions import read_descriptions
 from firth.data.readers.texts import as_rows, as_texts
 from firth.pretrained.finetuning import TOPICAL
-from firth.pretrained.folder import advise_prompt
 
 Texts = Dataset | str | os.PathLike[str] | Iterable[str]
 
@@ -65,7 +64,6 @@ class ZeroShotClassifier(EncodedClassifier):
         texts, target = self._labelled(labelled)
         pool = [] if unlabelled is None else self._pool(unlabelled)
         base = self._stored(self._open_base(names + pool + texts, TOPICAL))
-        advise_prompt(base.name, self.prompt, base.pieces.prompt)
         vectors = base.vectors(self._read(base, names + pool))
         self._transformer, self._head = base, prototypes(*np.split(vectors, [len(names)]))
         self._calibrate(texts, target)

@@ -107,6 +107,10 @@ class Encoder(Component):
         """This is `encode`, under scikit-learn's name."""
         return self.encode(texts)
 
+    def _for_role(self, role: Any) -> Self:
+        """Return one for a search's "query" or "document", to which some give different prompts."""
+        return self
+
     def _bundled(self) -> Self:
         """Return a form of this encoder that a file holds whole, as it does a trained one."""
         return self

@@ -89,10 +89,11 @@ def nearest_texts(
     texts = [other for other in dict.fromkeys(as_texts(among)) if other.strip()]
     if not texts:
         raise FirthError(f"There are no texts to search. Check {flag('among')}.")
-    matrix = encoder.encode([*queries, *texts])
+    matrix = encoder._for_role("document").encode(texts)
     if not isinstance(matrix, np.ndarray):
         raise FirthError("A bag has no dense vectors to search. Give vectors or another encoder.")
-    return [ranked(texts, matrix[len(queries) :], row[None], k) for row in matrix[: len(queries)]]
+    asked = encoder._for_role("query").encode(queries)
+    return [ranked(texts, matrix, row[None], k) for row in asked]
 
 
 def ranked(texts: Sequence[str], matrix: Any, query: np.ndarray, k: int) -> Matches:

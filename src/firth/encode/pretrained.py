@@ -2,87 +2,62 @@
 
 import copy
 import os
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Self
 
 import numpy as np
 
 from firth.core import limits, progress
-from firth.core.errors import FirthError, flag, has_extra, quote, require_extra
+from firth.core.errors import FirthError, flag, quote, require_extra
 from firth.core.model import Facts, FixedEncoder, Placed
 from firth.core.modelfile import State, require
 from firth.data.readers.texts import as_texts
 from firth.encode.contextual import ContextEncoder
 from firth.nn.model import check_device
-from firth.pretrained.backends import Backend, OnnxBackend, TorchBackend
-from firth.pretrained.folder import Pipeline, advise_prompt
+from firth.pretrained.backends import Backend, backend_for
 from firth.pretrained.hub import Source, opening
 from firth.pretrained.pieces import valid
+from firth.pretrained.pipeline import Modules, Pipeline, Role
 from firth.text.splitting import Offsets, sentences_of
 
 _LAYERS = 3  # kept for each word, evenly spaced up to the top
+_PROMPT_KEYS = {"text": "prompt", "query": "query_prompt", "document": "document_prompt"}
 _SENTENCES_AT_ONCE = 512
 
 
-class Pretrained(Placed, FixedEncoder, ContextEncoder):
-    """A sentence-transformers or Hugging Face encoder, by its name on the hub or its folder.
+class TransformerEncoder(ContextEncoder):
+    """What encoders share that are a transformer, whether someone else or firth trained it."""
 
-    A model that uses it pins its files; with `bundle`, holds them and works offline. `prompt` goes
-    before every text, in place of the encoder's own. No code that comes with one is ever run.
-    """
-
-    kind = "pretrained"
-
-    _threads: int | None = None
-    _device = "auto"
-
-    def __init__(
-        self,
-        name: str | os.PathLike[str],
-        *,
-        revision: str | None = None,
-        bundle: bool = False,
-        prompt: str | None = None,
-        threads: int | None = None,
-        device: str = "auto",
-    ) -> None:
-        if not has_extra("onnx"):
-            require_extra("pretrained", f"The encoder {name}")
-        if not isinstance(prompt, str | None):
-            raise FirthError(f"{flag('prompt')} must be text; got {quote(prompt)}.")
-        if not (threads is None or (isinstance(threads, int) and threads > 0)):
-            raise FirthError(f"{flag('threads')} must be at least 1; got {quote(threads)}.")
-        self._threads, self._device = threads, check_device(device)
-        source = Source.find(os.fspath(name), revision)
-        self._source, self._placed = source.bundled() if bundle else source, {}
-        with opening(source.name), source.folder() as folder:
-            own = Pipeline.read(folder).prompt
-        advise_prompt(source.name, prompt, own)
-        self._prompt: str | None = own if prompt is None else prompt
-        self._dim, self._width = self._backend().encode(["a"]).shape[1], self._backend().width
-
-    def __repr__(self) -> str:
-        return f"Pretrained({self._source.name!r})"
+    _role: Role = "text"
 
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """A vector for each text; zeros for a blank one. A long text is the mean of its windows."""
         texts = [valid(text).strip() for text in as_texts(texts)]
         distinct = {text: i for i, text in enumerate(dict.fromkeys(filter(None, texts)))}
-        vectors = np.zeros((len(distinct) + 1, self._dim), np.float32)
+        vectors = np.zeros((len(distinct) + 1, self._sizes[0]), np.float32)
         if distinct:
             vectors[:-1] = self._backend().encode(list(distinct))
         return vectors[[distinct.get(text, -1) for text in texts]]
 
-    def describe(self) -> Facts:
-        facts = {"model": self.kind, "name": self._source.name, "revision": self._source.revision}
-        prompt = {"prompt": self._prompt} if self._prompt else {}
-        return facts | {"bundled": self._source.files is not None, "dim": self._dim} | prompt
+    def _for_role(self, role: Role) -> Self:
+        view = copy.copy(self)
+        view._role = role
+        return view
+
+    @property
+    @abstractmethod
+    def _sizes(self) -> tuple[int, int]:
+        """The length of a text's vector, and of a word's."""
+
+    @abstractmethod
+    def _backend(self) -> Backend: ...
 
     @property
     def _shape(self) -> tuple[int, int]:
-        if not self._width:
-            raise FirthError(f"{self._source.name} has no vectors for words. Choose a transformer.")
-        return _LAYERS, self._width
+        if not self._sizes[1]:
+            raise FirthError("This encoder has no vectors for words. Choose a transformer.")
+        return _LAYERS, self._sizes[1]
 
     def _layers(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
         """A word has the mean of its pieces."""
@@ -107,6 +82,54 @@ class Pretrained(Placed, FixedEncoder, ContextEncoder):
     def _locate(self, text: str) -> list[Offsets]:
         return [[span for spans in sentences_of(text, ()) for span in spans]]
 
+
+class Pretrained(Placed, FixedEncoder, TransformerEncoder):
+    """A sentence-transformers or Hugging Face encoder, by its name on the hub or its folder.
+
+    A model that uses it pins its files; with `bundle`, holds them and works offline. `prompt` goes
+    before every text, in place of the encoder's own. No code that comes with one is ever run.
+    """
+
+    kind = "pretrained"
+
+    _threads: int | None = None
+    _device = "auto"
+
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        revision: str | None = None,
+        bundle: bool = False,
+        prompt: str | None = None,
+        threads: int | None = None,
+        device: str = "auto",
+    ) -> None:
+        require_extra("onnx", f"The encoder {name}")
+        if not isinstance(prompt, str | None):
+            raise FirthError(f"{flag('prompt')} must be text; got {quote(prompt)}.")
+        if not (threads is None or (isinstance(threads, int) and threads > 0)):
+            raise FirthError(f"{flag('threads')} must be at least 1; got {quote(threads)}.")
+        self._threads, self._device = threads, check_device(device)
+        source = Source.find(os.fspath(name), revision)
+        self._source, self._placed = source.bundled() if bundle else source, {}
+        with opening(source.name), source.folder() as folder:
+            own = Modules.read(folder, source.name).pipeline.prompts
+        self._prompts = own if prompt is None else {"text": prompt}
+        self._dim, self._width = self._backend().encode(["a"]).shape[1], self._backend().width
+
+    def __repr__(self) -> str:
+        return f"Pretrained({self._source.name!r})"
+
+    def describe(self) -> Facts:
+        facts = {"model": self.kind, "name": self._source.name, "revision": self._source.revision}
+        prompt = {_PROMPT_KEYS[role]: text for role, text in self._prompts.items() if text}
+        return facts | {"bundled": self._source.files is not None, "dim": self._dim} | prompt
+
+    @property
+    def _sizes(self) -> tuple[int, int]:
+        return self._dim, self._width
+
     def _on(self, threads: int | None, device: str | None = None) -> Self:
         view = copy.copy(self)
         view._threads, view._device = threads or self._threads, device or self._device
@@ -119,23 +142,24 @@ class Pretrained(Placed, FixedEncoder, ContextEncoder):
 
     def _backend(self) -> Backend:
         if self._device not in self._placed:
-            kind = TorchBackend if has_extra("pretrained") else OnnxBackend
-            self._placed[self._device] = kind(self._source, self._prompt, self._device)
-        backend = copy.copy(self._placed[self._device])
-        backend.threads = self._threads
-        return backend
+            self._placed[self._device] = backend_for(self._source, self._device)
+        prompt = Pipeline(prompts=self._prompts).prompt(self._role)
+        return self._placed[self._device].reading(prompt, self._threads)
 
     def _pack(self) -> State:
         state = {"source": self._source.state(), "dim": self._dim, "width": self._width}
-        return state if self._prompt is None else state | {"prompt": self._prompt}
+        return state | {"prompts": self._prompts}
 
     @classmethod
     def _unpack(cls, state: State) -> Self:
         encoder = cls.__new__(cls)
         encoder._source, encoder._placed = Source.restore(state["source"]), {}
         encoder._dim, encoder._width = int(state["dim"]), int(state["width"])
-        encoder._prompt = state.get("prompt")  # the first release saved none
-        require(isinstance(encoder._prompt, str | None), "its prompt is not text")
+        encoder._prompts = dict(state.get("prompts", {"text": state.get("prompt") or ""}))
+        texts = all(isinstance(text, str) for text in encoder._prompts.values())
+        require(
+            texts and encoder._prompts.keys() <= _PROMPT_KEYS.keys(), "its prompts are not text"
+        )
         require(
             0 < encoder._dim < 2**16 and 0 <= encoder._width < 2**16, "its sizes are impossible"
         )

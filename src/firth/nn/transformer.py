@@ -1,11 +1,11 @@
 """A pretrained transformer in PyTorch: opening it, running it, and the heads that fine-tune it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -20,6 +20,9 @@ from firth.nn.blocks import mask_of
 from firth.nn.labelling import accumulated
 from firth.nn.runtime import Weights, can_halve, device_of, halved, placed, size_of
 from firth.text.sequences import Batch, Padded, Sequences, shuffled_batches, sorted_batches
+
+if TYPE_CHECKING:
+    from firth.pretrained.pooling import Pooling, Step
 
 _SCALE = 16  # of cosines, as logits
 _HEAD_PACE = 5  # how much faster a new head learns than the layers under it
@@ -44,6 +47,12 @@ def opened(folder: Path, kind: Any = transformers.AutoModel) -> tuple[Any, list[
             folder, trust_remote_code=False, local_files_only=True, output_loading_info=True
         )
     return model, sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
+
+
+def tensors_in(path: Path) -> Weights:
+    """Read an older kind of checkpoint. PyTorch takes only tensors from it, and runs no code."""
+    saved = torch.load(path, "cpu", weights_only=True)
+    return {name: tensor.float().numpy() for name, tensor in saved.items()}
 
 
 def parts(model: Any, folder: Path) -> tuple[Facts, Weights, Any]:
@@ -95,21 +104,48 @@ def _run(model: Any, batch: Batch, **options: Any) -> tuple[Any, Tensor]:
     return model(inputs_embeds=batch.context[:, :, 0], attention_mask=mask.long(), **options), mask
 
 
-def _pooled(states: Tensor, mask: Tensor, pooling: str) -> Tensor:
-    if pooling == "cls":
-        return states[:, 0]
-    return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+def pooled(states: Tensor, mask: Tensor, pooling: "Pooling") -> Tensor:
+    """Give each text's output; or with no mode of pooling, each token's."""
+    counted = mask & (torch.arange(mask.shape[1], device=mask.device) >= pooling.skipped)
+    parts = [_pool(states, counted, mode, pooling.skipped) for mode in pooling.modes]
+    values = torch.cat(parts, 1) if parts else states[mask]
+    for step in pooling.steps:
+        values = _step(values, step)
+    return values
+
+
+def _pool(states: Tensor, mask: Tensor, mode: str, first: int) -> Tensor:
+    if mode == "cls":
+        return states[:, first]
+    if mode == "max":
+        return states.masked_fill(~mask[..., None], -1e9).amax(1)
+    weights = mask.cumsum(1) + first if mode in ("weightedmean", "lasttoken") else mask
+    weights = weights * mask
+    if mode == "lasttoken":
+        weights = weights == weights.amax(1, keepdim=True)
+    total = weights.sum(1, keepdim=True).clamp(min=1)
+    sums = (states * weights[..., None]).sum(1)
+    return sums / (total.sqrt() if mode == "mean_sqrt_len_tokens" else total)
+
+
+def _step(values: Tensor, step: "Step") -> Tensor:
+    if step.weight is None:
+        return getattr(functional, step.operation)(values)
+    weight, bias = values.new_tensor(step.weight), values.new_tensor(step.bias)
+    if step.operation == "linear":
+        return functional.linear(values, weight, bias)
+    return functional.layer_norm(values, weight.shape, weight, bias, step.epsilon)
 
 
 def outputs(
-    model: Any, tokens: Sequences, wanted: str | Sequence[int]
+    model: Any, tokens: Sequences, wanted: "Pooling | tuple[int, ...]"
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Batches of rows, each with its pooled vectors, or its tokens' states in some layers."""
     for rows in sorted_batches(tokens.lengths, np.arange(len(tokens)), 64):
         batch = placed(tokens.padded(rows), next(model.parameters()).device)
-        result, mask = _run(model, batch, output_hidden_states=not isinstance(wanted, str))
-        if isinstance(wanted, str):
-            yield rows, _pooled(result.last_hidden_state, mask, wanted).cpu().numpy()
+        result, mask = _run(model, batch, output_hidden_states=isinstance(wanted, tuple))
+        if not isinstance(wanted, tuple):
+            yield rows, pooled(result.last_hidden_state, mask, wanted).cpu().numpy()
         else:
             states = [result.hidden_states[layer][mask] for layer in wanted]
             yield rows, torch.stack(states, 1).cpu().numpy()
@@ -165,7 +201,12 @@ class TextScorer(nn.Module):
     """Cosines to a direction for each class, which starts as that of its mean."""
 
     def __init__(
-        self, top: Top, pooling: str, directions: np.ndarray, centre: np.ndarray, priors: np.ndarray
+        self,
+        top: Top,
+        pooling: "Pooling",
+        directions: np.ndarray,
+        centre: np.ndarray,
+        priors: np.ndarray,
     ) -> None:
         super().__init__()
         self.top, self._pooling, self.head = top, pooling, nn.Linear(*directions.shape[::-1])
@@ -175,7 +216,7 @@ class TextScorer(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         states, mask = self.top(batch)
-        vectors = functional.normalize(_pooled(states, mask, self._pooling))
+        vectors = functional.normalize(pooled(states, mask, self._pooling))
         return functional.linear(vectors, *self.linear())
 
     def linear(self) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
-"""Two ways to run someone else's encoder: as its makers do, or without PyTorch, in 8 bits."""
+"""Two ways to run an encoder: by firth's own graph, or else by sentence-transformers."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -12,10 +13,17 @@ import numpy as np
 from firth import nn
 from firth.core import progress
 from firth.core.errors import require_extra
-from firth.pretrained import bert
-from firth.pretrained.folder import LONGEST, Pipeline, check_vocabulary, check_weights
+from firth.pretrained.bert import first_position
+from firth.pretrained.folder import (
+    LONGEST,
+    check_vocabulary,
+    check_weights,
+    network_for,
+    read_settings,
+)
 from firth.pretrained.hub import Source, hushed, opening
 from firth.pretrained.pieces import Pieces, Windows
+from firth.pretrained.pipeline import Modules
 from firth.pretrained.transformer import Transformer
 from firth.text.sequences import Sequences, sorted_batches
 from firth.vectors.search import unit
@@ -29,6 +37,10 @@ class Backend(ABC):
     depth: int
     width: int  # of a token's state; 0 for an encoder that is only a table of vectors
     threads: int | None = None
+
+    @abstractmethod
+    def reading(self, prompt: str, threads: int | None) -> "Backend":
+        """Return a view that puts this prompt before every text."""
 
     def encode(self, texts: list[str]) -> np.ndarray:
         windows = self.pieces.windows(texts)
@@ -45,30 +57,37 @@ class Backend(ABC):
         """One for each window."""
 
 
-class OnnxBackend(Backend):
-    def __init__(self, source: Source, prompt: str | None, device: str) -> None:
-        require_extra("onnx", f"The encoder {source.name}")
-        with opening(source.name), source.folder() as folder:
-            self._pipeline = Pipeline.read(folder)
-            if not self._pipeline.plain:
-                require_extra("pretrained", f"The encoder {source.name}")
-            self._model = Transformer.read(folder, source, prompt).quantized().on(None, device)
-        self.pieces = _with_slack(self._model.pieces)
-        self.depth, self.width = self._model.depth, self._model.width
+def backend_for(source: Source, device: str) -> Backend:
+    """Choose by the encoder's files alone, so that what is installed never changes an answer."""
+    with opening(source.name), source.folder() as folder:
+        modules = Modules.read(folder, source.name)
+        if not modules.unknown and network_for(read_settings(modules.path / "config.json")):
+            return GraphBackend(Transformer.read(modules, source, None).on(None, device))
+        require_extra("pretrained", f"The encoder {source.name}")
+        return TorchBackend(source, folder, modules, device)
+
+
+class GraphBackend(Backend):
+    def __init__(self, transformer: Transformer) -> None:
+        self._model, self.pieces = transformer, _with_slack(transformer.pieces)
+        self.depth, self.width = transformer.depth, transformer.width
+
+    def reading(self, prompt: str, threads: int | None) -> Backend:
+        return GraphBackend(replace(self._model.with_prompt(prompt), threads=threads))
 
     def states(self, tokens: Sequences, layers: Sequence[int]) -> np.ndarray:
-        return replace(self._model, threads=self.threads).states(tokens, layers)
+        return self._model.states(tokens, layers)
 
     def _vectors(self, texts: list[str], windows: Windows) -> np.ndarray:
-        vectors = replace(self._model, threads=self.threads).pooled(windows.tokens)
-        return unit(vectors) if self._pipeline.normalizes else vectors
+        vectors = self._model.pooled(windows.tokens)
+        return unit(vectors) if self._model.pipeline.normalizes else vectors
 
 
 class TorchBackend(Backend):
-    def __init__(self, source: Source, prompt: str | None, device: str) -> None:
-        self._device, self._prompt = nn.runtime.device_named(device), prompt
-        with hushed(), opening(source.name), source.folder() as folder:
-            self._model = model = _opened(folder, source.name).to(self._device)
+    def __init__(self, source: Source, folder: Path, modules: Modules, device: str) -> None:
+        self._device, self._prompt = nn.runtime.device_named(device), ""
+        with hushed():
+            self._model = model = _opened(folder, modules.path, source.name).to(self._device)
             self.width = 0
             if model.transformers_model is None:
                 return
@@ -76,11 +95,18 @@ class TorchBackend(Backend):
             model.tokenizer.truncation_side = "right"
             positions = getattr(config, "max_position_embeddings", LONGEST + 2)
             longest = min(model.max_seq_length or LONGEST, LONGEST)
-            longest = min(longest, positions - bert.first_position(config.to_dict()))
+            longest = min(longest, positions - first_position(config.to_dict()))
             definition = model.tokenizer.backend_tokenizer.to_str()
-            self.pieces = _with_slack(Pieces.of(definition, longest, prompt or ""))
+            self.pieces = _with_slack(Pieces.of(definition, longest, ""))
             self.depth, self.width = config.num_hidden_layers, config.hidden_size
             check_vocabulary(source.name, self.pieces, config.vocab_size)
+
+    def reading(self, prompt: str, threads: int | None) -> Backend:
+        view = copy.copy(self)
+        view._prompt, view.threads = prompt, threads
+        if self.width:
+            view.pieces = self.pieces.prompted(prompt)
+        return view
 
     def encode(self, texts: list[str]) -> np.ndarray:
         return super().encode(texts) if self.width else self._encoded(texts)  # reads any length
@@ -89,7 +115,7 @@ class TorchBackend(Backend):
         states = np.empty((len(tokens.ids), len(layers), self.width), np.float32)
         with self._running():
             for rows, part in nn.transformer.outputs(
-                self._model.transformers_model, tokens, layers
+                self._model.transformers_model, tokens, tuple(layers)
             ):
                 states[tokens.positions(rows)] = part
         return states
@@ -119,16 +145,15 @@ class TorchBackend(Backend):
         return nn.runtime.scoring(self._device, self.threads)
 
 
-def _opened(folder: Path, name: str) -> Any:
+def _opened(folder: Path, inside: Path, name: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
-    pipeline = Pipeline.read(folder)
     with nn.transformer.without_bars():
         model = SentenceTransformer(
             str(folder), device="cpu", trust_remote_code=False, local_files_only=True
         )
     if model.transformers_model is not None:  # which does not say what its checkpoint lacked
-        _, missing = nn.transformer.opened(pipeline.path, type(model.transformers_model))
+        _, missing = nn.transformer.opened(inside, type(model.transformers_model))
         check_weights(name, missing)
     return model.float().eval()
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -15,9 +16,10 @@ from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, flag, has_extra, require_extra, warn
 from firth.core.options import option
 from firth.nn.model import DeviceModel
-from firth.pretrained.bert import TABLE
-from firth.pretrained.hub import Source, hushed, opening
+from firth.pretrained.bert import Bert
+from firth.pretrained.hub import NoSuchRevision, Source, hushed, opening
 from firth.pretrained.pieces import Windows
+from firth.pretrained.pipeline import E5_PROMPTS
 from firth.pretrained.transformer import Transformer
 from firth.text.language import is_english
 from firth.text.sequences import Batch, Padded, Sequences
@@ -29,6 +31,12 @@ if TYPE_CHECKING:
 GENERAL = "intfloat/e5-small-v2"
 TOPICAL = "sentence-transformers/all-MiniLM-L6-v2"  # as good on topics, in half the time
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# The commits that were measured. What a name holds on the hub can change.
+_REVISIONS = {
+    GENERAL: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    TOPICAL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 
 _WINDOW = 256  # tokens; attention over more costs more than it gives
 _TOKENS_AT_ONCE = 1536  # in one pass on a CPU; their activations are most of the memory
@@ -38,7 +46,7 @@ _SHRINKAGE = 0.01  # of the weights over a whole run, by weight decay
 
 class TransformerModel(DeviceModel):
     base: str | None = option(
-        None, "An encoder's name on the hub, or its folder; if not set, chosen for the texts."
+        None, "An encoder: a hub's name, a folder or a file; if not set, chosen for the texts."
     )
     prompt: str | None = option(None, "Put before every text; if not set, the encoder's own.")
     quantize: bool = option(True, "Keep the weights in 8 bits.")
@@ -46,15 +54,22 @@ class TransformerModel(DeviceModel):
     _extra: ClassVar[str] = "onnx"  # that training is likely to need
 
     def _open_base(self, texts: Sequence[str], english: str) -> Transformer:
-        """In floats. `english` is the default for such texts."""
-        name = self.base
-        if name is None:
+        """Open the base in floats. `english` is the default for such texts."""
+        if self.base is None:
             name = english if not texts or is_english(texts) else MULTILINGUAL
             language = "many languages" if name == MULTILINGUAL else "English"
             progress.note(f"Using {name}, for {language}. Change it with {flag('base')}.")
-        base = Transformer.open(Source.find(name), self.prompt).on(self.threads, self.device)
+            base = Transformer.open(_pinned(name))
+        elif Path(self.base).is_file():
+            base = Transformer.in_file(self.base)
+        else:
+            base = Transformer.open(Source.find(self.base))
+        base = base.with_prompt(self._prompt_for(base)).on(self.threads, self.device)
         longest = max(min(base.pieces.longest, _WINDOW), base.pieces.overhead * 4 // 3)
         return replace(base, pieces=replace(base.pieces, longest=longest))
+
+    def _prompt_for(self, base: Transformer) -> str | None:
+        return self.prompt
 
     def _stored(self, base: Transformer) -> Transformer:
         return base.quantized() if self.quantize else base
@@ -72,6 +87,13 @@ class TransformerModel(DeviceModel):
         super()._begin_fit()
         if not has_extra("onnx"):
             require_extra(self._extra, f"Training {self.kind}")
+
+
+def _pinned(name: str) -> Source:
+    try:
+        return Source.find(name, _REVISIONS[name])
+    except NoSuchRevision:  # as on a mirror that serves only the latest
+        return Source.find(name)
 
 
 class Plan(NamedTuple):
@@ -95,6 +117,10 @@ class FineTuned(TransformerModel):
     budget: float | None = option(None, "Most seconds to train for, downloads aside.", above=0)
 
     _extra: ClassVar = "pretrained"
+
+    def _prompt_for(self, base: Transformer) -> str | None:
+        """E5 needs no prompt once it is fine-tuned for a task, and is quicker without one."""
+        return "" if self.prompt is None and base.pipeline.prompts == E5_PROMPTS else self.prompt
 
     def _plan(self, base: Transformer, lengths: np.ndarray, epochs: int = 3) -> Plan:
         """`lengths` are those of the windows to train on, and `epochs` suits a middling number."""
@@ -147,7 +173,7 @@ class FineTuning:
         if self._resumes:  # and so needs no copy of a table that can be most of the model
             rows = (config.get("pad_token_id") or 0) + 3
             config = config | {"vocab_size": rows}
-            weights = weights | {TABLE: weights[TABLE][:rows]}
+            weights = weights | {Bert.table: weights[Bert.table][:rows]}
         with opening(self._base.name), hushed():
             model = nn.transformer.rebuilt(config, weights)
         return nn.transformer.Top(model, self._frozen, self._resumes)

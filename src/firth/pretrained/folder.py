@@ -1,52 +1,32 @@
-"""What an encoder's folder holds, as sentence-transformers and transformers write it."""
+"""A transformer's settings, weights and tokenizer, as transformers writes them to a folder."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import safetensors.numpy
+import safetensors
 
 from firth import nn
-from firth.core.errors import FirthError, flag, listing, require_extra, warn
+from firth.core.errors import FirthError, listing, require_extra
 from firth.core.model import Facts
-from firth.pretrained import bert
+from firth.pretrained.bert import Bert, first_position
 from firth.pretrained.hub import hushed
+from firth.pretrained.modernbert import ModernBert
+from firth.pretrained.network import Network
 from firth.pretrained.pieces import Pieces
+from firth.pretrained.wordpieces import read_definition
+
+Task = Literal["sequence", "token", "span"]
 
 LONGEST = 512  # tokens in a window, whatever an encoder can read
 
-_OLD_POOLING = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    """What sentence-transformers does around the transformer."""
-
-    path: Path  # of the transformer's own files
-    pooling: str
-    normalizes: bool
-    plain: bool  # whether that is all
-    prompt: str
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        listed = json.loads(path.read_bytes()) if (path := folder / "modules.json").exists() else []
-        paths = {module["type"].rpartition(".")[2]: folder / module["path"] for module in listed}
-        if any(not path.resolve().is_relative_to(folder.resolve()) for path in paths.values()):
-            raise ValueError("modules.json names a folder outside it")
-        if "Pooling" in paths and not (paths["Pooling"] / "config.json").is_file():
-            raise ValueError("its pooling settings are missing")
-        pooler = _settings(paths["Pooling"] / "config.json") if "Pooling" in paths else {}
-        modes = [_OLD_POOLING.get(k, k) for k, v in pooler.items() if "mode_" in k and v]
-        pooling = "+".join(np.atleast_1d(pooler.get("pooling_mode") or modes or "mean"))
-        plain = paths.keys() <= {"Transformer", "Pooling", "Normalize"}
-        plain &= pooling in ("mean", "cls") and pooler.get("include_prompt", True)
-        own = _settings(folder / "config_sentence_transformers.json")
-        prompt = own.get("prompts", {}).get(own.get("default_prompt_name")) or ""
-        pooling = "cls" if pooling == "cls" else "mean"
-        return cls(paths.get("Transformer", folder), pooling, "Normalize" in paths, plain, prompt)
+_TASKS: dict[str, Task] = {
+    "ForSequenceClassification": "sequence",
+    "ForTokenClassification": "token",
+    "ForQuestionAnswering": "span",
+}
+_DTYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
 class Contents(NamedTuple):
@@ -55,47 +35,74 @@ class Contents(NamedTuple):
     pieces: Pieces
 
 
-def read_transformer(folder: Path, name: str, prompt: str) -> Contents:
-    """Without PyTorch, if it is a BERT in the usual files."""
-    config, settings = (
-        _settings(folder / "config.json"),
-        _settings(folder / "tokenizer_config.json"),
-    )
+def network_for(config: Facts) -> type[Network] | None:
+    """Find the graph that runs such a transformer without PyTorch, if there is one."""
+    return next((family for family in (Bert, ModernBert) if family.computes(config)), None)
+
+
+def task_of(config: Facts) -> Task | None:
+    """Tell what a model's head is for, if it has one."""
+    names = config.get("architectures") or ()
+    return next((task for end, task in _TASKS.items() for x in names if x.endswith(end)), None)
+
+
+def read_settings(path: Path) -> Any:
+    """Read a JSON file. One that is absent holds no settings."""
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def read_weights(folder: Path, name: str) -> dict[str, np.ndarray]:
+    """Read all of a folder's weights, as floats. Only an older kind of file needs PyTorch."""
+    if paths := safetensors_in(folder):
+        return {key: array for path in paths for key, array in _floats_in(path).items()}
+    require_extra("pretrained", f"The encoder {name}, which has no safetensors file,")
+    return nn.transformer.tensors_in(folder / "pytorch_model.bin")
+
+
+def safetensors_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("model.safetensors")) or sorted(folder.glob("model-*.safetensors"))
+
+
+def read_transformer(
+    folder: Path, name: str, prompt: str, saved: dict[str, np.ndarray] | None = None
+) -> Contents:
+    """Read the transformer without any head. `saved` is the folder's weights, if already read."""
+    config = read_settings(folder / "config.json")
+    settings = read_settings(folder / "tokenizer_config.json")
     if not config:
         raise ValueError("it has no config.json")
-    usual = all((folder / file).is_file() for file in ("model.safetensors", "tokenizer.json"))
-    if usual and bert.is_bert(config) and not _has_bfloat16(folder / "model.safetensors"):
-        weights = _bert_weights(safetensors.numpy.load_file(folder / "model.safetensors"))
-        definition = (folder / "tokenizer.json").read_text(encoding="utf-8")
+    network = network_for(config)
+    if network and (definition := read_definition(folder, settings, config["model_type"])):
+        weights = _body(saved or read_weights(folder, name), network.table)
     else:
-        require_extra("pretrained", f"The encoder {name}")
+        require_extra("pretrained", f"The architecture of {name}")
         with hushed():
             model, missing = nn.transformer.opened(folder)
             check_weights(name, missing)
             config, weights, tokenizer = nn.transformer.parts(model, folder)
         definition = tokenizer.backend_tokenizer.to_str()
-    if bert.is_bert(config):
-        shapes = bert.shapes(config)
-        check_weights(
-            name, [k for k in shapes if k not in weights or weights[k].shape != shapes[k]]
-        )
-        weights = {key: weights[key].astype(np.float32, copy=False) for key in shapes}
-    own = _settings(folder / "sentence_bert_config.json")
+    if network:
+        shapes = network.shapes(config)
+        wrong = [key for key in shapes if key not in weights or weights[key].shape != shapes[key]]
+        check_weights(name, wrong)
+        weights = {key: weights[key] for key in shapes}
+    # Early versions of sentence-transformers named this file for the family.
+    own = read_settings(min(folder.glob("sentence_*_config.json"), default=folder))
     longest = min(
         own.get("max_seq_length") or settings.get("model_max_length") or LONGEST,
-        config.get("max_position_embeddings", LONGEST) - bert.first_position(config),
+        config.get("max_position_embeddings", LONGEST) - first_position(config),
         LONGEST,
     )
     pieces = Pieces.of(definition, int(longest), prompt, lowercase=own.get("do_lower_case", False))
     check_vocabulary(name, pieces, config["vocab_size"])
-    return Contents(config, weights, pieces)
+    return Contents({k: v for k, v in config.items() if not k.startswith("_")}, weights, pieces)
 
 
 def check_weights(name: str, wrong: list[str]) -> None:
     if wrong:
         raise FirthError(
             f"The weights of {name} do not match its config.json: {listing(wrong, 2)} would be "
-            "random. Get a whole copy, or choose another encoder."
+            "random. Get a whole copy, or choose another model."
         )
 
 
@@ -105,31 +112,30 @@ def check_vocabulary(name: str, pieces: Pieces, rows: int) -> None:
     if size <= len(special) or pieces.tokenizer.get_vocab_size(False) > rows:
         raise FirthError(
             f"The tokenizer of {name} has {size:,} pieces, and its weights are for {rows:,}. Get a "
-            "whole copy, or choose another encoder."
+            "whole copy, or choose another model."
         )
 
 
-def advise_prompt(name: str, given: str | None, own: str) -> None:
-    """The E5 models need one, and say so only in their README."""
-    if given is None and not own and "e5" in Path(name).name.lower().split("-"):
-        warn(
-            f"{name} was trained with a prompt. For better vectors, give "
-            f"{flag('prompt', 'query: ')}."
-        )
-
-
-def _settings(path: Path) -> Facts:
-    return json.loads(path.read_bytes()) if path.is_file() else {}
-
-
-def _has_bfloat16(path: Path) -> bool:
+def _floats_in(path: Path) -> dict[str, np.ndarray]:
+    """Read a safetensors file's floats. Its library has no bfloat16 for NumPy."""
     with safetensors.safe_open(path, "np") as file:
-        return any(file.get_slice(key).get_dtype() == "BF16" for key in file.keys())  # noqa: SIM118
+        kinds = {key: file.get_slice(key).get_dtype() for key in file.keys()}  # noqa: SIM118
+        if "BF16" not in kinds.values():
+            keys = [key for key in kinds if kinds[key] in _DTYPES]
+            return {key: file.get_tensor(key).astype(np.float32, copy=False) for key in keys}
+    arrays = {}
+    for key, tensor in safetensors.deserialize(path.read_bytes()):
+        if dtype := _DTYPES.get(kinds[key]):
+            array = np.frombuffer(tensor["data"], dtype).reshape(tensor["shape"])
+            if kinds[key] == "BF16":  # the upper half of a float32
+                array = (array.astype(np.uint32) << 16).view(np.float32)
+            arrays[key] = array.astype(np.float32)
+    return arrays
 
 
-def _bert_weights(saved: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _body(saved: dict[str, np.ndarray], table: str) -> dict[str, np.ndarray]:
     """A checkpoint with a head has the encoder under a prefix, and an old one has other names."""
-    prefix = next((key.removesuffix(bert.TABLE) for key in saved if key.endswith(bert.TABLE)), "")
+    prefix = next((key.removesuffix(table) for key in saved if key.endswith(table)), "")
     return {
         key.removeprefix(prefix).replace(".gamma", ".weight").replace(".beta", ".bias"): array
         for key, array in saved.items()

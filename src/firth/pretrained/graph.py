@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from firth.core import telemetry
+from firth.core import limits, telemetry
+from firth.core.errors import FirthError
 
 Input = str | int | float | list[int] | np.ndarray | np.generic  # a node's output, or a constant
 Shape = Sequence[int | str]
 
 TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}
+_MOST_BYTES = 2**31 - 2**20  # that one ONNX file can hold
+_LARGE_BYTES = 1 << 16
 _IR_VERSION, _OPSET = 8, 17
 
 
@@ -22,6 +25,7 @@ class Graph:
     def __init__(self) -> None:
         self._parts = [_field(2, "firth")]
         self._domains = {"": _OPSET}
+        self.weights: dict[str, np.ndarray] = {}  # the large constants, which a session takes apart
 
     def input(self, name: str, dtype: str, shape: Shape) -> str:
         self._parts.append(_field(11, _described(name, dtype, shape)))
@@ -43,17 +47,25 @@ class Graph:
         self._parts.append(_field(1, b"".join(node)))
         return output
 
-    def serialized(self) -> bytes:
+    def serialized(self, *, whole: bool = True) -> bytes:
+        """Write it as an ONNX file; or unless `whole`, one that only names its `weights`."""
+        if whole and (size := sum(array.nbytes for array in self.weights.values())) > _MOST_BYTES:
+            raise FirthError(
+                f"The model's weights take {limits.size_of(size)}, and an ONNX file holds 2 GB. "
+                "Use it as a firth file, or choose a smaller base."
+            )
+        parts = [_tensor(name, array, whole) for name, array in self.weights.items()] + self._parts
         opsets = [_field(8, _field(1, name) + _field(2, n)) for name, n in self._domains.items()]
         head = _field(1, _IR_VERSION) + b"".join(opsets)
-        return b"".join([head, _key(7, 2), _varint(sum(map(len, self._parts))), *self._parts])
+        return b"".join([head, _key(7, 2), _varint(sum(map(len, parts))), *parts])
 
     def _constant(self, value: Input) -> str:
         array = np.asarray(value, np.float32 if type(value) is float else None)
-        name = f"constant_{len(self._parts)}"
-        head = [_field(1, size) for size in array.shape]
-        head += [_field(2, TYPES[array.dtype.name]), _field(8, name)]
-        self._parts.append(_field(5, b"".join([*head, _field(9, array.tobytes())])))
+        name = f"constant_{len(self._parts)}_{len(self.weights)}"
+        if array.nbytes > _LARGE_BYTES:
+            self.weights[name] = array
+        else:
+            self._parts.append(_tensor(name, array, True))
         return name
 
 
@@ -68,8 +80,12 @@ def session_of(graph: Graph, *, careful: bool | None = None) -> Any:
     if _products_overflow() if careful is None else careful:
         options.add_session_config_entry("session.x64quantprecision", "1")
     slower = ["SkipLayerNormFusion", "BiasGeluFusion"]  # than their parts
+    # Given apart, the weights are copied less often, and may be more than a graph can hold.
+    arrays = list(map(np.ascontiguousarray, graph.weights.values()))
+    values = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, arrays))
+    options.add_external_initializers(list(graph.weights), values)
     return onnxruntime.InferenceSession(
-        graph.serialized(), options, ["CPUExecutionProvider"], disabled_optimizers=slower
+        graph.serialized(whole=False), options, ["CPUExecutionProvider"], disabled_optimizers=slower
     )
 
 
@@ -81,6 +97,13 @@ def _products_overflow() -> bool:
     graph.output("product", graph("Cast", product, to=TYPES["float32"]), left.shape)
     [sums] = session_of(graph, careful=False).run(None, {"left": left})
     return bool((sums != 64 * 255 * 127).any())
+
+
+def _tensor(name: str, array: np.ndarray, whole: bool) -> bytes:
+    head = [_field(1, size) for size in array.shape]
+    head += [_field(2, TYPES[array.dtype.name]), _field(8, name)]
+    elsewhere = _field(13, _field(1, "location") + _field(2, name)) + _field(14, 1)
+    return _field(5, b"".join([*head, _field(9, array.tobytes()) if whole else elsewhere]))
 
 
 def _described(name: str, dtype: str, shape: Shape) -> bytes:

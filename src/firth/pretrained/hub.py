@@ -1,5 +1,6 @@
 """The files of a pretrained encoder: on a model hub, in a folder, or inside a firth file."""
 
+import errno
 import hashlib
 import json
 import logging
@@ -7,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -26,14 +28,42 @@ _INSIDE = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 _FILE_ENDING = re.compile(r"\.(firth|bin|vec|txt|ftz|zip|gz|xz|bz2|zst|csv|tsv|jsonl?|npy)$", re.I)
 
 
+class NoSuchRevision(FirthError):
+    """The hub has the model, but not at the revision that was asked for."""
+
+
 def names_encoder(name: str) -> bool:
-    """Whether it is an encoder's folder, or owner/name on a hub and not a mistyped path."""
+    """Whether it is a model's folder, or owner/name on a hub and not a mistyped path."""
     path = Path(name)
     if path.exists():
         return any((path / file).is_file() for file in ("modules.json", "config.json"))
-    return bool(_HUB_NAME.fullmatch(name)) and not (
-        _FILE_ENDING.search(name) or path.parent.exists()
-    )
+    if not _HUB_NAME.fullmatch(name) or _FILE_ENDING.search(name):
+        return False
+    if "@" in name:
+        return True
+    folders = [entry.name for entry in Path().iterdir() if (entry / path.name).is_dir()]
+    return not (path.parent.exists() or get_close_matches(str(path.parent), folders, cutoff=0.7))
+
+
+def locate(
+    name: str, revision: str | None = None, *, checked: bool = True
+) -> tuple[str, str, Path]:
+    """Find a model's full name, revision and folder, downloading it if need be.
+
+    A folder's revision is the checksum of its files, which is worked out only if `checked`.
+    """
+    if (path := Path(name)).is_dir():
+        if revision:
+            raise FirthError(f"{name} is a folder, which has no revisions. Give none.")
+        return str(path.resolve()), _checksum(path) if checked else "", path
+    if not names_encoder(f"{name}@{revision}" if revision and "@" not in name else name):
+        raise FirthError(
+            f"{name} is not a folder here. Give a model's folder, or owner/name on the hub. If "
+            "it is on the hub and only looks like a path, add @main."
+        )
+    name, _, suffix = name.partition("@")
+    folder = download(name, revision or suffix)
+    return name, folder.name, folder
 
 
 @dataclass(frozen=True)
@@ -47,18 +77,11 @@ class Source:
     @classmethod
     def find(cls, name: str, revision: str | None = None) -> Self:
         """`name` is a folder, owner/name or owner/name@revision."""
-        if Path(name).is_dir():
-            if revision:
-                raise FirthError(f"{name} is a folder, which has no revisions. Give none.")
-            return cls(str(Path(name).resolve()), _checksum(Path(name)), True)
-        if Path(name).exists() or name.startswith((".", "/", "~")):
-            raise FirthError(
-                f"{name} is not a folder. Give an encoder's folder, or owner/name on the hub."
-            )
-        name, _, suffix = name.partition("@")
-        folder = download(name, revision or suffix)
+        name, revision, folder = locate(name, revision)
+        if Path(name).is_absolute():
+            return cls(name, revision, True)
         checksums = {file: _digest(folder / file).hex() for file in _files_in(folder)}
-        return cls(name, folder.name, False, checksums)
+        return cls(name, revision, False, checksums)
 
     def bundled(self) -> Self:
         with self.folder() as folder:
@@ -143,9 +166,7 @@ def opening(name: str) -> Iterator[None]:
             raise FirthError(
                 f"{name} needs code of its own, which firth never runs. Choose another."
             ) from None
-        raise FirthError(
-            f"Cannot open {name} as an encoder: {quote(str(error), 200)}. Choose another."
-        ) from None
+        raise FirthError(f"Cannot open {name}: {quote(str(error), 200)}. Choose another.") from None
 
 
 def _is_wanted(name: str) -> bool:
@@ -256,11 +277,33 @@ def _looks_whole(name: str, folder: Path) -> bool:
 def _unreachable(
     name: str, revision: str | None, folder: Path | None, error: Exception
 ) -> FirthError:
-    wanted = quote(f"{name}@{revision}" if revision else name, 200)
-    remedy = "Check the name and the network."
-    if folder:
-        remedy = f"The cache may hold only part of it, in {folder}. Run once with a network."
-    return FirthError(
-        f"Cannot get the encoder {wanted} ({type(error).__name__}). {remedy} With no network, "
-        f"name a folder instead, or use a model that was trained with {flag('bundle', True)}."
-    )
+    """Say why the hub gave nothing, and what to do about that cause."""
+    from huggingface_hub import errors
+
+    causes = [error, error.__cause__]  # the client wraps what went wrong if the cache has no copy
+    responses = [getattr(cause, "response", None) for cause in causes]
+    status = next((reply.status_code for reply in responses if reply is not None), None)
+    kind = FirthError
+    if any(isinstance(cause, errors.GatedRepoError) for cause in causes):
+        advice = (
+            f"It is gated. Accept its terms at https://huggingface.co/{name}, and then run `hf "
+            "auth login` or set HF_TOKEN."
+        )
+    elif any(isinstance(cause, errors.RevisionNotFoundError) for cause in causes):
+        kind, advice = NoSuchRevision, "It has no such revision. Check that, or leave it out."
+    elif status in (401, 403, 404):
+        advice = "The hub has no such model. Check the name; for a private one, set HF_TOKEN."
+    elif status == 429:
+        advice = (
+            "The hub is limiting requests. Wait a few minutes, or set HF_TOKEN to be allowed more."
+        )
+    elif isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        advice = "The disk is full. Make room, or set HF_HOME to a folder on another."
+    else:
+        part = f" The cache has only part of it, in {folder}." if folder else ""
+        advice = (
+            f"The hub cannot be reached ({status or type(error).__name__}).{part} Check the "
+            "network and HF_HUB_OFFLINE. With no network, name a folder instead, or use a model "
+            f"that was trained with {flag('bundle', True)}."
+        )
+    return kind(f"Cannot get {quote(f'{name}@{revision}' if revision else name, 200)}. {advice}")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -51,6 +51,15 @@ class Windows:
         lengths, starts = self.tokens.lengths[:, None].astype(np.float32), self.firsts[:-1]
         return np.add.reduceat(values * lengths, starts) / np.add.reduceat(lengths, starts)
 
+    def most_central(self) -> np.ndarray:
+        """Find each token of the texts in the window where it has the most context."""
+        places, lengths = self.tokens.places, np.repeat(self.tokens.lengths, self.tokens.lengths)
+        own = np.flatnonzero(self.spans[:, 1] > self.spans[:, 0])
+        context = np.minimum(places, lengths - 1 - places)[own]
+        keys = np.repeat(self.owners, self.tokens.lengths)[own] << 32 | self.spans[own, 0]
+        order = np.lexsort((-context, keys))
+        return own[order[np.diff(keys[order], prepend=-1) != 0]]
+
     def words(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
         """Of texts that are these sentences' words joined by spaces: each token's word, or -1."""
         ends = offsets_of([len(word) + 1 for words in sentences for word in words])
@@ -85,7 +94,12 @@ class Pieces:
         if lowercase:
             steps = [{"type": "Lowercase"}, *filter(None, [parts["normalizer"]])]
             parts["normalizer"] = {"type": "Sequence", "normalizers": steps}
-        pieces = cls(json.dumps(parts, ensure_ascii=False, separators=(",", ":")), longest, prompt)
+        definition = json.dumps(parts, ensure_ascii=False, separators=(",", ":"))
+        return cls(definition, longest).prompted(prompt)
+
+    def prompted(self, prompt: str) -> Self:
+        pieces, longest = replace(self, prompt=prompt), self.longest
+        vars(pieces)["tokenizer"] = self.tokenizer  # which is slow to read
         if pieces.overhead > longest * 3 // 4:
             raise FirthError(
                 f"The prompt {quote(prompt)} leaves too little of the {longest} tokens that this "
@@ -104,26 +118,25 @@ class Pieces:
         before, _, after = self._tokens("a")
         return before[:, 0].tolist(), after[:, 0].tolist()
 
-    def windows(self, texts: Sequence[str], most: int | None = None) -> Windows:
-        """Of the first `most` pieces of each text, or of all."""
+    def windows(
+        self, texts: Sequence[str], most: int | None = None, *, overlapping: bool = False
+    ) -> Windows:
+        """Cut the first `most` pieces of each text, or all of them, into windows."""
         parts, owners, cut = [], [], np.zeros(len(texts), bool)
         for i, text in enumerate(texts):
             start = text[: most * _MOST_CHARACTERS_A_PIECE] if most else text
             before, own, after = self._tokens(start)
             cut[i] = most is not None and (len(own) > most or len(start) < len(text))
             own, room = own[:most], max(1, self.longest - len(before) - len(after))
-            for at in range(0, len(own) or 1, room):
-                window = np.concatenate([before, own[at : at + room], after])
+            for part in _parts(own, room, overlapping):
+                window = np.concatenate([before, part, after])
                 parts.append(window if len(window) else np.zeros((1, 3), np.int32))
                 owners.append(i)
         return Windows.joined(parts, np.array(owners, int), cut)
 
     def pairs(self, pairs: Sequence[tuple[str, str]]) -> Windows:
-        """A window for each. If the two do not fit, the longer loses its end."""
-        both, (before, _, after) = self.tokenizer.encode("a", "a"), self._tokens("a")
-        inside = np.flatnonzero(np.equal(both.special_tokens_mask, 0))
-        between = [(both.ids[i], 0, 0) for i in range(inside[0], inside[-1]) if i not in inside]
-        middle, parts, cut = np.array(between, np.int32).reshape(-1, 3), [], []
+        """Make one window of each pair. If the two do not fit, the longer loses its end."""
+        (before, middle, after), parts, cut = self._pair_frame, [], []
         room = max(2, self.longest - len(before) - len(middle) - len(after))
         for pair in pairs:
             left, right = (
@@ -133,6 +146,30 @@ class Pieces:
             left = left[: max(room // 2, room - len(right))]
             parts.append(np.concatenate([before, left, middle, right[: room - len(left)], after]))
         return Windows.joined(parts, np.arange(len(parts)), np.array(cut, bool))
+
+    def pair_windows(self, pairs: Sequence[tuple[str, str]]) -> Windows:
+        """Read all of each pair, in overlapping windows. Only the second text has spans."""
+        (before, middle, after), parts, owners = self._pair_frame, [], []
+        room = max(2, self.longest - len(before) - len(middle) - len(after))
+        for i, pair in enumerate(pairs):
+            left, right = (self._tokens(text)[1] for text in pair)
+            left[:, 1:] = 0
+            lefts = _parts(left, max(room // 2, room - len(right)), True)
+            rights = _parts(right, room - len(lefts[0]), True)
+            count = max(len(lefts), len(rights))
+            for n in range(count):  # if both are long, the two move along together
+                left, right = (side[n * len(side) // count] for side in (lefts, rights))
+                parts.append(np.concatenate([before, left, middle, right, after]))
+            owners += [i] * count
+        return Windows.joined(parts, np.array(owners, int), np.zeros(len(pairs), bool))
+
+    @cached_property
+    def _pair_frame(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The tokens before, between and after the texts of a pair."""
+        both, (before, _, after) = self.tokenizer.encode("a", "a"), self._tokens("a")
+        inside = np.flatnonzero(np.equal(both.special_tokens_mask, 0))
+        between = [(both.ids[i], 0, 0) for i in range(inside[0], inside[-1]) if i not in inside]
+        return before, np.array(between, np.int32).reshape(-1, 3), after
 
     @cached_property
     def unknown(self) -> int | None:
@@ -164,6 +201,15 @@ class Pieces:
         definition = checked(state["definition"], np.uint8, None).tobytes().decode()
         require(definition.endswith("}") and state["longest"] > 0, "it reads no tokens")
         return cls(definition, int(state["longest"]), str(state["prompt"]))
+
+
+def _parts(tokens: np.ndarray, room: int, overlapping: bool) -> list[np.ndarray]:
+    """Cut tokens into runs that fit; if `overlapping`, full ones that share a quarter or more."""
+    if not overlapping or len(tokens) <= room:
+        return [tokens[at : at + room] for at in range(0, len(tokens) or 1, room)]
+    count = 1 - (room - len(tokens)) // (room - room // 4)
+    starts = np.linspace(0, len(tokens) - room, count).round().astype(int)
+    return [tokens[at : at + room] for at in starts]
 
 
 def valid(text: str) -> str:

@@ -3,28 +3,31 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from firth import nn
-from firth.core import progress
+from firth.core import modelfile, progress
 from firth.core.errors import FirthError, flag, has_extra, quote, require_extra
 from firth.core.model import Facts, Placed
-from firth.core.modelfile import State, checked, require
+from firth.core.modelfile import State, checked
 from firth.core.parallel import in_threads
-from firth.pretrained import bert
-from firth.pretrained.folder import Pipeline, read_transformer
+from firth.pretrained.bert import Bert
+from firth.pretrained.folder import network_for, read_transformer
 from firth.pretrained.graph import Graph, session_of
 from firth.pretrained.hub import Source, hushed, opening
+from firth.pretrained.network import Network, setting
 from firth.pretrained.pieces import Pieces, Windows
+from firth.pretrained.pipeline import Modules, Pipeline, Role
+from firth.pretrained.pooling import Pooling
 from firth.text.sequences import Sequences
 from firth.vectors.search import unit
 
-Wanted = str | tuple[int, ...]  # a way of pooling; or layers, for each token's states in them
+Layers = tuple[int, ...] | None  # those whose states are wanted; or None, for the final output
 
 _TOKENS_AT_ONCE = 256  # more would not stay in the cache
+_TOKENS_FOR_A_GPU = 100_000  # fewer take a CPU no longer than PyTorch takes to start
 _RUNNING = threading.Lock()  # one call uses every core
 
 
@@ -36,36 +39,82 @@ class Transformer(Placed):
     weights: dict[str, np.ndarray]
     scales: dict[str, np.ndarray]  # for each row of each matrix, if those are in 8 bits
     pieces: Pieces
-    pooling: str
+    pipeline: Pipeline
     threads: int | None = None
     device: str = "auto"
     _placed: dict[Any, Any] = field(default_factory=dict)
 
     @classmethod
     def open(cls, source: Source, prompt: str | None = None) -> Self:
-        """With no `prompt`, it has its own."""
+        """Open an encoder. A `prompt` takes the place of all its own."""
         with opening(source.name), source.folder() as folder:
-            return cls.read(folder, source, prompt)
+            return cls.read(Modules.read(folder, source.name), source, prompt)
 
     @classmethod
-    def read(cls, folder: Path, source: Source, prompt: str | None) -> Self:
-        pipeline = Pipeline.read(folder)
-        prompt = pipeline.prompt if prompt is None else prompt
-        config, weights, pieces = read_transformer(pipeline.path, source.name, prompt)
-        config = {key: value for key, value in config.items() if not key.startswith("_")}
-        return cls(source.name, source.revision, config, weights, {}, pieces, pipeline.pooling)
+    def read(cls, modules: Modules, source: Source, prompt: str | None) -> Self:
+        modules.require_known(source.name)
+        config, weights, pieces = read_transformer(modules.path, source.name, "")
+        own = cls(source.name, source.revision, config, weights, {}, pieces, modules.pipeline)
+        own.pooling.dim(own.width)
+        return own.with_prompt(prompt)
+
+    @classmethod
+    def in_file(cls, path: str) -> Self:
+        """Open, in floats, the transformer that `firth train encoder` saved."""
+
+        def build(kind: str, state: State) -> "Transformer":
+            if kind != "encoder":
+                raise FirthError(
+                    f"It holds a {kind} model. As a {flag('base')}, give a hub's name, a folder, "
+                    "or a file from `firth train encoder`."
+                )
+            return cls.restore(state["transformer"])
+
+        own = modelfile.read(path, build, thorough=True)
+        return replace(own, weights=own.floats(), scales={})
 
     @property
     def depth(self) -> int:
-        return self._size("num_hidden_layers", "n_layer")
+        return setting(self.config, "num_hidden_layers")
 
     @property
     def width(self) -> int:
-        return self._size("hidden_size", "n_embd")
+        """The length of a token's state."""
+        return setting(self.config, "hidden_size")
+
+    @property
+    def dim(self) -> int:
+        """The length of its output."""
+        return self.pooling.dim(self.width)
+
+    @property
+    def pooling(self) -> Pooling:
+        """The pipeline's, less the present prompt's tokens if those are left out."""
+        if self.pipeline.pools_prompt or not self.pieces.prompt:
+            return self.pipeline.pooling
+        return replace(self.pipeline.pooling, skipped=len(self.pieces.frame[0]))
 
     @property
     def is_bert(self) -> bool:
-        return bert.is_bert(self.config)
+        return Bert.computes(self.config)
+
+    def with_prompt(self, prompt: str | None) -> Self:
+        """Put one prompt before texts in every role; or with None, keep its own."""
+        prompts = self.pipeline.prompts if prompt is None else {"text": prompt}
+        return replace(self, pipeline=replace(self.pipeline, prompts=prompts)).for_role("text")
+
+    def for_role(self, role: Role) -> Self:
+        """Read texts with the prompt for queries, for documents, or for any text."""
+        return replace(self, pieces=self.pieces.prompted(self.pipeline.prompt(role)))
+
+    def network(self, graph: Graph, *, portable: bool = False) -> Network:
+        """Start adding it to a graph."""
+        if (family := network_for(self.config)) is None:
+            raise FirthError(
+                f"{self.name} is a {self.config['model_type']}, which firth cannot write as ONNX. "
+                "Choose a model of the BERT, RoBERTa, DistilBERT, MPNet or ModernBERT kind."
+            )
+        return family(graph, self.config, self.weights, self.scales, portable)
 
     def on(self, threads: int | None, device: str) -> Self:
         return replace(self, threads=threads, device=device)
@@ -99,10 +148,18 @@ class Transformer(Placed):
         return windows.mean(unit(self.pooled(windows.tokens)))
 
     def pooled(self, tokens: Sequences) -> np.ndarray:
-        vectors = np.empty((len(tokens), self.width), np.float32)
-        for rows, part in self._outputs(tokens, self.pooling):
+        """Give each window's output, short of any last normalizing."""
+        vectors = np.empty((len(tokens), self.dim), np.float32)
+        for rows, part in self._outputs(tokens, None):
             vectors[rows] = part
         return vectors
+
+    def by_token(self, tokens: Sequences) -> np.ndarray:
+        """Give each token's output, where nothing is pooled."""
+        values = np.empty((len(tokens.ids), self.dim), np.float32)
+        for rows, part in self._outputs(tokens, None):
+            values[tokens.positions(rows)] = part
+        return values
 
     def states(self, tokens: Sequences, layers: Sequence[int]) -> np.ndarray:
         """Tokens by layers by width. Layer 0 is the embeddings."""
@@ -118,34 +175,41 @@ class Transformer(Placed):
         return {"base": base, "parameters": sum(array.size for array in self.weights.values())}
 
     def state(self) -> State:
-        names = "name", "revision", "config", "weights", "scales", "pooling"
-        return {name: getattr(self, name) for name in names} | {"pieces": self.pieces.state()}
+        names = "name", "revision", "config", "weights", "scales"
+        parts = {"pieces": self.pieces.state(), "pipeline": self.pipeline.state()}
+        return {name: getattr(self, name) for name in names} | parts
 
     @classmethod
     def restore(cls, state: State) -> Self:
         config, weights, scales = dict(state["config"]), dict(state["weights"]), state["scales"]
-        shapes = bert.shapes(config) if bert.is_bert(config) else {}
+        shapes = family.shapes(config) if (family := network_for(config)) else {}
         for name in shapes or weights:
             shape = shapes.get(name) or weights[name].shape
             if scales and len(shape) == 2:
                 checked(scales[name], np.float32, shape[0])
             checked(weights[name], np.int8 if name in scales else np.float32, *shape)
-        require(state["pooling"] in ("mean", "cls"), "its pooling is unknown")
-        names, pieces = (
-            (str(state["name"]), str(state["revision"])),
-            Pieces.restore(state["pieces"]),
-        )
-        return cls(*names, config, weights, scales, pieces, state["pooling"])
+        pieces = Pieces.restore(state["pieces"])
+        if "pipeline" in state:
+            pipeline = Pipeline.restore(state["pipeline"])
+        else:  # format 2 has only a way of pooling
+            pipeline = Pipeline(Pooling.restore(state["pooling"]), prompts={"text": pieces.prompt})
+        pipeline.pooling.dim(setting(config, "hidden_size"))
+        names = str(state["name"]), str(state["revision"])
+        return cls(*names, config, weights, scales, pieces, pipeline)
 
-    def _size(self, name: str, in_gpt: str) -> int:
-        return self.config.get(in_gpt) or bert.setting(self.config, name)
+    def _on_cpu(self, tokens: int) -> bool:
+        """Left to itself, it takes a GPU only for much work, and in floats, where they agree."""
+        if self.device != "auto":
+            return self.device == "cpu"
+        if self.scales or tokens < _TOKENS_FOR_A_GPU or not has_extra("pretrained"):
+            return True
+        return nn.runtime.device_named("auto").type == "cpu"
 
     def _outputs(
-        self, tokens: Sequences, wanted: Wanted
+        self, tokens: Sequences, wanted: Layers
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        on_cpu = self.device in ("auto", "cpu")
-        if on_cpu and self.is_bert and (has_extra("onnx") or not has_extra("pretrained")):
-            parts = self._by_onnx(tokens, wanted)
+        if (family := network_for(self.config)) and self._on_cpu(len(tokens.ids)):
+            parts = self._by_onnx(tokens, wanted, family.table)
         else:
             parts = self._by_torch(tokens, wanted)
         with progress.task("encoding", len(tokens.ids), "tokens") as advance:
@@ -155,24 +219,26 @@ class Transformer(Placed):
                 advance(int(lengths[rows].sum()))
 
     def _by_torch(
-        self, tokens: Sequences, wanted: Wanted
+        self, tokens: Sequences, wanted: Layers
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        reason = flag("device", self.device) if self.is_bert else f"The architecture of {self.name}"
-        require_extra("pretrained", reason)
+        family = f"The architecture of {self.name}"
+        require_extra(
+            "pretrained", flag("device", self.device) if network_for(self.config) else family
+        )
         device = nn.runtime.device_named(self.device)
         with nn.runtime.scoring(device, self.threads):
             if device not in self._placed:
                 with opening(self.name), hushed():
                     model = nn.transformer.rebuilt(self.config, self.floats())
                 self._placed[device] = model.to(device)
-            yield from nn.transformer.outputs(self._placed[device], tokens, wanted)
+            yield from nn.transformer.outputs(self._placed[device], tokens, wanted or self.pooling)
 
     def _by_onnx(
-        self, tokens: Sequences, wanted: Wanted
+        self, tokens: Sequences, wanted: Layers, table: str
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """A batch is of exactly one length and has one thread, so its company changes no answer."""
         require_extra("onnx", "Running a transformer")
-        lengths, batches = tokens.lengths, []
+        lengths, batches, key = tokens.lengths, [], wanted or self.pooling.skipped
         for length in np.unique(lengths)[::-1]:
             rows = np.flatnonzero(lengths == length)
             batches += np.array_split(
@@ -181,13 +247,13 @@ class Transformer(Placed):
 
         def run(rows: np.ndarray) -> np.ndarray:
             ids = tokens.ids[tokens.positions(rows)].reshape(len(rows), -1).astype(np.int64)
-            inputs = {"input_ids": ids, bert.TABLE: self.weights[bert.TABLE]}
-            return self._placed[wanted].run(None, inputs)[0]
+            inputs = {"input_ids": ids, table: self.weights[table]}
+            return self._placed[key].run(None, inputs)[0]
 
         with _RUNNING:
             try:
-                if wanted not in self._placed:
-                    self._placed[wanted] = self._session(wanted)
+                if key not in self._placed:
+                    self._placed[key] = self._session(wanted)
                 yield from zip(batches, in_threads(run, batches, self.threads), strict=True)
             except Exception as error:
                 if "onnxruntime" not in type(error).__module__:  # its errors have no common base
@@ -197,12 +263,10 @@ class Transformer(Placed):
                     "model again, or upgrade onnxruntime."
                 ) from None
 
-    def _session(self, wanted: Wanted) -> Any:
-        graph = Graph()
-        network = bert.Bert(graph, self.config, self.weights, self.scales)
-        if isinstance(wanted, str):
-            pooled = network.pooled(network.layers(self.depth)[-1], wanted)
-            graph.output("vectors", pooled, ["texts", self.width])
+    def _session(self, wanted: Layers) -> Any:
+        network = self.network(graph := Graph())
+        if wanted is None:
+            graph.output("vectors", network.output(self.pooling), ["rows", self.dim])
         else:
             states = network.layers(max(wanted))
             chosen = [graph("Unsqueeze", states[layer], [1]) for layer in wanted]

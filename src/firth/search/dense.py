@@ -35,8 +35,10 @@ class Dense:
             dense, vectors = replace(dense, centre=centre), _centred(vectors, centre)
         return replace(dense, vectors=vectors)._indexed(None, threads)
 
-    def encode(self, texts: Sequence[str], threads: int | None) -> np.ndarray:
-        encoder, parts = self.encoder._on(threads), []
+    def encode(
+        self, texts: Sequence[str], threads: int | None, role: str = "document"
+    ) -> np.ndarray:
+        encoder, parts = self.encoder._on(threads)._for_role(role), []
         options = {"weighted": True} if _averages_words(encoder) else {}
         with progress.task("encoding", len(texts), "texts") as advance:
             for at in range(0, len(texts) or 1, _BATCH):

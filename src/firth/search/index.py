@@ -177,7 +177,7 @@ class Index(Model):
         owners = self._documents.owners
         if self._dense is None or not self.encoder_weight:
             return self._bm25.search(queries, owners, k)
-        depth, vectors = max(k, _FUSED), self._dense.encode(queries, self.threads)
+        depth, vectors = max(k, _FUSED), self._dense.encode(queries, self.threads, "query")
         each = -(-len(owners) // len(self._documents))
         rankings = (
             self._bm25.search(queries, owners, depth),

@@ -21,7 +21,6 @@ from firth.encode.rows import Rows
 from firth.encode.static import distilling
 from firth.encode.static.lookup import Lookup
 from firth.pretrained.finetuning import TOPICAL, TransformerModel
-from firth.pretrained.folder import advise_prompt
 from firth.text.keytable import KeyTable
 from firth.text.prose import rows_of_words
 from firth.text.sequences import Sequences
@@ -56,7 +55,6 @@ class StaticEncoder(TransformerModel, Encoder):
         sample = [] if corpus is None else list(self._sample(corpus, random))
         owners, texts = [row for row, _ in sample], [text for _, text in sample]
         base = self._stored(self._open_base(texts, TOPICAL))
-        advise_prompt(base.name, self.prompt, base.pieces.prompt)
         self._adopt(lookup := Lookup.of(base.pieces, texts, owners=owners), None)
         if not len(lookup.words):
             raise FirthError(

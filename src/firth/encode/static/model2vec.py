@@ -1,14 +1,12 @@
 """Tables that model2vec or sentence-transformers saved."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import safetensors.numpy
 
 from firth.encode.static.lookup import Lookup
 from firth.encode.static.model import StaticEncoder
-from firth.pretrained.hub import download, names_encoder, opening
+from firth.pretrained.folder import read_settings
+from firth.pretrained.hub import locate, names_encoder, opening
 from firth.pretrained.pieces import Pieces
 from firth.text.tokenizer import Tokenizer
 from firth.text.vocabulary import Vocabulary
@@ -18,9 +16,9 @@ def read_static(name: str) -> StaticEncoder | None:
     """From a folder or the hub. None if it holds anything else."""
     if not names_encoder(name):
         return None
-    folder = Path(name) if Path(name).is_dir() else download(*name.partition("@")[::2])
+    folder = locate(name, checked=False)[2]
     with opening(name):
-        config, listed = (_json(folder / file) for file in ("config.json", "modules.json"))
+        config, listed = (read_settings(folder / file) for file in ("config.json", "modules.json"))
         modules = {module["type"].rpartition(".")[2]: module["path"] for module in listed or ()}
         if modules.keys() - {"Normalize"} != {"StaticEmbedding"} and (
             config.get("model_type") != "model2vec"
@@ -42,7 +40,3 @@ def read_static(name: str) -> StaticEncoder | None:
         lookup = Lookup(pieces, rows, Vocabulary.of([], False), Tokenizer())
         normalizes = "Normalize" in modules or bool(config.get("normalize"))
         return StaticEncoder._of(lookup, matrix[: len(lookup)], name, normalizes=normalizes)
-
-
-def _json(path: Path) -> dict:
-    return json.loads(path.read_bytes()) if path.is_file() else {}
