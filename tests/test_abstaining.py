@@ -58,8 +58,10 @@ def test_a_stored_precision_holds_on_new_rows(run, ask):
     figures = ask("evaluate", "m", "test.csv")[0]["answered"]
     assert figures["coverage"] == answered.mean()
     assert figures["classes"][0]["coverage"] == answered[np.array(test[1]) == "animals"].mean()
-    said = run("train", "linear", "train.csv", "--precision", 0.9999, "-o", "m").stderr
-    assert "--precision 0.9999 cannot be reached" in said
+    said = run("train", "linear", "train.csv", "--precision", 0.9999, "-o", "n", status=2).stderr
+    assert "--precision 0.9999 cannot be reached" in said and not Path("n").exists()
+    reachable = said.split("--precision ")[-1].split(". ")[0]
+    run("train", "linear", "train.csv", "--precision", reachable, "-o", "n")
 
 
 def test_familiarity_is_a_rank_among_texts_like_the_training_rows(model):

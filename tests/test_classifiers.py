@@ -18,8 +18,8 @@ from toys import TOPICS, corpus, labelled, multilabelled
 
 import firth
 from firth import catalog
-from firth.classify import auto
 from firth.classify.calibration import _fit_noise, fit_mixture, tune_thresholds
+from firth.classify.learners import auto
 from firth.classify.target import Classes
 from firth.classify.task import assign_folds
 from firth.data.examples import Layout, read_examples

@@ -19,7 +19,7 @@ from toys import base, corpus, labelled, write_table
 
 import firth
 from firth import catalog
-from firth.classify import teaching
+from firth.classify.learners import teaching
 from firth.core import workers
 from firth.embed import sharded
 from firth.text.corpus import read_corpus
@@ -256,7 +256,7 @@ def test_rays_advice_on_tokens_is_kept_whole(run, classifier, monkeypatch):
 
 
 def test_a_teachers_labelling_is_shared_and_changes_nothing(cluster, classifier, monkeypatch):
-    monkeypatch.setattr("firth.classify.teaching._BATCH", 200)
+    monkeypatch.setattr("firth.classify.learners.teaching._BATCH", 200)
     student = firth.StudentClassifier(teacher=classifier, base=base(), made_up=500, threads=1)
     expected = alone(student.fit, *labelled(seed=3)).predict_proba(corpus(9))
     sent, share = [], cluster.map

@@ -9,7 +9,7 @@ from jobs import topics
 from toys import TOPICS, base, labelled, write_table
 
 import firth
-from firth.classify.suggest import choose
+from firth.classify.commands.suggest import choose
 
 DESCRIBED = dict(zip(TOPICS, topics(), strict=True))
 

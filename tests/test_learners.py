@@ -1,6 +1,7 @@
 """Each learner against scikit-learn, NumPy or TiMBL."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,8 +12,8 @@ from sklearn.svm import SVC, LinearSVC
 
 import firth
 from firth import kernels
-from firth.classify import solver
-from firth.classify.scorers import KernelScorer
+from firth.classify.learners import solver
+from firth.classify.scorers.matrices import KernelScorer
 from firth.classify.target import Classes
 from firth.classify.task import Task, assign_folds
 from firth.core.aligned import padded, padded_copy
@@ -72,7 +73,9 @@ def test_naive_bayes_weighting_is_scaling_by_ratios_from_the_training_rows_alone
 
 @pytest.mark.parametrize("averaged", [False, True])
 def test_the_perceptron_equals_a_numpy_reference(averaged):
-    fitted = solver.fit_perceptron(ROWS, TASK.first_folds(0), 3, averaged=averaged)
+    fitted = solver.fit_perceptron(
+        ROWS, replace(TASK, folds=np.full(240, -1)), 3, averaged=averaged
+    )
     order, history = np.random.default_rng([0, 0]), [np.zeros((31, 3))]
     for row in np.concatenate([order.permutation(240) for _ in range(3)]):
         signs = 2 * TARGETS[row] - 1
@@ -130,7 +133,12 @@ def test_memory_based_distances_are_sums_of_gain_ratios():
     splits = [-(p * np.log(p)).sum() for p in (np.bincount(column) / 240 for column in symbols.T)]
     ratios = mutual_info_classif(symbols, labels, discrete_features=True) / splits
     query = ["1", "2", "unseen"]
-    neighbours = firth.MemoryBasedClassifier(k=2).fit(symbols, labels).explain(query).neighbours
+    neighbours = (
+        firth.MemoryBasedClassifier(k=2, keep_texts=True)
+        .fit(symbols, labels)
+        .explain(query)
+        .neighbours
+    )
     expected = [ratios @ (np.array(n.text.split(", ")) != query) for n in neighbours]
     assert [neighbour.distance for neighbour in neighbours] == pytest.approx(expected, abs=1e-6)
     assert expected[0] == pytest.approx(ratios[2])

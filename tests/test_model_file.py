@@ -129,7 +129,7 @@ def test_wrong_shapes_are_refused_before_a_kernel_sees_them(name, tmp_path):
 
 def test_an_index_out_of_range_is_refused(tmp_path):
     state = firth.SVM().fit(*labelled(30))._pack()
-    state["blend"][0]["support"]["columns"][3] = 10**6
+    state["scorer"]["blend"][0]["support"]["columns"][3] = 10**6
     with pytest.raises(firth.FirthError, match="index is out of range"):
         firth.load(forged(tmp_path / "m", "svm", state))
 

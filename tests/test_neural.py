@@ -298,7 +298,7 @@ def test_without_pytorch_the_rest_works_and_these_say_what_to_install(tmp_path):
 
 
 def test_a_larger_budget_tries_networks_and_keeps_one_only_if_it_helps(monkeypatch, tmp_path):
-    from firth.classify import auto, neural_candidates
+    from firth.classify.learners import auto, neural_candidates
 
     monkeypatch.setattr(
         auto, "neural_candidates", lambda _: [neural_candidates.NeuralCandidate(Quick, 1e-6)]

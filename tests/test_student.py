@@ -9,8 +9,8 @@ from toys import TOPICS, base, corpus, labelled, multilabelled, write_table
 
 import firth
 from firth import nn
-from firth.classify import teaching
-from firth.classify.convolution import Convolution, marked
+from firth.classify.learners import teaching
+from firth.classify.scorers.convolution import Convolution, marked
 from firth.core.checkpoint import Checkpoint
 
 QUICK = {"base": base(), "made_up": 1000, "threads": 1}

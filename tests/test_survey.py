@@ -17,7 +17,7 @@ from test_pages import MARKUP, fits
 
 import firth
 from firth.authorship.survey import stylometry
-from firth.classify.ridge import fit_ridge
+from firth.classify.learners.ridge import fit_ridge
 from firth.classify.target import Classes
 from firth.classify.task import Task
 from firth.encode.rows import Rows

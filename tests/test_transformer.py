@@ -16,7 +16,7 @@ from toys import TOPICS, base, corpus, labelled, multilabelled, tagged, transfor
 from transformers import AutoModel, AutoTokenizer
 
 import firth
-from firth.classify import heads
+from firth.classify.learners import heads
 from firth.classify.target import Classes
 from firth.classify.task import Task
 from firth.core.checkpoint import Checkpoint

@@ -12,8 +12,8 @@ from scipy import stats
 from toys import labelled, rated, write_table
 
 import firth
-from firth.classify import featured
-from firth.classify.evaluation import Outcome
+from firth.classify.diagnostics.evaluation import Outcome
+from firth.classify.learners import featured
 
 
 def sentences(rows, seed=0, length=12):

@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     from firth.authorship.attribution.model import Attribution
     from firth.authorship.verification.job import Verified
     from firth.authorship.verification.verifier import Verifier
-    from firth.classify.base import Classifier
-    from firth.classify.job import Prediction
+    from firth.classify.classifier import Classifier
+    from firth.classify.commands.classifier import Prediction
+    from firth.classify.commands.regressor import Estimate
+    from firth.classify.commands.suggest import Suggestion
     from firth.classify.regressor import Regressor
-    from firth.classify.regressor_job import Estimate
-    from firth.classify.suggest import Suggestion
     from firth.qa.base import Answerer
     from firth.qa.job import Answered
     from firth.tag.tagger import Tagged, Tagger

@@ -51,21 +51,21 @@ class Entry:
 
 ANSWERING = JobEntry("question answering", ".qa.job:JOB")
 ATTRIBUTION = JobEntry("attribution", ".authorship.attribution.job:JOB")
-CLASSIFIER = JobEntry("classifier", ".classify.job:JOB")
+CLASSIFIER = JobEntry("classifier", ".classify.commands.classifier:JOB")
 CONTEXT = JobEntry("context encoder", ".encode.job:CONTEXT")
 DOCUMENTS = JobEntry("document vectors", ".embed.job:DOCUMENTS")
 ENCODER = JobEntry("encoder", ".encode.job:BAG")
 INDEX = JobEntry("document search", ".search.job:JOB")
 LANGUAGE = JobEntry("language model", ".generate.job:JOB")
 PRETRAINED = JobEntry("pretrained encoder", ".encode.job:PRETRAINED")
-REGRESSION = JobEntry("regressor", ".classify.regressor_job:JOB")
+REGRESSION = JobEntry("regressor", ".classify.commands.regressor:JOB")
 STATIC = JobEntry("encoder", ".encode.job:STATIC")
-STUDENT = JobEntry("classifier", ".classify.student_job:JOB")
+STUDENT = JobEntry("classifier", ".classify.commands.student:JOB")
 TAGGING = JobEntry("tagging", ".tag.job:JOB")
 TRANSLATION = JobEntry("translation", ".encode.job:TRANSLATION")
 VERIFICATION = JobEntry("verification", ".authorship.verification.job:JOB")
 WORDS = JobEntry("word vectors", ".embed.job:WORDS")
-ZERO_SHOT = JobEntry("classifier", ".classify.zeroshot_job:JOB")
+ZERO_SHOT = JobEntry("classifier", ".classify.commands.zeroshot:JOB")
 
 # Commands that belong to one job: what each does, and where it is.
 SHORTCUTS = {
@@ -118,26 +118,29 @@ MODELS = {
         ".encode.recurrent.cove:CoVe", "Words in context, from a translator.", TRANSLATION
     ),
     "classifier": Entry(
-        ".classify.auto:AutoClassifier",
+        ".classify.learners.auto:AutoClassifier",
         CLASSIFIER,
         "Blends the best n-gram models; seconds, and no download.",
         cluster="trials",
     ),
     "transformer": Entry(
-        ".classify.transformer:TransformerClassifier",
+        ".classify.learners.transformer:TransformerClassifier",
         CLASSIFIER,
         "Fine-tunes a pretrained encoder; the most accurate.",
         "pretrained",
     ),
     "student": Entry(
-        ".classify.student:StudentClassifier",
+        ".classify.learners.student:StudentClassifier",
         STUDENT,
         "Learns from a transformer; nearly as accurate, and far faster.",
         "pretrained",
         cluster="trials",
     ),
     "zero-shot": Entry(
-        ".classify.zeroshot:ZeroShotClassifier", ZERO_SHOT, "Needs only the labels' names.", "onnx"
+        ".classify.learners.zeroshot:ZeroShotClassifier",
+        ZERO_SHOT,
+        "Needs only the labels' names.",
+        "onnx",
     ),
     "regressor": Entry(
         ".classify.regressor:Regressor",
@@ -146,24 +149,31 @@ MODELS = {
         cluster="trials",
     ),
     "linear": Entry(
-        ".classify.linear:LinearClassifier", CLASSIFIER, "Linear SVM or logistic regression."
+        ".classify.learners.linear:LinearClassifier",
+        CLASSIFIER,
+        "Linear SVM or logistic regression.",
     ),
-    "perceptron": Entry(".classify.linear:Perceptron", CLASSIFIER, "Plain or averaged."),
-    "svm": Entry(".classify.svm:SVM", CLASSIFIER, "Linear, polynomial or RBF kernel."),
+    "perceptron": Entry(".classify.learners.linear:Perceptron", CLASSIFIER, "Plain or averaged."),
+    "svm": Entry(".classify.learners.svm:SVM", CLASSIFIER, "Linear, polynomial or RBF kernel."),
     "fasttext": Entry(
-        ".classify.fasttext:FastTextClassifier", CLASSIFIER, "Averaged n-gram embeddings."
+        ".classify.learners.fasttext:FastTextClassifier", CLASSIFIER, "Averaged n-gram embeddings."
     ),
-    "mlp": _neural(".classify.mlp:MLPClassifier", "Dense layers over a bag or embeddings."),
-    "cnn": _neural(".classify.networks:CNNClassifier", "Convolutions with max pooling."),
-    "rnn": _neural(".classify.networks:RNNClassifier", "A simple, LSTM or GRU network."),
+    "mlp": _neural(
+        ".classify.learners.mlp:MLPClassifier", "Dense layers over a bag or embeddings."
+    ),
+    "cnn": _neural(".classify.learners.networks:CNNClassifier", "Convolutions with max pooling."),
+    "rnn": _neural(".classify.learners.networks:RNNClassifier", "A simple, LSTM or GRU network."),
     "attention": _neural(
-        ".classify.networks:AttentionClassifier", "A recurrent network with attention pooling."
+        ".classify.learners.networks:AttentionClassifier",
+        "A recurrent network with attention pooling.",
     ),
     "han": _neural(
-        ".classify.networks:HANClassifier", "Attention over words, then over sentences."
+        ".classify.learners.networks:HANClassifier", "Attention over words, then over sentences."
     ),
     "memory-based": Entry(
-        ".classify.memory:MemoryBasedClassifier", CLASSIFIER, "Nearest neighbours, as in TiMBL."
+        ".classify.learners.memory:MemoryBasedClassifier",
+        CLASSIFIER,
+        "Nearest neighbours, as in TiMBL.",
     ),
     "attribution": Entry(
         ".authorship.attribution.model:Attribution", ATTRIBUTION, "Which known author wrote a text."

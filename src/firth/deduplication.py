@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import regex
 
+from firth.classify.inputs import shown
 from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Facts
 from firth.core.options import option
@@ -14,7 +15,6 @@ from firth.core.output import Kind
 from firth.data.columns import possible_labels
 from firth.data.dataset import Dataset
 from firth.data.examples import texts_of
-from firth.data.layout import BETWEEN_COLUMNS
 from firth.data.readers.texts import read_rows
 from firth.data.table import as_string
 from firth.data.tables import joined
@@ -172,7 +172,7 @@ def _described(groups: list[list[int]], texts: list[str], labels: list[Labels]) 
     return [
         Duplicates(
             [row + 1 for row in rows],
-            texts[rows[0]].replace(BETWEEN_COLUMNS, " | "),
+            shown(texts[rows[0]]),
             sorted({", ".join(labels[row]) for row in rows if labels} - {""}),
         )
         for rows in groups

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from firth.classify.linear import LinearClassifier
-from firth.classify.summary import held_out_line
+from firth.classify.commands.summary import held_out_line
+from firth.classify.learners.linear import LinearClassifier
 from firth.core import progress
 from firth.core.errors import FirthError, FirthWarning
 from firth.core.model import Facts

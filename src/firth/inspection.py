@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from firth import catalog
-from firth.classify.audit import plain_form, shown
+from firth.classify.diagnostics.audit import plain_form
+from firth.classify.inputs import shown
 from firth.core import modelfile
 from firth.core.errors import FirthError, flag, warn
 from firth.core.options import Facts

@@ -1,1 +1,1 @@
-"""Text classifiers, and what they share."""
+"""Classifiers and regressors. An estimator has a learner, and keeps the scorer that it made."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firth.core.errors import FirthError, counted, flag, warn
+from firth.core.errors import FirthError, counted, flag
 from firth.core.options import option
 
 UNABLE = "This model cannot tell what is familiar. Train it again, with rows to hold out."
@@ -30,7 +30,7 @@ class Abstention(NamedTuple):
     def answers(
         self, confidences: np.ndarray, evidence: np.ndarray, familiarity: np.ndarray | None = None
     ) -> np.ndarray:
-        """Which rows get an answer. Once abstaining is allowed, no evidence means no answer."""
+        """Mark the rows that get an answer. If it may abstain at all, it needs evidence."""
         answered = (confidences >= self.min_probability) & (evidence | (not any(self)))
         if not self.min_familiarity or not len(answered):
             return answered
@@ -39,8 +39,8 @@ class Abstention(NamedTuple):
         return answered & (familiarity >= self.min_familiarity)
 
 
-def threshold_for(precision: float, confidences: np.ndarray, right: np.ndarray) -> float | None:
-    """The lowest confidence above which the lower bound of accuracy is `precision`, if any is."""
+def threshold_for(precision: float, confidences: np.ndarray, right: np.ndarray) -> float:
+    """Find the lowest confidence above which the lower bound of accuracy is `precision`."""
     order = np.argsort(-confidences, kind="stable")
     ranked, counts = confidences[order], np.arange(1, len(order) + 1)
     shares = np.cumsum(right[order]) / counts
@@ -49,9 +49,11 @@ def threshold_for(precision: float, confidences: np.ndarray, right: np.ndarray) 
     bounds[:-1][ranked[:-1] == ranked[1:]] = 0  # no threshold parts equals
     if len(enough := np.flatnonzero(bounds >= precision)):
         return float(ranked[enough[-1]])
-    best = f"; the most that they show is {np.floor(bounds.max() * 100):.0f}%" if len(order) else ""
-    warn(
-        f"{flag('precision', precision)} cannot be reached on {counted(len(order), 'held-out row')}"
-        f"{best}. No threshold is stored, so every text is answered. Ask for less, or add rows."
+    fault = f"{flag('precision', precision)} cannot be reached"
+    if not len(order):
+        raise FirthError(f"{fault}, since no row could be held out. Add more rows or groups.")
+    best = float(np.floor(bounds.max() * 100) / 100)
+    raise FirthError(
+        f"{fault}: the most that {counted(len(order), 'held-out row')} can vouch for is "
+        f"{flag('precision', best)}. Ask for that, or add rows."
     )
-    return None

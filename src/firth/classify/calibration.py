@@ -1,11 +1,12 @@
 """Turning scores into probabilities, and probabilities into decisions, from held-out rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from firth.classify.target import Classes, MultiLabel, Target
+from firth.classify.target import HUBER, Classes, LabelTarget, MultiLabel, Target
 from firth.classify.task import Task
 from firth.core.modelfile import State, checked
 
@@ -19,20 +20,25 @@ LOWEST_THRESHOLD = 0.1
 
 
 def calibration_rows(task: Task) -> np.ndarray:
-    """The held-out rows, thinned if there are more than a fit needs."""
-    held = np.flatnonzero(task.held & (task.weights > 0))
+    """Return the held-out rows, thinned if there are more than a fit needs."""
+    held = task.scored
     return held[:: 1 + len(held) * task.target.classes // _MOST_CELLS]
 
 
 def per_class(scores: np.ndarray, classes: int) -> np.ndarray:
-    """Two classes share one score, which counts for the second and against the first."""
+    """Give each class a column. Two share one score, for the second and against the first."""
     return scores if scores.shape[1] == classes else np.hstack([-scores, scores]) / 2
+
+
+def as_scores(logits: np.ndarray, outputs: int) -> np.ndarray:
+    """Invert `per_class`."""
+    return logits[:, 1:] - logits[:, :1] if outputs < logits.shape[1] else logits
 
 
 class Mixture(NamedTuple):
     shares: np.ndarray  # what each set of scores is multiplied by
     biases: np.ndarray
-    loss: float  # the mean log loss
+    loss: float  # the mean loss
     influence: np.ndarray  # the shares, had each set of scores the same spread
     logits: np.ndarray
 
@@ -40,10 +46,35 @@ class Mixture(NamedTuple):
 def fit_mixture(
     scores: list[np.ndarray], target: Target, weights: np.ndarray, *, biased: bool = True
 ) -> Mixture:
-    """The weighted sum of some models' scores, plus biases, with the least log loss.
+    """Find the weighted sum of some models' scores, plus biases, that has the least loss."""
+    if isinstance(target, LabelTarget):
+        return _by_log_loss(scores, target, weights, biased)
+    return _by_huber_loss(np.hstack(scores).astype(float), target, weights)
 
-    With one model this is temperature scaling. The loss is convex, so Newton's method does it.
-    """
+
+def _by_huber_loss(scores: np.ndarray, target: Target, weights: np.ndarray) -> Mixture:
+    """Reweighted least squares. With few rows, the shares stay near an even blend."""
+    models, truth = scores.shape[1], target.matrix[:, 0]
+    design = np.column_stack([scores, np.ones(len(scores))])
+    point = start = np.append(np.full(models, 1 / models), 0)
+    for _ in range(10):
+        errors = np.abs(design @ point - truth)
+        weighted = design * (weights * HUBER / np.maximum(errors, HUBER))[:, None]
+        prior = _SCALE_PRIOR * np.mean(np.minimum(errors, HUBER) ** 2) * 4 + 1e-6
+        gram = np.einsum("rm,rn->mn", weighted, design) + prior * np.eye(models + 1)
+        point = np.linalg.solve(gram, np.einsum("rm,r->m", weighted, truth) + prior * start)
+    if models == 1:
+        point[0] = max(point[0], _LEAST_SCALE)
+    logits = (design @ point)[:, None]
+    loss = float(np.average(target.losses(logits), weights=weights))
+    influence = point[:models] * (scores.std(axis=0) + 1e-9)
+    return Mixture(point[:models], point[models:], loss, influence, logits)
+
+
+def _by_log_loss(
+    scores: list[np.ndarray], target: LabelTarget, weights: np.ndarray, biased: bool
+) -> Mixture:
+    """Newton's method, since the loss is convex. With one model this is temperature scaling."""
     classes, models, goals = target.classes, len(scores), target.smoothed()
     stack = np.stack([per_class(matrix, classes) for matrix in scores])
     centres = stack.mean(axis=2 if target.exclusive else (1, 2), keepdims=True)
@@ -92,6 +123,8 @@ def fit_mixture(
 
 @dataclass(frozen=True)
 class Calibration:
+    """From scores to logits. A number's one logit is the number itself, on its scale."""
+
     scale: float
     biases: np.ndarray
     noise: float  # the share of labels that seem to be drawn at random
@@ -100,35 +133,61 @@ class Calibration:
     at_least_one: bool  # whether every training row had a label
 
     @classmethod
-    def fit(cls, scores: np.ndarray, task: Task, *, biased: bool) -> Self:
-        """From each held-out row's scores by a model that was not trained on it."""
+    def fit(cls, scores: np.ndarray, task: Task, *, biased: bool = True) -> Self:
+        """Fit to each held-out row's scores by a model that was not trained on it."""
         target, held = task.target, calibration_rows(task)
-        counts = np.einsum("r,rc->c", task.weights, target.matrix)
-        priors = target.logits((counts + 1e-3) / (task.weights.sum() + 2e-3))
         scale, biases, noise = 1.0, np.zeros(target.classes), 0.0
-        thresholds = None if target.exclusive else np.full(target.classes, 0.5)
+        thresholds = np.full(target.classes, 0.5) if isinstance(target, MultiLabel) else None
         if len(held):
             truth, weights = target[held], task.weights[held]
             mixture = fit_mixture([scores[held]], truth, weights, biased=biased)
             scale, biases = float(mixture.shares[0]), mixture.biases
-            if target.exclusive:
+            if isinstance(truth, Classes):
                 sharper, noise = _fit_noise(mixture.logits, truth, weights)
                 scale, biases = scale * sharper, biases * sharper
-            else:
-                probabilities = np.exp(target.log_probabilities(mixture.logits))
-                thresholds = tune_thresholds(probabilities, truth.matrix)
-        return cls(scale, biases, noise, priors, thresholds, bool(target.matrix.any(axis=1).all()))
+            elif thresholds is not None:
+                thresholds = tune_thresholds(truth.expected(mixture.logits), truth.matrix)
+        priors, labelled = target.prior(task.weights, 1e-3), target.matrix.any(axis=1).all()
+        return cls(scale, biases, noise, priors, thresholds, bool(labelled))
 
-    def logits(self, scores: np.ndarray) -> np.ndarray:
-        return self.scale * per_class(scores.astype(float), len(self.biases)) + self.biases
+    @classmethod
+    def none(cls, classes: int, *, multilabel: bool = False) -> Self:
+        """Return the one that takes scores for logits as they are."""
+        zeros = np.zeros(classes)
+        return cls(1.0, zeros, 0.0, zeros, zeros + 0.5 if multilabel else None, True)
+
+    @property
+    def outputs(self) -> int:
+        """How many columns of scores it takes."""
+        return 1 if len(self.biases) == 2 and self.thresholds is None else len(self.biases)
+
+    def logits(self, scores: np.ndarray, blank: np.ndarray | None = None) -> np.ndarray:
+        """Rows that are marked `blank` get the priors."""
+        logits = self.scale * per_class(scores.astype(float), len(self.biases)) + self.biases
+        if blank is not None:
+            logits[blank] = self.priors
+        return logits
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         kind = Classes if self.thresholds is None else MultiLabel
         sure = np.exp(kind.log_probabilities(logits))
         return sure * (1 - self.noise) + self.noise / logits.shape[1] if self.noise else sure
 
+    def toward_priors(self, probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Mix a share of the priors into each row, but not so much that another class leads."""
+        if not len(rows := np.flatnonzero(shares)):
+            return probabilities
+        own, priors, most = probabilities[rows], self.probabilities(self.priors[None]), 1.0
+        if self.thresholds is None:
+            lead, deficit = own.max(axis=1)[:, None] - own, priors - priors.T[own.argmax(axis=1)]
+            limits = np.divide(lead, lead + deficit, out=np.ones_like(lead), where=deficit > 0)
+            most = 0.99 * limits.min(axis=1)
+        mixed = probabilities.copy()
+        mixed[rows] += np.minimum(shares[rows], most)[:, None] * (priors - own)
+        return mixed
+
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
-        """The decision for each row, as a boolean matrix."""
+        """Return the decision for each row, as a boolean matrix."""
         best = Classes.decide(probabilities)
         if self.thresholds is None:
             return best
@@ -136,24 +195,44 @@ class Calibration:
         return chosen | (best & ~chosen.any(axis=1, keepdims=True) & self.at_least_one)
 
     def doubts(self, probabilities: np.ndarray) -> np.ndarray:
-        """From 0 to 1: how near the two likeliest classes are, or any label to its threshold."""
+        """Rate from 0 to 1 how near the likeliest two classes are, or a label to its threshold."""
         if self.thresholds is not None:
             return 1 - np.abs(probabilities - self.thresholds).min(axis=1)
         second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
         return 1 - (first - second)
 
     @classmethod
-    def restore(cls, state: State, classes: int, multilabel: bool) -> Self:
-        biases, priors = (
-            checked(state[name], np.float64, classes) for name in ("biases", "priors")
-        )
+    def restore(cls, state: State) -> Self:
+        biases = checked(state["biases"], np.float64, None)
+        priors, thresholds = checked(state["priors"], np.float64, len(biases)), state["thresholds"]
+        if thresholds is not None:
+            checked(thresholds, np.float64, len(biases))
         scale, noise = float(state["scale"]), float(state["noise"])
-        thresholds = checked(state["thresholds"], np.float64, classes) if multilabel else None
         return cls(scale, biases, noise, priors, thresholds, bool(state["at_least_one"]))
 
 
-def _fit_noise(logits: np.ndarray, target: Target, weights: np.ndarray) -> tuple[float, float]:
-    """How much sharper the logits can be, if some share of the labels is put down to chance.
+def cross_fitted(task: Task, of_rows: Callable[[Task, int, np.ndarray], np.ndarray]) -> np.ndarray:
+    """Give each held-out row a result that its own half of the rows had no part in.
+
+    `of_rows` is given the task without a half, that half's number, and the indices of its rows.
+    """
+    held = task.scored
+    halves = [held[task.halves[held] == half] for half in (0, 1)]
+    parts = [of_rows(task.without_half(half), half, rows) for half, rows in enumerate(halves)]
+    return np.concatenate(parts)[np.argsort(np.concatenate(halves))]
+
+
+def held_out_logits(without_half: Callable[[int], np.ndarray], task: Task) -> np.ndarray:
+    """Calibrate the scores of each half of the held-out rows on those of the other."""
+
+    def calibrated(rest: Task, half: int, rows: np.ndarray) -> np.ndarray:
+        return Calibration.fit(without_half(half), rest).logits(without_half(half)[rows])
+
+    return cross_fitted(task, calibrated)
+
+
+def _fit_noise(logits: np.ndarray, target: Classes, weights: np.ndarray) -> tuple[float, float]:
+    """Find how much sharper the logits can be, if some share of the labels is put down to chance.
 
     With noisy labels, a temperature alone is too timid on hard rows and too sure on easy ones.
     """
@@ -175,7 +254,7 @@ def _fit_noise(logits: np.ndarray, target: Target, weights: np.ndarray) -> tuple
 
 
 def tune_thresholds(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """For each label, the threshold that gives the best F1.
+    """Find for each label the threshold that gives the best F1.
 
     For calibrated probabilities that is half the best F1 itself, which is far steadier for a
     rare label than the place where its few held-out rows happen to fall.

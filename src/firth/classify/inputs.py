@@ -1,7 +1,4 @@
-"""What a row is: one text, several texts and fields, or a pair.
-
-The columns travel as one string, so folds, clusters and any model of text need not know of them.
-"""
+"""What a row is: one text, several texts and fields, a pair, or columns of symbols."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,10 +8,11 @@ import numpy as np
 
 from firth.core import progress
 from firth.core.errors import FirthError, counted, flag, listing, quote
+from firth.core.modelfile import State, require
 from firth.data.columns import holds_text
-from firth.data.examples import joined_cells
-from firth.data.layout import BETWEEN_COLUMNS, is_more
-from firth.data.readers.texts import as_rows, is_missing
+from firth.data.examples import Row
+from firth.data.layout import is_more
+from firth.data.readers.texts import as_rows, as_texts, is_missing
 
 
 class Column(NamedTuple):
@@ -28,14 +26,21 @@ class Inputs:
     texts: tuple[str, ...] = ("text",)  # the columns' names
     fields: tuple[str, ...] = ()
     pair: bool = False
+    symbols: int = 0  # how many a row has, if it is a tuple of those and not text
 
     @classmethod
-    def of(cls, roles: Mapping[str, str]) -> Self:
+    def of(cls, roles: Mapping[str, str], symbols: int = 0) -> Self:
         if not any(map(is_more, roles)):
-            return cls()
+            return cls(symbols=symbols)
         texts = (name for role, name in roles.items() if role.startswith(("text", "pair")))
         fields = (name for role, name in roles.items() if role.startswith("field "))
         return cls(tuple(texts), tuple(fields), "pair" in roles)
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        texts, fields = (tuple(map(str, state[name])) for name in ("texts", "fields"))
+        require(len(texts) > bool(state["pair"]), "it lacks columns")
+        return cls(texts, fields, bool(state["pair"]), int(state.get("symbols", 0)))
 
     @property
     def roles(self) -> dict[str, str]:
@@ -51,60 +56,105 @@ class Inputs:
 
     @property
     def plain(self) -> bool:
+        """Whether a row has no named columns."""
         return len(self.names) == 1
 
-    def accept(self, rows: Any) -> list[str]:
-        """A data frame; or rows that are mappings, or sequences in the order of `names`."""
+    def accept(self, rows: Any) -> list[Any]:
+        """Check what a user gave, and return it as texts, tuples of symbols or `Row`s.
+
+        Columns come as a data frame, as mappings, or as sequences in the order of `names`.
+        """
+        if self.symbols:
+            return [self._symbols(row, i) for i, row in enumerate(as_rows(rows, "rows"))]
+        if self.plain:
+            return as_texts(rows)
         if set(self.names) <= set(header := _header(rows)):
             places = [header.index(name) for name in self.names]
-            return [_joined([row[i] for i in places]) for row in as_rows(rows, "rows")]
+            return [self.row([row[i] for i in places]) for row in as_rows(rows, "rows")]
         if header and not all(map(str.isdecimal, self.names)):
             raise FirthError(
                 f"The model reads the columns {listing(self.names, 20)}, and the frame has "
                 f"{listing(header, 20)}. Rename them."
             )
-        return [self._row(row, i) for i, row in enumerate(as_rows(rows, "rows"))]
+        return [self._named(row, i) for i, row in enumerate(as_rows(rows, "rows"))]
 
-    def _row(self, row: object, index: int) -> str:
-        if isinstance(row, str) and row.count(BETWEEN_COLUMNS) == len(self.names) - 1:
+    def row(self, cells: Any) -> str:
+        """Make a row of its cells. A frame has 3.0 for the 3 of a column with gaps."""
+        whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in cells)
+        spelled = ["" if is_missing(cell) else str(cell) for cell in whole]
+        return spelled[0] if self.plain else Row(self.names, spelled)
+
+    def cells(self, row: str) -> list[str]:
+        """List a row's cells. A lone word, as when top features are scored, is in the first."""
+        cells = list(row.cells) if isinstance(row, Row) and not self.plain else [row]
+        return cells + [""] * (len(self.names) - len(cells))
+
+    def split(self, rows: Sequence[str]) -> list[list[str]]:
+        """List each column's cells."""
+        cells = [self.cells(row) for row in rows]
+        return [[row[i] for row in cells] for i in range(len(self.names))]
+
+    def columns(self, row: str) -> list[Column]:
+        """Locate each column in a row's text."""
+        if self.plain:
+            return []
+        ends = np.cumsum([len(cell) + 1 for cell in self.cells(row)]).tolist()
+        spans = zip(self.names, [0, *ends], ends, strict=False)
+        return [Column(name, start, end - 1) for name, start, end in spans]
+
+    def in_prose(self, rows: list[str]) -> list[str]:
+        """Write rows for a transformer: the fields by name, and then the texts."""
+        if self.plain:
+            return rows
+        return [
+            self._fields_in(row) + "\n".join(self.cells(row)[: len(self.texts)]) for row in rows
+        ]
+
+    def pairs(self, rows: list[str]) -> list[tuple[str, str]]:
+        """Write rows for a transformer that reads two texts together."""
+        return [(self._fields_in(row) + self.cells(row)[0], self.cells(row)[1]) for row in rows]
+
+    def _fields_in(self, row: str) -> str:
+        fields = zip(self.fields, self.cells(row)[len(self.texts) :], strict=True)
+        return "".join(f"{name}: {cell}. " for name, cell in fields if cell.strip())
+
+    def _named(self, row: object, index: int) -> str:
+        if isinstance(row, Row) and len(row.cells) == len(self.names):
             return row
         if isinstance(row, Mapping) and set(self.names) <= row.keys():
-            return _joined([row[name] for name in self.names])
+            return self.row([row[name] for name in self.names])
         if isinstance(row, list | tuple | np.ndarray) and len(row) == len(self.names):
-            return _joined(row)
+            return self.row(row)
         raise FirthError(
             f"The model reads {counted(len(self.names), 'column')}, {listing(self.names, 20)}, but "
             f"row {index + 1:,} is {quote(row)}. Give a value for each."
         )
 
-    def split(self, rows: Sequence[str]) -> list[list[str]]:
-        """Each column's cells."""
-        cells = [self.cells(row) for row in rows]
-        return [[row[i] for row in cells] for i in range(len(self.names))]
+    def _symbols(self, row: object, index: int) -> tuple[str, ...]:
+        if not isinstance(row, list | tuple | np.ndarray) or len(row) != self.symbols:
+            raise FirthError(
+                f"The model takes rows of {counted(self.symbols, 'symbol')}, but row {index + 1:,} "
+                f"is {quote(row)}."
+            )
+        return tuple("" if is_missing(cell) else str(cell) for cell in row)
 
-    def cells(self, row: str) -> list[str]:
-        """A lone word, as when top features are scored, is in the first column."""
-        cells = row.split(BETWEEN_COLUMNS) if not self.plain else [row]
-        return cells + [""] * (len(self.names) - len(cells))
 
-    def columns(self, row: str) -> list[Column]:
-        ends = np.cumsum([len(cell) + 1 for cell in self.cells(row)]).tolist()
-        spans = zip(self.names, [0, *ends], ends, strict=False)
-        return [] if self.plain else [Column(name, start, end - 1) for name, start, end in spans]
+def symbols_in(rows: list[Any]) -> int:
+    """Count a row's symbols; 0 if the rows are texts, as those of a frame of one column may be."""
+    first = rows[0] if rows else ""
+    symbolic = isinstance(first, list | tuple | np.ndarray)
+    return len(first) if symbolic and (len(first) > 1 or " " not in str(first[0])) else 0
 
-    def in_prose(self, rows: list[str]) -> list[str]:
-        """For a transformer: the fields by name, and then the texts. A pair stays in two parts."""
-        return rows if self.plain else list(map(self._prose, rows))
 
-    def _prose(self, row: str) -> str:
-        cells, count = self.cells(row), len(self.texts)
-        fields = zip(self.fields, cells[count:], strict=True)
-        start = "".join(f"{name}: {cell}. " for name, cell in fields if cell.strip())
-        return start + (BETWEEN_COLUMNS if self.pair else "\n").join(cells[:count])
+def shown(row: Any, gap: str = " | ") -> str:
+    """Write a text, or a row of columns or of symbols, as one string."""
+    if isinstance(row, Row):
+        return gap.join(row.cells)
+    return row if isinstance(row, str) else ", ".join(row)
 
 
 def roles_in(rows: Any, fields: Sequence[str] | None, pair: bool) -> dict[str, str]:
-    """The roles of a frame's columns, as a table's would be. None, if it holds one of text."""
+    """Give a frame's columns their roles, as for a table. A single text needs none."""
     header = _header(rows)
     if pair and not header:
         header = ["1", "2"]
@@ -130,9 +180,3 @@ def roles_in(rows: Any, fields: Sequence[str] | None, pair: bool) -> dict[str, s
 
 def _header(rows: object) -> list[str]:
     return list(map(str, getattr(rows, "columns", ())))
-
-
-def _joined(cells: Any) -> str:
-    """A frame has 3.0 for the 3 of a column with gaps, and a file has 3."""
-    whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in cells)
-    return joined_cells("" if is_missing(cell) else str(cell) for cell in whole)

@@ -17,7 +17,7 @@ _TYPES = (str, bool, int, float)
 
 
 def label_rows(labels: Any, expected: int) -> tuple[list[list[Any] | None], Form]:
-    """Each row's labels, or None if they are missing; and the form in which they came."""
+    """List each row's labels, or None if they are missing; and the form in which they came."""
     shape: Any = getattr(labels, "shape", ())
     if len(shape) == 2 and shape[1] > 1:
         matrix = labels.toarray() if hasattr(labels, "toarray") else np.asarray(labels)
@@ -48,7 +48,7 @@ def label_rows(labels: Any, expected: int) -> tuple[list[list[Any] | None], Form
 
 
 def matrix_width(labels: Any) -> int:
-    """Of labels that came as a matrix, or as lists of 0 and 1."""
+    """Count the columns of labels that came as a matrix, or as lists of 0 and 1."""
     shape: tuple[int, ...] = getattr(labels, "shape", ())
     if len(shape) == 2 and shape[1] > 1:
         return shape[1]
@@ -104,8 +104,13 @@ class Labels:
     def has(self, label: Any) -> bool:
         return self.column(label) is not None
 
+    def columns_of(self, other: "Labels") -> np.ndarray:
+        """Find the column of each of another's labels; one past the last for an unknown label."""
+        columns = (len(self.values) if (i := self.column(x)) is None else i for x in other.values)
+        return np.fromiter(columns, np.int32)
+
     def extended(self, rows: Sequence[list[Any]]) -> "Labels":
-        """With any new labels after the known ones."""
+        """Add any new labels after the known ones."""
         new = [[label for label in row if self.column(label) is None] for row in rows]
         return Labels(self.values + Labels.of(new, self.form).values, self.form)
 
@@ -117,12 +122,18 @@ class Labels:
         return matrix
 
     def listed(self, chosen: np.ndarray) -> list[Any]:
-        """The labels that one row of a boolean matrix has."""
+        """List the labels that one row of a boolean matrix has."""
         return [self.values[i] for i in np.flatnonzero(chosen)]
 
     def named(self, chosen: np.ndarray) -> Any:
-        """Its one label; or if rows can have several, a list."""
+        """Return a row's one label; or if rows can have several, a list."""
         return self.listed(chosen) if self.multilabel else self.listed(chosen)[0]
+
+    def ranked(self, probabilities: np.ndarray, k: int) -> list[list[tuple[Any, float]]]:
+        """List each row's k likeliest labels, with their probabilities."""
+        best = np.argsort(-probabilities, axis=1, kind="stable")[:, :k]
+        rows = zip(best.tolist(), np.take_along_axis(probabilities, best, 1).tolist(), strict=True)
+        return [[(self.values[i], p) for i, p in zip(*row, strict=True)] for row in rows]
 
     def state(self) -> State:
         return {"values": self.values, "form": self.form}

@@ -1,145 +1,128 @@
-"""`regressor`: a number and its interval, from any classifier.
+"""`regressor`: a number and its interval, by the learner of any classifier."""
 
-The classifier learns whether the number is above each of some cuts. Its probabilities are then a
-distribution, which gives the value; and its held-out mistakes give the interval.
-"""
-
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from firth.classify import audit
-from firth.classify.abstention import min_familiarity_option
-from firth.classify.base import Classifier
-from firth.classify.explanation import WeighedText, Word
-from firth.classify.inputs import Column
-from firth.classify.quantities import Bins, Estimates, regression_figures
-from firth.classify.training_set import files_of, read_for_training, read_labelled
+from firth.classify.abstention import Abstention
+from firth.classify.classifier import Classifier
+from firth.classify.diagnostics import audit
+from firth.classify.diagnostics.errors import Errors
+from firth.classify.diagnostics.explanation import ValueExplanation
+from firth.classify.estimator import Estimator, Judged
+from firth.classify.inputs import shown
+from firth.classify.learner import Learner
+from firth.classify.migration import Cuts
+from firth.classify.numbers import Estimates, Intervals, Scale, outliers
+from firth.classify.scorer import Placement
+from firth.classify.target import Number
+from firth.classify.training import Training, held_out_answers
+from firth.classify.training_set import TrainingSet
+from firth.classify.weights import sample_weights
+from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag, recorded, warn
-from firth.core.model import Encoder, Facts, Model
+from firth.core.model import Encoder, Facts
 from firth.core.modelfile import State, require
-from firth.core.options import option
-from firth.data.dataset import Dataset, as_dataset
+from firth.core.options import option, refuse_idle
 from firth.data.examples import Examples
 from firth.data.io.files import PathLike
 from firth.data.readers.texts import as_rows
 from firth.data.readers.values import number_in, numbers_in
 from firth.data.types import Source, Values
-from firth.job.results import check_table_path, write_records
-
-_MOST_WORST = 50
-_WORST_KEYS = "place", "text", "label", "value", "low", "high"
+from firth.job.results import check_table_path
 
 
-@dataclass(frozen=True)
-class ValueExplanation(WeighedText):
-    text: str
-    value: float
-    low: float
-    high: float
-    evidence: bool
-    words: list[Word]  # each weighted by how far the value falls without it
-    columns: list[Column]
-
-    def report(self, path: PathLike) -> None:
-        """Write it as one self-contained page."""
-        from firth.report.pages import write_page
-
-        write_page(path, "value.html", explanation=self)
-
-
-class _Scored(NamedTuple):
-    """The rows that have a number."""
-
-    texts: list[Any]
-    places: list[str]
-    truth: np.ndarray
+class Valued(NamedTuple):
     estimates: Estimates
-
-    def worst(self, most: int | None) -> list[Facts]:
-        errors = np.abs(self.truth - self.estimates.values)
-        rows = np.column_stack([self.truth, *self.estimates]).tolist()
-        return [
-            dict(
-                zip(
-                    _WORST_KEYS, [self.places[i], audit.shown(self.texts[i]), *rows[i]], strict=True
-                )
-            )
-            for i in np.argsort(-errors, kind="stable")[:most]
-        ]
+    evidence: np.ndarray
+    familiarity: np.ndarray | None
+    answered: np.ndarray
 
 
-class Regressor(Model):
+class Regressor(Estimator):
     """Predicts a number, such as a rating or a similarity, with a 90% interval."""
 
     kind = "regressor"
 
     encoder: Encoder | None = option(
-        None, "Vectors or an encoder whose output is added to the features.", saved=False
+        None,
+        "Vectors or an encoder whose output is added to the features.",
+        saved=False,
+        group="usual",
     )
-    budget: float = option(60.0, "Seconds for the search among n-gram models.", above=0)
-    min_familiarity: float = min_familiarity_option()
+    budget: float = option(
+        60.0, "Seconds for the search among n-gram models.", above=0, group="usual"
+    )
     learner: Classifier | None = option(
         None, "An untrained classifier to learn with, in place of n-grams.", saved=False, arity=0
     )
+
+    _device = "auto"  # of a network in it
 
     def fit(
         self,
         texts: Source,
         values: Values | None = None,
         *,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
+        times: Values | None = None,
         fields: Sequence[str] | None = None,
         pair: bool = False,
         suspects: PathLike | None = None,
-        **rest: Any,
+        unlabelled: Source | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        resume: bool = False,
     ) -> Self:
         """Train on texts and their numbers, or on a path or a `Dataset`, as a classifier does."""
         self._begin_fit()
         check_table_path(suspects)
-        learner = self._learner = self._untrained()
-        given: Any = read_for_training(texts, label_separator="") if values is None else texts
-        if values is not None:
-            given = Classifier._examples(learner, texts, values, fields, pair)
-        numbers = _numbers(given.labels, given)
-        self._bins = Bins.of(numbers[~np.isnan(numbers)])
-        learner.fit(replace(given, labels=self._bins.labels(numbers)), **rest)
-        rows, probabilities = vars(learner).pop("_held_probabilities")
-        probabilities = probabilities[:, self._order]
-        self._bins = self._bins.calibrated(probabilities, numbers[rows])
-        held = _Scored(
-            [given.texts[i] for i in rows],
-            list(map(given.place, rows)),
-            numbers[rows],
-            self._bins.estimates(probabilities),
-        )
-        self.held_out_ = self._judged(held)
+        owner, learner = self._learner()
+        kept = self._checkpoint(learner, checkpoint, resume)
+        given = self._examples(learner, texts, values, fields, pair)
+        cells = [None if np.isnan(x) else x for x in _numbers(given).tolist()]
+        data = TrainingSet.of(given, cells, weight=sample_weight, group=groups, time=times)
+        data = replace(data.beside(unlabelled, self._inputs, learner), hold_out_all=bool(suspects))
+        learner = learner if data.times is None else learner.run_twice()
+        training = self._train_on(learner, data, kept)
+        self._abstention = Abstention(0, max(self.min_familiarity, owner.min_familiarity))
+        saved = {name: getattr(owner, name) for name, o in owner._options().items() if o.saved}
+        self._facts["learner"] = {"model": owner.kind, "options": saved | training.fit.options}
+        errors, strays = self._held_out(training, data)
         if suspects:
-            write_records(suspects, _WORST_KEYS, held.worst(None))
+            errors.write(suspects)
+        if data.times is None:
+            self._settle(errors[training.fair & ~strays])
+        elif backtest := self._backtest(learner, data, training.task):
+            earlier, latest = backtest
+            with recorded(quiet=True):
+                errors = earlier._errors(Examples(latest.rows, latest.labels))
+            low, high = self._intervals.ends
+            self._settle(errors[(low <= errors.truth) & (errors.truth <= high)], latest=True)
+        else:
+            self._settle(errors[np.zeros_like(strays)])
         return self._end_fit()
 
     def predict(self, texts: Source, *, min_familiarity: float = 0) -> np.ndarray:
-        """NaN where the model abstains."""
-        estimates, _, _, answered = self._decide(texts, min_familiarity)
-        return np.where(answered, estimates.values, np.nan)
+        """Return each text's value, or NaN where the model abstains."""
+        valued = self._value(texts, min_familiarity)
+        return np.where(valued.answered, valued.estimates.values, np.nan)
 
     def predict_interval(self, texts: Source) -> np.ndarray:
-        """For each text, the low and high ends of a range that holds the truth 9 times in 10."""
-        return np.column_stack(self._decide(texts)[0][1:])
-
-    def familiarity(self, texts: Source) -> np.ndarray:
-        """For each text, the share of held-out rows that were less like the training rows."""
-        return self._running.familiarity(texts)
+        """Return for each text the two ends of a range that holds the truth 9 times in 10."""
+        return np.column_stack(self._value(texts).estimates[1:])
 
     def score(
         self, texts: Source, values: Values | None = None, sample_weight: Values | None = None
     ) -> float:
-        """R², as scikit-learn asks for it."""
+        """Return R², as scikit-learn asks for it."""
         from sklearn.metrics import r2_score
 
-        scored = self._scored(self._given(texts, values))
-        return float(r2_score(scored.truth, scored.estimates.values, sample_weight=sample_weight))
+        errors = self._errors(self._given(texts, values))
+        return float(r2_score(errors.truth, errors.estimates.values, sample_weight=sample_weight))
 
     def evaluate(
         self,
@@ -149,149 +132,187 @@ class Regressor(Model):
         report: PathLike | None = None,
         suspects: PathLike | None = None,
     ) -> Facts:
-        """Every figure on texts with numbers; or of others, how they have drifted."""
+        """Return every figure on texts with numbers; or how others have drifted."""
+        self._require_fitted()
         check_table_path(suspects)
-        learner = self._running
         with recorded() as said:
-            given: Examples | None = None if values is None else self._given(texts, values)
-            if values is None and (data := as_dataset(texts)):
-                given = learner._labelled_if_any(_unsplit(data), _is_number)
-            if given is None:
-                return learner._drift(texts, learner._abstention, report, self._titled(), said)
-            scored = self._scored(given)
-            if seen := int(learner._trained_on(scored.texts).sum()):
-                warn(f"Also trained on: {seen:,} of these {counted(len(scored.texts), 'row')}.")
-        figures = regression_figures(scored.truth, scored.estimates, self._bins.mean)
-        figures |= {"trained_on": seen, "worst": scored.worst(_MOST_WORST)}
+            if values is not None:
+                given = self._given(texts, values)
+            elif not (given := self._labelled_if_any(texts, _is_number)):  # type: ignore[assignment]
+                return self._drift(texts, self._abstention, report, said)
+            errors = self._errors(given)
+            if seen := int(self._trained_on(errors.rows).sum()):
+                warn(f"Also trained on: {seen:,} of these {counted(len(errors.rows), 'row')}.")
+        figures = errors.figures(self._intervals.mean) | {"trained_on": seen}
+        figures["worst"] = errors.worst()
         if suspects:
-            write_records(suspects, _WORST_KEYS, scored.worst(None))
+            errors.write(suspects)
         if report is not None:
-            from firth.report.evaluation import write_regression
-
-            points = scored.truth, scored.estimates.values
-            write_regression(report, self._titled()["title"], figures | {"warnings": said}, *points)
+            errors.report(report, self._titled()["title"], figures | {"warnings": said})
         return figures
 
     def explain(self, text: Any) -> ValueExplanation:
-        """Which words raised the value, and which lowered it."""
-        learner = self._running._as_trained()
-        rows = learner._accepted([text])
-        estimates, [evidence], *_ = self._decide(rows)
-        value, low, high = (float(part[0]) for part in estimates)
-        words = learner._weighed(rows[0], lambda texts: self._decide(texts)[0].values)
-        shown, columns = audit.shown(rows[0], "\n"), learner._inputs.columns(rows[0])
-        return ValueExplanation(shown, value, low, high, bool(evidence), words, columns)
+        """Say which words raised the value, and which lowered it."""
+        [row] = self._asked([text])
+        judged, estimates = self._judge([row]), self._intervals.estimates
+        value, low, high = (float(part[0]) for part in estimates(judged.logits))
+        spelled, words = self._weighed(row, lambda logits: estimates(logits).values[:, None])
+        return ValueExplanation(
+            spelled or shown(row), value, low, high, bool(judged.evidence[0]),
+            words[0] if words else [], self._inputs.columns(row),
+        )  # fmt: skip
 
     def describe(self) -> Facts:
-        facts, inner = super().describe(), self._learner.describe()
-        kept = {
-            name: inner[name]
-            for name in inner
-            if name in ("rows", "columns", "audit", "encoder", "comparison")
-        }
-        learner = {"model": inner["model"], "options": inner["options"]}
-        span = {"range": self._bins.ends.tolist(), "mean": self._bins.mean}
-        return facts | kept | span | {"learner": learner, "held_out": self.held_out_}
+        facts = super().describe()
+        return facts | {"range": self._intervals.ends.tolist(), "mean": self._intervals.mean}
+
+    # Training
+
+    @classmethod
+    def _resumes(cls) -> bool:
+        return False  # its own learner does not
+
+    def _learner(self) -> tuple[Classifier, Learner]:
+        """Return the classifier whose options are learned with, and its learner."""
+        # Every `predict` imports this module, and needs neither of these.
+        from firth.classify.learners.auto import AutoClassifier
+        from firth.classify.learners.binned import Binned
+
+        own = {name: getattr(self, name) for name in ("encoder", "budget", "seed", "threads")}
+        changed = {name: v for name, v in own.items() if v != self._options()[name].default}
+        owner = AutoClassifier() if self.learner is None else self.learner.__sklearn_clone__()
+        if not (owner._has_words and owner._learns):
+            raise FirthError(f"{owner.kind} cannot learn a number. Give another {flag('learner')}.")
+        for name in changed.keys() - owner._options():
+            raise FirthError(f"{owner.kind} takes no {flag(name)}. Leave it out.")
+        for name in ("precision", "class_weight", "teacher", "escalate"):
+            if getattr(owner, name, None):
+                raise FirthError(f"{flag(name)} is for classes, not for a number. Leave it out.")
+        refuse_idle(owner.set_params(**changed))
+        learner = owner._learner()
+        self._device = getattr(owner, "device", "cpu")
+        return owner, learner if learner.takes_numbers else Binned(learner=learner)
+
+    def _layout(self, learner: Learner) -> Facts:
+        return {"label_separator": ""}  # a comma in a number joins no labels
+
+    def _train_on(self, learner: Learner, data: TrainingSet, checkpoint: Checkpoint) -> Training:
+        numbers = np.array(data.labels)
+        scale = Scale.of(numbers)
+        target = Number(scale.forward(numbers)[:, None])
+        weights = sample_weights(data.weights, len(numbers))
+        training = self._learn(learner, data, target, weights, None, checkpoint)
+        held, truth = training.task.scored, target.matrix[:, 0]
+        logits = self._calibration.logits(training.fit.scores[held])[:, 0]
+        usual = ~_strays(truth, held, logits)
+        self._intervals: Intervals | Cuts = Intervals.fit(
+            scale, numbers[usual], logits[usual[held]], truth[held][usual[held]]
+        )
+        if not usual.all():
+            audit.warn_of_strays(data, np.flatnonzero(~usual), self._intervals.ends)
+        return training
+
+    def _held_out(self, training: Training, data: TrainingSet) -> tuple[Errors, np.ndarray]:
+        """Return the held-out rows' errors, and which of those rows are strays."""
+        assert isinstance(self._intervals, Intervals)
+        held, scale, ends = training.task.scored, self._intervals.scale, self._intervals.ends
+        logits = held_out_answers(training, lambda _, logits, __: logits, biased=True)
+        truth, halves = np.array(data.labels)[held], training.task.halves[held]
+        strays, estimates = (truth < ends[0]) | (truth > ends[1]), np.zeros((3, len(held)))
+        for half in (0, 1):
+            other = (halves != half) & ~strays
+            intervals = Intervals.fit(scale, ends, logits[other, 0], scale.forward(truth[other]))
+            estimates[:, halves == half] = intervals.estimates(logits[halves == half])
+        rows, places = [data.rows[i] for i in held], list(map(data.place, held))
+        return Errors(rows, places, truth, Estimates(*estimates)), strays
+
+    def _settle(self, errors: Errors, **more: bool) -> None:
+        self.held_out_ = errors.figures(self._intervals.mean) | more if errors.rows else None
+        if self.held_out_ is None:
+            audit.warn_of_no_score()
+        elif not self.held_out_["better_than_guessing"]:
+            own, guessed = self.held_out_["mae"], self.held_out_["baseline_mae"]
+            warn(
+                f"The model is no better than guessing: its mean error is {own:.3g}, and that of "
+                f"always giving the mean is {guessed:.3g}. Check the columns, or add examples."
+            )
+
+    # Scoring
 
     @property
-    def _running(self) -> Classifier:
-        self._require_fitted()
-        return self._learner._on(self.threads)
-
-    @property
-    def _order(self) -> list[Any]:
-        """The learner's column for each cut."""
-        return list(map(self._learner._labels.column, self._bins.names))
+    def _placement(self) -> Placement:
+        return Placement(self.threads, self._device)
 
     def _on(self, threads: int | None, device: str | None = None) -> Self:
-        view = super()._on(threads)
-        view._learner = self._learner._on(threads, device)
+        view = super()._on(threads, None if self._scorer.reach() else device)
+        view._device = device or self._device
         return view
 
-    def _untrained(self) -> Classifier:
-        if self.learner is None:
-            own = {
-                name: value for name, value in self.get_params(False).items() if name != "learner"
-            }
-            from firth.classify.auto import AutoClassifier  # every `predict` imports this module
+    def _value(
+        self, source: Source, min_familiarity: float = 0, *, familiar: bool = False
+    ) -> Valued:
+        rows, rule = self._asked(source), self._abstention.stricter(0, min_familiarity)
+        judged = self._judge(rows, familiar=familiar or any(rule))
+        estimates, answered = (
+            self._intervals.estimates(judged.logits),
+            self._answered(judged, rule)[0],
+        )
+        return Valued(estimates, judged.evidence, judged.familiarity, answered)
 
-            learner: Classifier = AutoClassifier(**own)
-        else:
-            learner = self.learner.__sklearn_clone__()
-        if not learner._takes_texts or learner.kind in ("zero-shot", "imported-fasttext"):
-            raise FirthError(
-                f"{learner.kind} cannot learn a number. Give another {flag('learner')}."
-            )
-        for name in ("precision", "class_weight", "teacher"):
-            if getattr(learner, name, None) is not None:
-                raise FirthError(f"{flag(name)} is for classes, not for a number. Leave it out.")
-        learner.min_familiarity = max(learner.min_familiarity, self.min_familiarity)
-        learner._ordinal = True
-        return learner
-
-    def _judged(self, held: _Scored) -> Facts | None:
-        if not len(held.truth):
-            warn("No rows could be held out, so there is no score. Add more groups.")
-            return None
-        figures = regression_figures(held.truth, held.estimates, self._bins.mean)
-        if not figures["better_than_guessing"]:
-            warn(
-                f"The model is no better than guessing: its mean error is {figures['mae']:.3g}, "
-                f"and that of always giving the mean is {figures['baseline_mae']:.3g}. Check the "
-                "columns, or add examples."
-            )
-        return figures
-
-    def _decide(
-        self, texts: Source, min_familiarity: float = 0, *, familiar: bool = False
-    ) -> tuple[Estimates, np.ndarray, np.ndarray | None, np.ndarray]:
-        """The estimates, their evidence and familiarity, and which are given."""
-        rule = self._running._abstention.stricter(0, min_familiarity)
-        decided = self._running._decide(texts, familiar=familiar or any(rule))
-        estimates = self._bins.estimates(decided.probabilities[:, self._order])
-        return estimates, decided.evidence, decided.familiarity, decided.answered(rule)
+    def _answered(self, judged: Judged, rule: Abstention) -> tuple[np.ndarray, dict[Any, float]]:
+        return rule.answers(np.ones(len(judged.logits)), judged.evidence, judged.familiarity), {}
 
     def _given(self, texts: Any, values: Any) -> Examples:
-        learner = self._running
+        self._require_fitted()
         if values is None:
-            return read_labelled(learner._remembering(_unsplit(files_of(texts))))
-        return Examples(learner._accepted(learner._unlabelled(texts)), values)
+            return self._labelled(texts)
+        return Examples(self._accepted(self._unlabelled(texts)), values)
 
-    def _scored(self, given: Examples) -> _Scored:
-        numbers = _numbers(given.labels, given)
-        rows = np.flatnonzero(~np.isnan(numbers)).tolist()
-        if len(rows) < len(numbers):
-            warn(f"Left out {counted(len(numbers) - len(rows), 'row')} with no number.")
-        texts = [given.texts[i] for i in rows]
-        return _Scored(texts, list(map(given.place, rows)), numbers[rows], self._decide(texts)[0])
+    def _errors(self, given: Examples) -> Errors:
+        numbers = _numbers(given)
+        keep = np.flatnonzero(~np.isnan(numbers)).tolist()
+        rows = [given.texts[i] for i in keep]
+        return Errors(
+            rows, list(map(given.place, keep)), numbers[keep], self._value(rows).estimates
+        )
+
+    # Saving
 
     def _state(self) -> State:
-        return {"learner": self._learner, "bins": vars(self._bins), "held_out": self.held_out_}
+        return super()._state() | {"intervals": self._intervals.state()}
 
     def _restore(self, state: State) -> None:
-        self._learner, self._bins = state["learner"], Bins.restore(state["bins"])
-        require(isinstance(self._learner, Classifier), "its learner is no classifier")
-        require(None not in self._order, "its cuts are not its learner's")
-        self._learner._ordinal, self.held_out_ = True, state["held_out"]
+        super()._restore(state)
+        saved = state["intervals"]
+        self._intervals = Cuts.restore(saved) if "cuts" in saved else Intervals.restore(saved)
+        logits = len(saved["cuts"]) if "cuts" in saved else 1
+        require(len(self._calibration.biases) == logits, "its scores are not its number's")
+
+
+def _strays(truth: np.ndarray, held: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """Mark the numbers that lie far from all others, unless their texts predict as much."""
+    far = outliers(truth)
+    low, high = truth[~far].min(), truth[~far].max()
+    for side, predicted in ((truth < low, logits < low), (truth > high, logits > high)):
+        if side[held].sum() > 1 and predicted[side[held]].mean() > 0.5:
+            far &= ~side
+    return far
 
 
 def _is_number(cell: object) -> bool:
     return not np.isnan(number_in(cell))
 
 
-def _unsplit(data: Dataset) -> Dataset:
-    """A comma in a number joins no labels."""
-    return Dataset(data.paths, replace(data.layout, label_separator=""))
-
-
-def _numbers(values: Any, given: Examples) -> np.ndarray:
-    cells = [
-        c[0] if type(c) in (tuple, list) and len(c) == 1 else c for c in as_rows(values, "numbers")
-    ]
+def _numbers(given: Examples) -> np.ndarray:
+    """Read the labels as numbers, with NaN for those that are missing."""
+    cells = as_rows(given.labels, "numbers")
+    cells = [c[0] if type(c) in (tuple, list) and len(c) == 1 else c for c in cells]
     if len(cells) != len(given.texts):
         raise FirthError(
             f"There are {counted(len(given.texts), 'text')} and {counted(len(cells), 'number')}."
         )
-    if np.isnan(numbers := numbers_in(cells, given.place)).all():
+    if (missing := np.isnan(numbers := numbers_in(cells, given.place))).all():
         raise FirthError(f"No row has a number. Check {flag('label')}.")
+    if missing.any():
+        warn(f"Left out {counted(int(missing.sum()), 'row')} with no number.")
     return numbers

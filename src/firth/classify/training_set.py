@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
-from firth.classify.labels import Labels, label_rows, matrix_width
+from firth.classify.inputs import Inputs
+from firth.classify.labels import Form, Labels, matrix_width
+from firth.classify.learner import Learner
 from firth.core import limits, progress
 from firth.core.errors import FirthError, counted, flag, listing, recorded, warn
 from firth.data.columns import NoLabelsError
@@ -16,10 +19,11 @@ from firth.data.examples import Examples, read_examples
 from firth.data.io.files import PathLike, is_pipe
 from firth.data.layout import Layout
 from firth.data.names import canonical, names_in
-from firth.data.readers.texts import as_rows, is_missing
+from firth.data.readers.texts import as_rows, as_texts, is_missing, named_files
 from firth.data.readers.values import number_in, times_in
 from firth.data.table import LINES
 from firth.data.tables import first_run, formats_of_texts
+from firth.data.types import Source
 
 _MANY_NUMBERS = 11  # more than a scale from 0 to 10 has
 _BYTES_PER_ROW, _BYTES_PER_SCORE = 150, 16  # for folds, weights, held-out scores and calibration
@@ -27,43 +31,77 @@ _BYTES_PER_ROW, _BYTES_PER_SCORE = 150, 16  # for folds, weights, held-out score
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """The rows that have a label."""
+    """The rows that have a label, and all else that was given with them."""
 
-    texts: list[Any]
-    indices: list[int]  # among all that were given
-    labels: Labels
-    targets: np.ndarray
+    given: Examples
+    indices: list[int]  # of the rows, among all that were given
+    rows: list[Any]
+    labels: list[Any]  # for each row, a list of its labels, or its number
+    form: Form
     weights: list[Any] | None
     groups: np.ndarray | None
     times: np.ndarray | None
+    unlabelled: Sequence[Any] = ()
+    hold_out_all: bool = False  # whether every row should get a held-out score, if it can
 
     @classmethod
-    def of(cls, given: Examples) -> Self:
-        rows, form = label_rows(given.labels, len(given.texts))
-        keep = [i for i, row in enumerate(rows) if row is not None]
-        known = [row for row in rows if row is not None]
-        labels = Labels.of(known, form)
-        if form == "matrix":
-            labels = Labels(tuple(range(matrix_width(given.labels))), form)
-        _check_classes(labels, len(keep))
-        limits.require_memory(
-            len(keep) * (_BYTES_PER_ROW + _BYTES_PER_SCORE * len(labels.values)),
-            f"Training on {len(keep):,} rows of {len(labels.values):,} classes",
-            f"Give fewer rows, or check {flag('label')}.",
-        )
+    def of(cls, given: Examples, labels: list[Any], form: Form = "single", **extras: Any) -> Self:
+        """Keep the labelled rows. A given `weight`, `group` or `time` replaces the file's."""
+        keep = [i for i, label in enumerate(labels) if label is not None]
+        extras = given.extras | {role: cells for role, cells in extras.items() if cells is not None}
         weights, groups, times = (
-            _column(given.extras[role], role, rows, keep) if role in given.extras else None
+            _column(extras[role], role, labels, keep) if role in extras else None
             for role in ("weight", "group", "time")
         )
         return cls(
-            [given.texts[i] for i in keep],
+            given,
             keep,
-            labels,
-            labels.targets(known),
+            [given.texts[i] for i in keep],
+            [labels[i] for i in keep],
+            form,
             weights,
             None if groups is None else _group_ids(groups),
             None if times is None else times_in(times, lambda i: given.place(keep[i])),
         )
+
+    def place(self, row: int) -> str:
+        return self.given.place(self.indices[row])
+
+    def take(self, marks: np.ndarray) -> Self:
+        """Keep only the marked rows."""
+        parts = {name: getattr(self, name) for name in ("indices", "rows", "labels", "weights")}
+        lists: Any = {name: cells and list(compress(cells, marks)) for name, cells in parts.items()}
+        groups = None if self.groups is None else self.groups[marks]
+        return replace(self, **lists, groups=groups, times=None, hold_out_all=False)
+
+    def beside(self, unlabelled: Source | None, inputs: Inputs, learner: Learner) -> Self:
+        """Add rows that have no labels, and the same columns as the labelled ones."""
+        if unlabelled is None:
+            return self
+        if not learner.takes_unlabelled:
+            raise FirthError(
+                f"Only a student learns from {flag('unlabelled')} texts. Leave it out."
+            )
+        if data := named_files(unlabelled):
+            layout = replace(data.layout, remembered=self.given.columns)
+            unlabelled = as_texts(replace(data, layout=layout))
+        if not any(map(str.strip, rows := inputs.accept(unlabelled))):
+            raise FirthError(f"{flag('unlabelled')} has no text. Check it, or leave it out.")
+        return replace(self, unlabelled=rows)
+
+
+def classes_in(data: TrainingSet) -> Labels:
+    """Find the classes, and refuse those that a classifier cannot or should not learn."""
+    labels, rows = Labels.of(data.labels, data.form), len(data.rows)
+    if data.form == "matrix":
+        labels = Labels(tuple(range(matrix_width(data.given.labels))), data.form)
+    _check_classes(labels, rows)
+    limits.require_memory(
+        rows * (_BYTES_PER_ROW + _BYTES_PER_SCORE * len(labels.values)),
+        f"Training on {rows:,} rows of {len(labels.values):,} classes",
+        f"Give fewer rows, or check {flag('label')}.",
+    )
+    return labels
 
 
 def files_of(source: object) -> Dataset:
@@ -89,7 +127,7 @@ def read_for_training(source: object, **settled: Any) -> Examples:
 
 
 def read_if_labelled(data: Dataset, known: Callable[[Any], bool]) -> Examples | None:
-    """None if the files have no labels. `known` says whether a value could be one."""
+    """Read files, or return None if they have no labels. `known` tells a value that may be one."""
     if data.layout.label or any(map(is_pipe, data.paths)):
         return read_labelled(data)
     with recorded(quiet=True) as said:

@@ -10,7 +10,7 @@ from firth.core.errors import FirthError, flag, listing, quote, warn
 
 
 def parse_class_weight(given: str | dict | None) -> dict[str, float]:
-    """The weights that are spelled out, by label; none for `balanced`."""
+    """Return the weights that are spelled out, by label; none for `balanced`."""
     if given is None or given == "balanced":
         return {}
     pairs: Any = (
@@ -59,15 +59,11 @@ def row_weights(
     class_weight: str | dict | None,
     sample_weight: list[Any] | None,
 ) -> np.ndarray:
-    """Sample weights times class weights, with a mean of 1 so that `c` keeps its meaning.
+    """Multiply sample weights by class weights, to a mean of 1 so that `c` keeps its meaning.
 
     A row with several labels gets the mean of their weights.
     """
-    weights = np.ones(len(targets))
-    for i, weight in enumerate(sample_weight or ()):
-        if not isinstance(weight, int | float | np.number) or not 0 <= weight < math.inf:
-            raise FirthError(f"Weight {i} is {quote(weight)}. Weights must be numbers from 0 up.")
-        weights[i] = weight
+    weights = sample_weights(sample_weight, len(targets))
     by_class = np.ones(targets.shape[1])
     if class_weight == "balanced":
         totals = weights @ targets
@@ -76,6 +72,19 @@ def row_weights(
         by_class[column] = weight
     sizes = targets.sum(axis=1)
     weights *= np.where(sizes, targets @ by_class / np.maximum(sizes, 1), 1)
+    return _with_mean_of_one(weights)
+
+
+def sample_weights(given: list[Any] | None, rows: int) -> np.ndarray:
+    weights = np.ones(rows)
+    for i, weight in enumerate(given or ()):
+        if not isinstance(weight, int | float | np.number) or not 0 <= weight < math.inf:
+            raise FirthError(f"Weight {i} is {quote(weight)}. Weights must be numbers from 0 up.")
+        weights[i] = weight
+    return _with_mean_of_one(weights)
+
+
+def _with_mean_of_one(weights: np.ndarray) -> np.ndarray:
     if not weights.any():
         raise FirthError("Every row has weight 0, so there is nothing to learn from.")
     return weights / weights[weights > 0].mean()

@@ -31,12 +31,18 @@ class Checkpoint:
         if path and not resume and Path(path).exists():
             warn(f"Starting afresh; {path} will be replaced. To go on from it, give {_resume()}.")
 
-    def beside(self, name: str) -> Path | None:
-        """Where a stage with a state of its own can keep it. Unless resuming, nothing is there."""
-        path = Path(f"{self._path}.{name}") if self._path else None
-        if path and not self._resume:
+    def stage(self, name: str) -> "Checkpoint":
+        """Return the checkpoint of a stage that has a state of its own, beside this one's file."""
+        if not self._path:
+            return Checkpoint()
+        path = Path(f"{self._path}.{name}")
+        if not self._resume:
             path.unlink(missing_ok=True)
-        return path
+        return Checkpoint(path, path.exists())
+
+    def discard(self) -> None:
+        if self._path:
+            Path(self._path).unlink(missing_ok=True)
 
     def identify(self, model: str, options: Facts, data: Iterable[np.ndarray]) -> None:
         """Say what is being trained, so that a checkpoint of anything else is refused."""

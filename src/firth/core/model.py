@@ -270,6 +270,11 @@ class Model(Options, Component):
     def _options(cls) -> dict[str, Option]:
         return options_of(cls)
 
+    @classmethod
+    def _resumes(cls) -> bool:
+        """Say whether `fit` can keep a checkpoint, and resume from it."""
+        return "resume" in inspect.signature(cls.fit).parameters
+
     def _check_options(self) -> None:
         """Subclasses add the rules that span several options."""
         self.set_params(**self.get_params(deep=False))

@@ -10,20 +10,40 @@ from firth.core.errors import FirthError, counted, flag, quote, warn
 from firth.data.columns import Columns, find_columns, unused_texts
 from firth.data.io.files import PathLike
 from firth.data.labels import RowLabels, indicator, label_in, symbol, tidied
-from firth.data.layout import BETWEEN_COLUMNS, Layout
+from firth.data.layout import Layout
 from firth.data.table import FOLDER, Cell, Table, as_string
 from firth.data.tables import read_table
 
 
+class Row(str):
+    """Several columns, each under its name.
+
+    To a tool that reads whole texts, it is the text of its cells, one on each line.
+    """
+
+    __slots__ = ("cells", "names")
+    names: tuple[str, ...]
+    cells: tuple[str, ...]
+
+    def __new__(cls, names: tuple[str, ...], cells: Iterable[str]) -> "Row":
+        row = super().__new__(cls, "\n".join(cells := tuple(cells)))
+        row.names, row.cells = names, cells
+        return row
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Row, (self.names, self.cells)
+
+
 @dataclass
 class Examples:
-    texts: list[Any] = field(default_factory=list)  # strings, or tuples of symbols
+    texts: list[Any] = field(default_factory=list)  # strings, `Row`s, or tuples of symbols
     labels: list[RowLabels] = field(default_factory=list)  # None where missing
     places: list[tuple[str, int]] = field(default_factory=list)  # file and row
     extras: dict[str, list[Any]] = field(default_factory=dict)  # id, path, group and weight
     columns: dict[str, str] = field(default_factory=dict)  # role to column, as found
     format: str = ""
     unused: list[str] = field(default_factory=list)  # columns of text that have no role
+    by_teacher: bool = False  # whether the labels are a model's answers, and not the user's
 
     def place(self, index: int) -> str:
         if not self.places:  # they were given in Python
@@ -88,12 +108,9 @@ def texts_of(table: Table, columns: Columns) -> list[Any]:
         return [tuple(symbol(row[i]) for i in columns.features) for row in table.rows]
     if columns.more:
         places = [columns.text, *columns.more.values()]
-        return [joined_cells(row[i] for i in places) for row in table.rows]
+        names = tuple(map(table.column_name, places))
+        return [Row(names, (as_string(row[i]) for i in places)) for row in table.rows]
     return list(map(as_string, table.column(columns.text)))
-
-
-def joined_cells(cells: Iterable[Cell]) -> str:
-    return BETWEEN_COLUMNS.join(as_string(cell).replace(BETWEEN_COLUMNS, " ") for cell in cells)
 
 
 def examples(table: Table, columns: Columns, *, labels: bool) -> Examples:

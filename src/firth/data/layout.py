@@ -8,9 +8,6 @@ from firth.core.options import option
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
 
-BETWEEN_COLUMNS = "\x1f"  # joins a row's inputs into one text; to a tokenizer it is a space
-
-
 def is_more(role: str) -> bool:
     return role == "pair" or role.startswith(("text ", "field "))
 

@@ -3,7 +3,6 @@
 A job subclasses those that it has. The docstring of the subclass is the command's help.
 """
 
-import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -114,7 +113,7 @@ class Train(Verb):
 
     @classmethod
     def options_for(cls, model: type[Model]) -> list[Option]:
-        unused = () if _resumes(model) else ("resume", "checkpoint")
+        unused = () if model._resumes() else ("resume", "checkpoint")
         return [declared for name, declared in options_of(cls).items() if name not in unused]
 
     @classmethod
@@ -123,7 +122,7 @@ class Train(Verb):
 
     def run(self, model: type[Model], options: Facts, data: Dataset) -> Model:
         """Train and save. The checkpoint goes only once the model is safe."""
-        kept = _resumes(model) and (self.checkpoint or self.resume)
+        kept = model._resumes() and (self.checkpoint or self.resume)
         path = Path(f"{self.output}.checkpoint") if kept else None
         resuming = {"checkpoint": path, "resume": self.resume} if path else {}
         try:
@@ -390,7 +389,3 @@ class Job:
     def routes(self) -> dict[str, type[Route]]:
         verbs = {name: getattr(self, name) for name in ("predict", "explain", "encode", "similar")}
         return {name: verb for name, verb in verbs.items() if verb}
-
-
-def _resumes(model: type[Model]) -> bool:
-    return "resume" in inspect.signature(model.fit).parameters

@@ -22,8 +22,9 @@ from firth.kernels.simd import (
     total,
 )
 
-HINGE, SQUARED_HINGE, LOGISTIC = range(3)
-# What `Problems.rows` holds for each row, eight lanes each.
+HINGE, SQUARED_HINGE, LOGISTIC, HUBER = range(4)
+HUBER_ERROR = 4.0  # past which that loss grows only linearly
+# What `Problems.rows` holds for each row, eight lanes each. For `HUBER`, the sign is the number.
 SIGN, COST, SQUARED_LENGTH, DUAL = range(0, 4 * WIDTH, WIDTH)
 # What a step did to a row: it is well clear of the margin in every lane; it did not move; its
 # margin moved by less than the tolerance; or by more.
@@ -144,7 +145,12 @@ def _dual_step(state: int, score: Any, loss: int) -> tuple[Any, int]:
     """Optimize one row's dual variables. Returns their signed change, and the row's status."""
     sign, cost, old = load(state, SIGN), load(state, COST), load(state, DUAL)
     length, margin = load(state, SQUARED_LENGTH), sign * score
-    if loss == LOGISTIC:
+    if loss == HUBER:
+        softness, ceiling = 0.5 / (cost + 1e-20), cost * (2 * HUBER_ERROR)
+        new = old + (sign - fma(softness, old, score)) / (length + softness)
+        new = if_less(new, 0.0 - ceiling, 0.0 - ceiling, if_less(ceiling, new, ceiling, new))
+        sign = splat(1.0)
+    elif loss == LOGISTIC:
         new = _logistic_dual(margin, length, cost, old)
     else:
         softness = 0.5 / (cost + 1e-20) if loss == SQUARED_HINGE else splat(0.0)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -14,6 +14,8 @@ from firth.core.strings import offsets_of
 from firth.nn.blocks import Embed
 from firth.nn.runtime import device_of, halved, placed
 from firth.text.sequences import Padded, shuffled_batches, sorted_batches
+
+Loss = Literal["softmax", "sigmoid", "huber"]
 
 
 @torch.no_grad()
@@ -50,8 +52,8 @@ def by_word(
 @dataclass(frozen=True)
 class Labelling:
     texts: Padded
-    targets: np.ndarray  # rows by scores, boolean
-    exclusive: bool  # whether the scores compete, or each answers its own question
+    targets: np.ndarray  # rows by scores
+    loss: Loss
     weights: np.ndarray
     rows: np.ndarray  # to train on
     held: np.ndarray
@@ -84,7 +86,9 @@ class Labelling:
     def _loss(self, network: Any, batch: Any, targets: Tensor, shares: Tensor) -> Tensor:
         with halved(self.in_half):
             scores = network(batch).float()
-        if self.exclusive:
+        if self.loss == "huber":
+            return functional.huber_loss(scores, targets, reduction="none").sum(1) @ shares
+        if self.loss == "softmax":
             return functional.cross_entropy(scores, targets, reduction="none") @ shares
         losses = functional.binary_cross_entropy_with_logits(scores, targets, reduction="none")
         return losses.sum(1) @ shares

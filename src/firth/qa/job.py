@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from firth.classify.job import EvaluateLabels, TrainClassifier
+from firth.classify.commands.classifier import EvaluateLabels, TrainClassifier
 from firth.core.errors import FirthError, counted
 from firth.core.model import Facts, Model
 from firth.core.options import option
@@ -59,7 +59,7 @@ class TrainAnswerer(Train):
         if len(scores := facts.get("restart_accuracies", ())) > 1:
             blocks.append(
                 f"The best of {len(scores)} restarts, which scored {min(scores):.1%} to "
-                f"{max(scores):.1%}. Having chosen it, that score is a little high."
+                f"{max(scores):.1%} on other held-out questions."
             )
         return blocks
 
@@ -91,7 +91,7 @@ class Ask(_OfStories, Predict[Answerer, Answered]):
 
     def read(self, model: Answerer, data: Dataset) -> Iterator[Batch[Answered]]:
         stories = None
-        for stories in runs_of_stories(data, lambda fact: model._point_out([fact])):
+        for stories in runs_of_stories(data, lambda fact: model._reader.point_out([fact])):
             names: Facts = {"question": [story.question for story in stories]}
             if any(story.id is not None for story in stories):
                 names["id"] = [story.id for story in stories]
@@ -102,7 +102,10 @@ class Ask(_OfStories, Predict[Answerer, Answered]):
     def answer(self, model: Answerer, inputs: Sequence[Story]) -> list[Answered]:
         probabilities, _, evidence, *_ = model._decide(inputs)
         answers = [model._labels.values[i] for i in probabilities.argmax(axis=1).tolist()]
-        highest, unknown = probabilities.max(axis=1).round(6), map(model._lexicon.unknown, inputs)
+        highest, unknown = (
+            probabilities.max(axis=1).round(6),
+            map(model._reader.lexicon.unknown, inputs),
+        )
         return list(map(Answered, answers, highest.tolist(), evidence.tolist(), unknown))
 
     def cells(self, result: Answered) -> Facts:

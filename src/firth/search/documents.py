@@ -17,7 +17,7 @@ from firth.core.strings import Strings
 from firth.data.columns import find_columns, unused_texts
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.examples import examples
-from firth.data.layout import BETWEEN_COLUMNS, Layout
+from firth.data.layout import Layout
 from firth.data.readers.texts import as_rows, as_texts, is_missing
 from firth.data.roles import document_runs, found_roles
 from firth.data.table import Table
@@ -157,7 +157,7 @@ def _of_tables(
             )
         part = examples(table, columns, labels=False)
         ids += part.extras.get("id", [])
-        texts += [text.replace(BETWEEN_COLUMNS, "\n") for text in part.texts]
+        texts += part.texts
         places += [f"{name}, row {row:,}" for name, row in part.places] if ids else []
         cells = Batch(table, columns, part.texts).carried(())
         shown = {

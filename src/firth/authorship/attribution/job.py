@@ -21,8 +21,8 @@ from firth.authorship.common.job import (
     measured_line,
     without_questioned,
 )
-from firth.classify.job import Ranked
-from firth.classify.summary import figure_blocks, held_out_line
+from firth.classify.commands.classifier import Ranked
+from firth.classify.commands.summary import figure_blocks, held_out_line
 from firth.core.errors import FirthError, counted
 from firth.core.model import Facts
 from firth.core.options import option

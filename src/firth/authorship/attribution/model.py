@@ -14,7 +14,7 @@ from firth.authorship.common.documents import (
     as_documents,
     with_authors,
 )
-from firth.classify.evaluation import Outcome
+from firth.classify.diagnostics.evaluation import Outcome
 from firth.classify.labels import Labels
 from firth.core.errors import flag, listing, warn
 from firth.core.model import Facts

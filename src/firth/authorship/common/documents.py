@@ -9,7 +9,7 @@ import numpy as np
 
 from firth.authorship.common.segments import Words
 from firth.authorship.common.views import plain
-from firth.classify.audit import fingerprints
+from firth.classify.diagnostics.audit import fingerprints
 from firth.classify.labels import label_rows
 from firth.core import progress
 from firth.core.errors import FirthError, counted, flag, listing, warn

@@ -9,9 +9,9 @@ import numpy as np
 from firth.authorship.common.centroids import Centroids, Moments
 from firth.authorship.common.views import Sample, Views
 from firth.classify.calibration import per_class
-from firth.classify.ridge import fit_ridge
-from firth.classify.scorers import LinearScorer
-from firth.classify.solver import fit_margins
+from firth.classify.learners.ridge import fit_ridge
+from firth.classify.learners.solver import fit_margins
+from firth.classify.scorers.matrices import LinearScorer
 from firth.classify.task import NEVER, Task
 from firth.core.model import Facts
 from firth.core.modelfile import State, checked

@@ -13,8 +13,8 @@ from firth.authorship.common.folds import Runs
 from firth.authorship.common.methods import Method
 from firth.authorship.common.segments import Words
 from firth.authorship.common.views import VIEWS, Sample, Views
-from firth.classify.mlp import MLPClassifier
-from firth.classify.networks import CNNClassifier
+from firth.classify.learners.mlp import MLPClassifier
+from firth.classify.learners.networks import CNNClassifier
 from firth.classify.task import NEVER, Task
 from firth.core import progress
 from firth.core.errors import FirthWarning
@@ -70,7 +70,7 @@ class Network(Method):
 
     def _scores(self, texts: list[str]) -> np.ndarray:
         pieces, runs = _pieces(texts)
-        return runs.means(self.model._as_trained()._logits(list(pieces))[0])
+        return runs.means(self.model._judge(list(pieces)).logits)
 
     def state(self) -> State:
         return {"classifier": self.model}

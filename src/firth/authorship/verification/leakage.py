@@ -6,7 +6,7 @@ from dataclasses import replace
 from firth.authorship.common.views import plain
 from firth.authorship.verification.evidence import KNOWN
 from firth.authorship.verification.reference import LEAST_OTHERS
-from firth.classify.audit import fingerprints
+from firth.classify.diagnostics.audit import fingerprints
 from firth.core.errors import FirthError, counted, warn
 from firth.data.readers.manuscripts import Document
 from firth.data.readers.problems import Problem

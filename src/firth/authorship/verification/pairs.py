@@ -10,7 +10,7 @@ import numpy as np
 from firth.authorship.common.documents import as_document, as_documents, usable, words_of
 from firth.authorship.common.segments import Words, spread
 from firth.authorship.common.views import plain
-from firth.classify.audit import fingerprints
+from firth.classify.diagnostics.audit import fingerprints
 from firth.core import progress
 from firth.core.errors import FirthError, counted, listing, quote, warn
 from firth.data.readers.manuscripts import Document

@@ -11,7 +11,7 @@ from firth.authorship.common.documents import Manifest
 from firth.authorship.common.segments import Segment, Words, spread
 from firth.authorship.common.views import Sample, Views, pooled
 from firth.authorship.verification.pairs import Pair
-from firth.classify.audit import fingerprints
+from firth.classify.diagnostics.audit import fingerprints
 from firth.core.modelfile import State, checked, require
 from firth.data.readers.manuscripts import Document
 from firth.vectors.search import unit

@@ -9,7 +9,7 @@ from firth.authorship.common.views import plain
 from firth.authorship.verification.evidence import verification_cases
 from firth.authorship.verification.pair_scorer import DIFFERENT, SAME, PairScorer, figures_of
 from firth.authorship.verification.pairs import as_problems
-from firth.classify.audit import fingerprints
+from firth.classify.diagnostics.audit import fingerprints
 from firth.core.errors import counted, warn
 from firth.core.model import Facts
 from firth.data.types import Source, Values

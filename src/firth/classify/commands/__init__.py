@@ -1,0 +1,1 @@
+"""The verbs of classifiers and regressors, and their results for people to read."""

@@ -1,0 +1,1 @@
+"""Figures, warnings and explanations about data and about a model's answers."""

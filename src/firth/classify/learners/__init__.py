@@ -1,0 +1,1 @@
+"""The ways to make a scorer, each beside the public class that has its options."""

@@ -1,0 +1,102 @@
+"""Getting a teacher, and its answers on many texts. Both survive a kill."""
+
+from collections.abc import Iterator
+from time import monotonic
+
+import numpy as np
+
+from firth.classify.calibration import Calibration
+from firth.classify.classifier import Classifier
+from firth.classify.learner import Learner
+from firth.classify.scorer import Placement
+from firth.classify.scorers.combined import Calibrated
+from firth.classify.task import Task
+from firth.core import progress, workers
+from firth.core.checkpoint import Checkpoint
+from firth.core.errors import FirthError, counted, flag, listing, warn
+from firth.core.modelfile import checked
+
+_BATCH = 2000  # texts; so many go to a worker at a time
+_SECONDS_BETWEEN_SAVES = 20
+
+
+def trained_teacher(learner: Learner, rows: list[str], task: Task) -> Calibrated:
+    """Train on all but the held-out rows. Resuming a finished one repeats only its last pass."""
+    own = task.rows_beside_first_fold
+    progress.note(f"training the teacher on {counted(len(own), 'row')}")
+    part = learner.hold_out(task.of_rows(own))
+    fit = learner.learn([rows[i] for i in own], part)
+    return Calibrated(fit.scorer, Calibration.fit(fit.scores, part))
+
+
+def given_teacher(teacher: Classifier, task: Task) -> Calibrated:
+    """Check that a trained classifier suits the data, and put its classes in the data's order."""
+    theirs, labels, option = teacher._labels, task.labels, flag("teacher")
+    assert labels is not None
+    if teacher._inputs.symbols or not teacher._has_words:
+        raise FirthError(f"The teacher does not classify texts. Give another {option}.")
+    if len(teacher._inputs.names) != len(task.inputs.names):
+        raise FirthError(
+            f"The teacher reads {listing(teacher._inputs.names)}. Give the same columns."
+        )
+    if theirs.multilabel != labels.multilabel:
+        raise FirthError(
+            "Of the teacher and the data, only one has several labels for a text. Give another "
+            f"{option}."
+        )
+    if unknown := [label for label in labels.values if not theirs.has(label)]:
+        raise FirthError(f"The teacher has never seen {listing(unknown)}. Give another {option}.")
+    if absent := [label for label in theirs.values if not labels.has(label)]:
+        warn(f"No row has {listing(absent)}, so the student will not learn that from its teacher.")
+    return Calibrated(teacher._scorer, teacher._calibration, theirs.columns_of(labels))
+
+
+def _label(shared: tuple[Calibrated, Placement], texts: list[str]) -> np.ndarray:
+    teacher, on = shared
+    with progress.listening(None):
+        return teacher.scores(texts, on).scores.astype(np.float32)
+
+
+def label(
+    teacher: Calibrated,
+    on: Placement,
+    texts: list[str],
+    done: np.ndarray,
+    checkpoint: Checkpoint,
+    deadline: float,
+) -> np.ndarray:
+    """Get the teacher's scores, going on from those `done`, for as long as there is time."""
+    parts, saved, size = [done], monotonic(), _BATCH if deadline == np.inf else _BATCH // 8
+
+    def save() -> None:
+        checkpoint.save([0] * len(parts), lambda: {"logits": np.concatenate(parts)})
+
+    def jobs() -> Iterator[tuple[None, list[str]]]:
+        for at in range(len(done), len(texts), size):
+            yield None, texts[at : at + size]
+
+    progress.note(f"the teacher is labelling {counted(len(texts) - len(done), 'text')}")
+    with progress.task("labelling", len(texts) - len(done), "texts") as advance:
+        for _, logits in workers.results(_label, (teacher, on), jobs()):
+            parts.append(logits)
+            advance(len(logits))
+            if monotonic() > deadline:
+                break
+            if monotonic() > saved + _SECONDS_BETWEEN_SAVES:
+                save()
+                saved = monotonic()
+    save()
+    if (count := sum(map(len, parts))) < len(texts):
+        warn(
+            f"The clock ended labelling at {count:,} of {counted(len(texts), 'text')}, so another "
+            f"run may differ. For a better model, raise {flag('budget')}."
+        )
+    return np.concatenate(parts)
+
+
+def labelled_so_far(checkpoint: Checkpoint, outputs: int) -> np.ndarray:
+    """Return the scores that a checkpoint holds. Save one at once, so that any kill can resume."""
+    saved = {"logits": np.zeros((0, outputs), np.float32)}
+    batches = checkpoint.restore(saved.update, "batch")
+    checkpoint.save(batches, lambda: saved)
+    return checked(saved["logits"], np.float32, None, outputs)
