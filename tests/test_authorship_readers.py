@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import firth
-from firth.data.readers import manuscripts
 from firth.data.readers.authors import read_authored, read_documents
 from firth.data.readers.problems import read_problems
 from firth.data.readers.texts import Dataset
@@ -82,7 +81,7 @@ def test_a_docx_is_read_as_it_stands_after_tracked_changes():
 
 
 def test_a_docx_may_not_unpack_without_bound(monkeypatch):
-    monkeypatch.setattr(manuscripts, "_MOST_XML_BYTES", 1 << 20)
+    monkeypatch.setattr("firth.core.limits.WORD_BYTES", 10**6)
     write_docx("a.docx", "<w:p/>" * 200_000)
     with pytest.raises(firth.FirthError, match="unpacks to over 1 MB"):
         text_of("a.docx")
@@ -91,7 +90,7 @@ def test_a_docx_may_not_unpack_without_bound(monkeypatch):
 def test_a_pdf_has_its_split_words_joined_and_its_blank_pages_named():
     write_pdf("a.pdf", ["It was won-", "derful, Anglo-", "Saxon"], [])
     with pytest.warns(firth.FirthWarning, match=r"no text on 1 page \(2\)"):
-        assert text_of("a.pdf").split() == ["It", "was", "wonderful,", "Anglo-", "Saxon"]
+        assert text_of("a.pdf").split() == ["It", "was", "wonderful,", "Anglo-Saxon"]
     write_pdf("scan.pdf", [])
     with pytest.raises(firth.FirthError, match="may be a scan"):
         text_of("scan.pdf")

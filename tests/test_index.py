@@ -13,7 +13,6 @@ from toys import TOPICS, corpus
 
 import firth
 from firth.search.documents import passages_of
-from firth.vectors.search import nearest
 
 TEXTS = [" ".join(text.split()[: 2 + i % 11]) for i, text in enumerate(corpus(120))]
 TABLE = pd.DataFrame(
@@ -42,7 +41,10 @@ def scores(index, queries):
 def test_the_scores_are_those_of_bm25s(k1, b):
     peer = bm25s.BM25(k1=k1, b=b)
     peer.index([text.split() for text in TEXTS], show_progress=False)
-    index, queries = firth.Index(stem="none", k1=k1, b=b).fit(TEXTS), corpus(10, seed=1)
+    index, queries = (
+        firth.Index(stem="none", k1=k1, b=b, feedback=False).fit(TEXTS),
+        corpus(10, seed=1),
+    )
     for query, found in zip(queries, scores(index, queries), strict=True):
         expected = peer.get_scores(query.split())
         np.testing.assert_allclose(
@@ -77,7 +79,7 @@ def test_an_encoder_finds_what_shares_no_word(words):
     assert not firth.Index().fit(documents).similar("lemon peach")
     index = firth.Index(encoder=words).fit(documents)
     assert ids(index.similar("lemon peach", 1)) == ["fruit"]
-    assert index.similar("hammer")[0].similarity == pytest.approx(1) and not index.similar("zebra")
+    assert 0.5 < index.similar("hammer")[0].similarity <= 1 and not index.similar("zebra")
 
 
 @pytest.mark.parametrize("fused", [False, True])
@@ -172,33 +174,6 @@ def test_among_keeps_ids(words, ask):
     pd.concat([TABLE, TABLE[1:2].assign(id="d")]).to_csv("docs.csv", index=False)
     found = ask("similar", "v", "lemon", "--among", "docs.csv", "-k", 2)[0]["neighbours"]
     assert [(n["id"], n["key"]) for n in found] == [(id, "A plum and a pear") for id in "bd"]
-
-
-def test_many_word_vectors_are_searched_through_a_graph(run, ask, monkeypatch):
-    matrix = np.random.default_rng(0).normal(size=(4000, 24)).astype(np.float32)
-    (exact := firth.Vectors(map(str, range(4000)), matrix)).save("v")
-    assert ask("convert", "v", "fast.firth", "--index")[0]["neighbours_kept"] > 0.95
-    monkeypatch.setattr("firth.vectors.graph.nearest", None)
-    fast = firth.load("fast.firth")
-    assert dict(fast.similar("7", 3)) == pytest.approx(dict(exact.similar("7", 3)))
-    monkeypatch.setattr("firth.vectors.graph.nearest", nearest)
-    monkeypatch.setattr("firth.vectors.graph.has_extra", lambda _: False)
-    with pytest.warns(firth.FirthWarning, match="Searching exactly"):
-        assert firth.load("fast.firth").similar("7") == exact.similar("7")
-
-
-def test_a_large_index_gets_a_graph_which_follows_its_changes(words, monkeypatch, tmp_path):
-    texts, options = list(dict.fromkeys(corpus(2000))), {"encoder": words, "encoder_weight": 1}
-    exact = firth.Index(**options).fit(texts).remove(range(1, 300)).add({"new": "plum"})
-    monkeypatch.setattr("firth.search.dense.EXACT_VALUES", 1000)
-    firth.Index(**options).fit(texts).remove(range(1, 300)).add({"new": "plum"}).save(
-        tmp_path / "m"
-    )
-    fast, queries = firth.load(tmp_path / "m"), [*texts[:30], "plum"]
-    assert fast.describe()["search_recall"] >= 0.97
-    pairs = zip(fast.search(queries), exact.search(queries), strict=True)
-    assert np.mean([len({*ids(a)} & {*ids(b)}) for a, b in pairs]) > 9.5
-    assert fast.similar("plum")[0].id == "new"
 
 
 def test_it_is_served(open_page):

@@ -142,11 +142,14 @@ def similar(
     id: bool = False,
     word: str | None = None,
     among: Files | Sequence[str] | None = None,
+    where: Mapping[str, object] | None = None,
 ) -> list[Match]:
     """The words, documents or texts nearest to a query, as `firth similar` finds them."""
     minus = (minus,) if isinstance(minus, str) else tuple(minus)
+    listed = {name: x if isinstance(x, list) else [x] for name, x in (where or {}).items()}
+    pairs = tuple(f"{name}={value}" for name, values in listed.items() for value in values)
     verb, space = (
-        catalog.verb_of(model, "similar")(top_k=k, minus=minus, id=id, word=word),
+        catalog.verb_of(model, "similar")(top_k=k, minus=minus, id=id, word=word, where=pairs),
         Space(model),
     )
     if data := named_files(among):

@@ -37,9 +37,7 @@ class Convert(Verb):
         None, "The format; by default from OUT: .firth, .bin, .vec or .txt."
     )
     bits: int = option(32, "8 takes a quarter of the space; firth format only.", metavar="32|8")
-    index: bool = option(
-        False, "Add a graph for fast, approximate search; firth format only. It takes minutes."
-    )
+    index: bool = option(False, "Add codes for fast, approximate search; firth format only.")
     fact: tuple[str, ...] = option(
         (),
         "For babi: a fact, with columns in braces, as in '{verb}' or '{1-12}'. Repeatable.",
@@ -112,7 +110,7 @@ class Convert(Verb):
         if self.bits == 8 and to != "firth":
             raise FirthError(f"The {to} format has no 8-bit form. Give {flag('to', 'firth')}.")
         if self.index and to != "firth":
-            raise FirthError(f"The {to} format holds no graph. Give {flag('to', 'firth')}.")
+            raise FirthError(f"The {to} format holds no codes. Give {flag('to', 'firth')}.")
         vectors = catalog.vectors_of(catalog.load(source, verify=True), source)
         facts: Facts = {
             "output": str(output),

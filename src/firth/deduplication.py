@@ -27,9 +27,9 @@ Labels = tuple[str, ...]  # a row's cells in the columns of labels; empty if it 
 
 _MOST_SHOWN = 30
 _MOST_COMPARED = 100  # kept rows of its group, for each row
-# Punctuation means something in -1.5, 5% and C#, in a smiley, and between a row's columns.
+# Punctuation means something in -1.5, 5% and C#, and in a smiley.
 _MEANINGFUL = regex.compile(
-    r"(?:(?<!\w)[-.])?\d+(?:[.,:/-]\d+)*|[\p{L}\p{M}\p{N}]+#?|[:;]-?[()]|[\p{S}%\x1f]"
+    r"(?:(?<!\w)[-.])?\d+(?:[.,:/-]\d+)*|[\p{L}\p{M}\p{N}]+#?|[:;]-?[()]|[\p{S}%]"
 )
 
 
@@ -138,9 +138,13 @@ def _same(texts: list[str]) -> list[list[int]]:
     """The groups of rows that differ only in case, spacing and punctuation."""
     groups = defaultdict(list)
     for row, text in enumerate(texts):
-        plain = unicodedata.normalize("NFC", text).casefold().replace("'", "").replace("’", "")
-        groups[" ".join(_MEANINGFUL.findall(plain)) or text.strip()].append(row)
+        groups["\n".join(map(_plain, getattr(text, "cells", [text])))].append(row)
     return [rows for key, rows in groups.items() if len(rows) > 1 and key.strip()]
+
+
+def _plain(text: str) -> str:
+    folded = unicodedata.normalize("NFC", text).casefold().replace("'", "").replace("’", "")
+    return " ".join(_MEANINGFUL.findall(folded)) or text.strip()
 
 
 def _alike(texts: list[str], shingled: Shingled) -> list[list[int]]:

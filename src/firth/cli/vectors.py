@@ -16,7 +16,7 @@ from firth.data.readers.texts import read_queries
 from firth.job.blocks import TextTable, clipped
 from firth.job.encoding import Encode
 from firth.job.outputs import PAGE
-from firth.job.search import Query, Similar, Space
+from firth.job.search import Query, Similar, Space, source_of
 from firth.job.verbs import Output, Verb, output_option, top_option
 
 
@@ -73,11 +73,12 @@ def _similar(call: Call, file: str, query: tuple[str, ...]) -> None:
             {"id": id, "query": text}
             for id, text in read_queries(Dataset([listed]) if among else call.dataset(listed))
         ]
+        verb.query_ids = [line["id"] for line in named]
         queries = [
             [line["query"]] if among else verb.query_in(space, line["query"]) for line in named
         ]
     for line, matches in zip(named, verb.search(space, queries), strict=True):
-        rows = [[m.id or m.key, f"{m.similarity:.3f}", clipped(m.text or "", 200)] for m in matches]
+        rows = [[source_of(m), f"{m.similarity:.3f}", clipped(m.text or "", 200)] for m in matches]
         if any(len(key) > 40 and " " in key for key, *_ in rows):
             rows = [[score, clipped(key, 300), text] for key, score, text in rows]  # sentences last
         table = TextTable(

@@ -24,6 +24,10 @@ class UnknownKeyError(FirthError, KeyError):
         return str(self.args[0])  # KeyError would show the message's repr
 
 
+class MissingExtraError(FirthError):
+    """Some optional dependencies are not installed."""
+
+
 class FirthWarning(UserWarning):
     """Something was guessed or left out, or looks wrong, but the work went on."""
 
@@ -105,12 +109,11 @@ def checked_k(k: int) -> int:
 
 
 _EXTRAS = {
-    "documents": "pypdf",
+    "documents": "pypdfium2",
     "neural": "torch",
     "onnx": "onnxruntime",
     "parquet": "pyarrow",
     "pretrained": "sentence_transformers",
-    "search": "usearch",
     "serve": "fastapi",
     "cluster": "ray",
 }
@@ -125,4 +128,6 @@ def require_extra(extra: str, purpose: str) -> None:
     telemetry.turn_off()
     if not has_extra(extra):
         # pip keeps the firth that is installed, wherever it came from, and adds to it.
-        raise FirthError(f'{purpose} needs the {extra} extra. Run: pip install "firth[{extra}]"')
+        raise MissingExtraError(
+            f'{purpose} needs the {extra} extra. Run: pip install "firth[{extra}]"'
+        )

@@ -14,6 +14,11 @@ COLUMNS = 20_000
 DIMENSION = 100_000  # of vectors in a file
 CELLS = 50_000_000  # of a sheet, counting the empty ones above and to the left of any value
 WORKBOOK_BYTES = 2_000_000_000  # unpacked
+DOCUMENT_BYTES = 250_000_000  # of a file to index
+MARKUP_BYTES = 20_000_000  # of HTML or Markdown
+WORD_BYTES = 200_000_000  # of a docx's text, unpacked
+PAGES = 10_000  # of a PDF
+HTML_DEPTH = 5000
 # What must be unpacked whole may grow to either of these. Real text packs about 5 to 1.
 UNPACKED_BYTES, UNPACKED_RATIO = 500_000_000, 100
 
@@ -27,6 +32,18 @@ def size_of(count: float) -> str:
 def check_record(length: int, place: str, remedy: str = "Split it into shorter ones.") -> None:
     if length > RECORD:
         raise FirthError(f"{place} is longer than the limit of {RECORD:,} characters. {remedy}")
+
+
+def check_document(size: int, most: int, name: str) -> None:
+    if size > most:
+        raise FirthError(
+            f"{name} is over the limit of {size_of(most)}. Split it into smaller files."
+        )
+
+
+def check_pages(count: int, name: str) -> None:
+    if count > PAGES:
+        raise FirthError(f"{name} has {count:,} pages, and the limit is {PAGES:,}. Split it.")
 
 
 def check_columns(count: int, name: str) -> None:

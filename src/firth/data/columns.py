@@ -51,8 +51,8 @@ def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
     free = _free(table, [label, *indicators, *extras.values(), *more.values()])
     names = [canonical(name) for name in table.header or ()]
     for role in ("id", "path") if table.format == FOLDER else ("id",):
-        if role in names:
-            extras.setdefault(role, names.index(role))
+        if role in names or f" {role}" in names:  # BEIR's and MongoDB's is `_id`
+            extras.setdefault(role, names.index(role if role in names else f" {role}"))
     if not (indicators or more) and _is_symbolic(table, layout, free):
         columns = Columns(None, *_symbolic_columns(table, layout, free, label, labels), extras)
     else:

@@ -44,7 +44,7 @@ def recalling(layout: Layout, roles: Roles) -> Layout:
 def found_roles(paths: Sequence[files.PathLike], table: Table, columns: Columns) -> Roles:
     """The columns of a collection's texts and ids as they were found, or its folder's name."""
     if table.format == FOLDER:
-        return {"folder": _absolute(paths[0]).name if len(paths) == 1 else ""}
+        return {"folder": folder_name(paths)}
     if table.format == LINES:
         return {}
     places = {"text": columns.text, "id": columns.extras.get("id")} | columns.more
@@ -74,13 +74,24 @@ def document_runs(
             yield table, columns
 
 
+def folder_name(paths: Sequence[files.PathLike]) -> str:
+    """The name of the one folder that ids are relative to; or "" if there are several sources."""
+    if len(paths) != 1:
+        return ""
+    whole = _absolute(paths[0])
+    return (whole if files.is_folder(paths[0]) else whole.parent).name or "/"
+
+
 def id_of(name: str, inside: str, root: str, known: Container[str]) -> str:
     """A file's path below the folder called `root`; or with no one root, its path as given."""
     if not root:
         return PurePath(name).as_posix()
     parts = _absolute(name).parts
     below = ["/".join(parts[at + 1 :]) for at, part in enumerate(parts[:-1]) if part == root]
-    return next((id for id in below if id in known), below[-1] if below else inside)
+    if files.archive_around(name):
+        return inside
+    choices = [*(id for id in below if id in known), *(id for id in below if id == inside)]
+    return choices[0] if choices else below[-1] if below else inside
 
 
 def _absolute(path: files.PathLike) -> Path:

@@ -25,6 +25,7 @@ from firth.data.formats import (
     parquet,
     rasa,
     slashed,
+    smart,
     word_rows,
     workbook,
 )  # fmt: skip
@@ -43,7 +44,7 @@ class Format(Protocol):
 Formats = Sequence[Format]  # tried in order; the last is taken if none matches
 
 # These have a signature that nothing else has, so every job reads them.
-SIGNED: Formats = (parquet, workbook, jsons, fasttext, arff, rasa, conllu, conll2012)
+SIGNED: Formats = (parquet, workbook, jsons, fasttext, arff, smart, rasa, conllu, conll2012)
 TABLES: Formats = (*SIGNED, delimited)
 TEXTS: Formats = (*SIGNED, delimited, headerless, lines)
 CORPORA: Formats = (*SIGNED, delimited, lines)

@@ -37,6 +37,11 @@ class Space:
         return vectors
 
 
+def where_option() -> Any:
+    text = "For an index: keep to the documents that have this value. Repeatable."
+    return option((), text, metavar="COLUMN=VALUE")
+
+
 class Similar(Route[Any]):
     top_k: int = top_option(10, "Neighbours to list.")
     minus: tuple[str, ...] = option(
@@ -46,9 +51,11 @@ class Similar(Route[Any]):
     word: str | None = option(
         None, "Compare this word of QUERY, as each text uses it.", metavar="WORD"
     )
+    where: tuple[str, ...] = where_option()
     among: tuple[str, ...] | None = option(None, "Search these texts.")
 
     reads, key, at_once = table_with("text"), "neighbours", 1000
+    query_ids = cast(Sequence[str], ())  # if the queries came from a file
     # For each text of `among`, those of the rows that have it.
     _ids = cast(dict[str, list[Any]], {})
 
@@ -88,6 +95,8 @@ class Similar(Route[Any]):
         return [text] if text in space.vectors.keys else text.split()
 
     def search(self, space: Space, queries: Sequence[Query]) -> list[list[Match]]:
+        if self.where:
+            raise FirthError(f"{flag('where')} is for an index. Leave it out.")
         if self.minus and self.by_text:
             raise FirthError(f"{flag('minus')} subtracts a word or id from a sum, not from a text.")
         answers = list(self.nearest(space, queries))
@@ -122,3 +131,8 @@ class SimilarToText(Similar):
 
     def query_in(self, space: Space, text: str) -> Query:
         return [text]
+
+
+def source_of(match: Match) -> str:
+    """Name a match for a reader, with its page if it has one."""
+    return (match.id or match.key) + (f", page {match.page}" if match.page else "")

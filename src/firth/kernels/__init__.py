@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from firth.kernels import (  # noqa: F401
+        bits,
         chain,
         convolution,
         floats,

@@ -4,22 +4,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import Stemmer
 
 from firth import kernels
 from firth.core.modelfile import State, checked, checked_indices, require
 from firth.core.strings import Strings, offsets_of
 from firth.encode.rows import Rows
-from firth.text.keytable import KeyTable, gathered, hash_spans, hash_strings, taken
-from firth.text.tokenizer import Tokenizer
+from firth.search.terms import LANGUAGES, Analyzer
+from firth.text.keytable import KeyTable, hash_strings, taken
 
-LANGUAGES = tuple(Stemmer.algorithms())
+_BATCH_CHARACTERS = 1 << 23
+_LEFT_OUT = -1e30
 
-_SPLITTER = Tokenizer(punctuation=False)
-_BATCH_CHARACTERS = 1 << 21
+
+class Queries(NamedTuple):
+    """Each query's known terms and their weights, as the rows of a sparse matrix."""
+
+    offsets: np.ndarray
+    terms: np.ndarray
+    shares: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -36,19 +41,17 @@ class BM25:
     def extended(self, texts: Sequence[str]) -> Self:
         table, terms = KeyTable(len(self.terms)), [self.terms]
         table.add(hash_strings(self.terms))
-        words, stems = KeyTable(), np.zeros(0, np.int64)  # each word is stemmed only once
-        keys, counts = [self._owning_terms << 32 | self.passages], [self.counts]
+        owning = np.repeat(np.arange(len(self.terms)), np.diff(self.starts))
+        keys, counts = [owning << 32 | self.passages], [self.counts]
         ends = np.cumsum(np.fromiter(map(len, texts), int, len(texts)))
         cuts = [0, *(np.flatnonzero(np.diff(ends // _BATCH_CHARACTERS)) + 1).tolist(), len(texts)]
         for first, last in pairwise(cuts):
-            data, starts, stops, offsets = _SPLITTER.split(texts[first:last], normalized=True)
-            ids, new = words.add(hash_spans(data, starts, stops))
-            stemmed = self._stemmed(gathered(data, starts[new], stops[new]))
-            own, new = table.add(hash_strings(stemmed))
-            terms.append(taken(stemmed, new))
-            stems = np.append(stems, own)
-            passages = np.repeat(np.arange(first, last) + self.size, np.diff(offsets))
-            part, times = np.unique(stems[ids] << 32 | passages, return_counts=True)
+            found = Analyzer(self.stem).terms(texts[first:last])
+            ids, new = table.add(hash_strings(found.spellings))
+            terms.append(taken(found.spellings, new))
+            passages = np.repeat(np.arange(first, last) + self.size, np.diff(found.offsets))
+            part = ids.astype(np.int64)[found.tokens] << 32 | passages
+            part, times = np.unique(part, return_counts=True)
             keys.append(part)
             counts.append(times.astype(np.min_scalar_type(times.max(initial=0))))
         every = np.concatenate(keys)
@@ -63,7 +66,7 @@ class BM25:
         )
 
     def only(self, kept: np.ndarray) -> Self:
-        """With the marked passages, and no term that only the others had."""
+        """Keep the marked passages, and no term that only the others had."""
         entries = kept[self.passages]
         sizes = np.diff(offsets_of(entries)[self.starts])
         return replace(
@@ -75,37 +78,66 @@ class BM25:
             size=int(kept.sum()),
         )
 
+    def parse(self, texts: Sequence[str]) -> tuple[Queries, np.ndarray]:
+        """Return the queries, and what a passage would score if it had each word of one once."""
+        found = Analyzer(self.stem).terms(texts)
+        terms = self._table.find(hash_strings(found.spellings))[found.tokens]
+        shares, known = found.weights[found.tokens], terms >= 0
+        frequencies = np.where(known, self.starts[terms + 1] - self.starts[terms], 0)
+        owners = np.repeat(np.arange(len(texts)), np.diff(found.offsets))
+        full = np.bincount(owners, shares * self._idf(frequencies), len(texts)) / (1 + self.k1)
+        return Queries(offsets_of(known)[found.offsets], terms[known], shares[known]), full
+
     def search(
-        self, queries: Sequence[str], owners: np.ndarray, k: int
+        self, queries: Queries, owners: np.ndarray, k: int, allowed: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The best passage of each of the best k documents, and its score; then -1 and 0."""
-        data, starts, stops, offsets = _SPLITTER.split(queries, normalized=True)
-        terms = self._table.find(hash_strings(self._stemmed(gathered(data, starts, stops))))
-        best, scores = np.full((len(queries), k), -1), np.zeros((len(queries), k), np.float32)
+        """Find the best passage of each of the best k documents, and its score; then -1 and 0."""
+        shape = len(queries.offsets) - 1, k
+        best, scores = np.full(shape, -1), np.zeros(shape, np.float32)
+        blank = np.zeros(self.size, "f") if allowed is None else np.float32(_LEFT_OUT) * ~allowed
         postings = self.starts, self.passages, self.weights
-        asked = terms[terms >= 0], offsets_of(terms >= 0)[offsets]
-        kernels.postings.search(*asked, *postings, owners, np.zeros(self.size, "f"), best, scores)
+        kernels.postings.search(*queries, *postings, owners, blank, blank.copy(), best, scores)
         return best, scores
+
+    def score(self, queries: Queries, chosen: np.ndarray) -> np.ndarray:
+        """Score each query's row of chosen passages, in which -1 stands for none."""
+        scores, asked = np.empty(chosen.shape, np.float32), np.zeros(len(self.terms), np.float32)
+        kernels.postings.score(*queries, *self._by_passage, chosen.copy(), asked, scores)
+        return scores
+
+    def expand(self, seeds: np.ndarray, trust: np.ndarray, count: int) -> Queries:
+        """Make a query of the heaviest terms in each row of passages, weighted by `trust`."""
+        shape = len(seeds), count
+        terms, shares = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+        given = seeds.copy(), np.ascontiguousarray(trust, np.float32)
+        sums = np.zeros(len(self.terms), np.float32)
+        kernels.postings.expand(*self._by_passage, *given, sums, terms, shares)
+        return Queries(np.arange(len(seeds) + 1) * count, terms.ravel(), shares.ravel())
 
     @cached_property
     def weights(self) -> np.ndarray:
         """What each posting adds to a score."""
         frequencies = np.diff(self.starts)
-        idf = np.log1p((self.size - frequencies + 0.5) / (frequencies + 0.5)).astype(np.float32)
         lengths = np.bincount(self.passages, self.counts, self.size)
         damping = self.k1 * (1 - self.b + self.b * lengths * self.size / max(lengths.sum(), 1))
-        return np.repeat(idf, frequencies) * (
-            self.counts / (self.counts + damping.astype("f")[self.passages])
-        ).astype("f")
+        saturated = self.counts / (self.counts + damping.astype("f")[self.passages])
+        return np.repeat(self._idf(frequencies), frequencies) * saturated.astype("f")
 
     @property
     def matrix(self) -> Rows:
-        """Terms by passages."""
+        """The weights, as terms by passages."""
         return Rows(self.starts, self.passages, self.weights, self.size)
 
-    @property
-    def _owning_terms(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.terms)), np.diff(self.starts))
+    def _idf(self, frequencies: np.ndarray) -> np.ndarray:
+        return np.log1p((self.size - frequencies + 0.5) / (frequencies + 0.5)).astype(np.float32)
+
+    @cached_property
+    def _by_passage(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        starts = offsets_of(np.bincount(self.passages, minlength=self.size))
+        terms, weights = np.empty_like(self.passages), np.empty_like(self.weights)
+        postings = self.starts, self.passages, self.weights
+        kernels.postings.transpose(*postings, starts.copy(), terms, weights)
+        return starts, terms, weights
 
     @cached_property
     def _table(self) -> KeyTable:
@@ -113,33 +145,19 @@ class BM25:
         table.add(hash_strings(self.terms))
         return table
 
-    def _stemmed(self, words: Strings) -> Strings:
-        if self.stem is None:
-            return words
-        return Strings.of(Stemmer.Stemmer(self.stem, 0).stemWords(list(words)))
-
     def state(self) -> State:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__} | {
-            "terms": self.terms.state()
-        }
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return fields | {"terms": self.terms.state()}
 
     @classmethod
     def restore(cls, state: State, size: int) -> Self:
-        terms, passages = (
-            Strings.restore(state["terms"]),
-            checked_indices(state["passages"], size, None),
-        )
+        terms = Strings.restore(state["terms"])
+        passages = checked_indices(state["passages"], size, None)
         starts = checked(state["starts"], np.int64, len(terms) + 1)
         counts = checked(state["counts"], np.unsignedinteger, len(passages))
         rising = starts[0] == 0 and starts[-1] == len(passages) and (np.diff(starts) >= 0).all()
-        require(rising and state["stem"] in (None, *LANGUAGES), "its postings are impossible")
+        require(rising and len(terms), "its postings are impossible")
+        stem = state["stem"] if state["stem"] in LANGUAGES else None  # this stemmer may lack it
         return cls(
-            state["stem"],
-            float(state["k1"]),
-            float(state["b"]),
-            terms,
-            starts,
-            passages,
-            counts,
-            size,
+            stem, float(state["k1"]), float(state["b"]), terms, starts, passages, counts, size
         )

@@ -2,74 +2,91 @@
 
 import json
 import re
-from collections.abc import Container, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import count, islice, pairwise
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from firth.core import progress
-from firth.core.errors import FirthError, counted, flag, listing, quote
-from firth.core.model import Facts, Roles
+from firth.core.errors import FirthError, flag, listing, quote
 from firth.core.modelfile import State, checked, checked_indices, require
 from firth.core.strings import Strings
-from firth.data.columns import find_columns, unused_texts
-from firth.data.dataset import Dataset, as_dataset
-from firth.data.examples import examples
-from firth.data.layout import Layout
-from firth.data.readers.texts import as_rows, as_texts, is_missing
-from firth.data.roles import document_runs, found_roles
-from firth.data.table import Table
-from firth.job.results import Batch, rows_of
+from firth.data.documents.sections import Section
+from firth.search.sources import Incoming, as_id
 from firth.text.keytable import taken
 from firth.text.sentences import sentence_starts
+from firth.vectors.match import Match
+
+Where = Mapping[str, object]  # a value, or a list of values, for each of some columns
 
 _UNIT = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u9fff]+")  # a word
+_STRINGS = "ids", "texts", "columns", "headings"
 
 
 @dataclass(frozen=True)
 class Documents:
+    # These have an item for each document.
     ids: Strings
     texts: Strings
-    columns: Strings  # each one's others, as a JSON object; empty if there are none
-    owners: np.ndarray  # the document of each passage, in order
-    spans: np.ndarray  # each passage's characters in its document
+    columns: Strings  # its others, as a JSON object; empty if there are none
+    digests: np.ndarray  # of its file, or 0
+    # These have an item for each passage, in order.
+    owners: np.ndarray  # its document
+    spans: np.ndarray  # its characters in that document
+    pages: np.ndarray  # from 1, or 0
+    headings: Strings
 
     @classmethod
-    def read(
-        cls, source: Any, ids: Any, first: int, passage: int, roles: Roles, known: Container[str]
-    ) -> tuple[Self, Roles]:
-        """Those with no ids are numbered from `first`, leaving out the `known` ids."""
-        runs = None
-        if data := as_dataset(source):
-            runs = list(document_runs(data.paths, data.layout, roles, known))
-            roles = found_roles(data.paths, *runs[0]) if runs else {}
-        texts, own, columns, places = _contents(source) if runs is None else _of_tables(runs, data)
-        if ids is not None:
-            own = list(map(as_id, as_rows(ids, "ids")))
-            if len(own) != len(texts):
-                raise FirthError(
-                    f"There are {counted(len(texts), 'text')} and {counted(len(own), 'id')}."
-                )
-        if own is None:
-            own = list(islice((id for id in map(str, count(first)) if id not in known), len(texts)))
-        if len(set(own)) < len(own) or "" in own:
-            _refuse_ids(own, places)
-        parts = [[(0, len(t))] if len(t) <= 2 * passage else passages_of(t, passage) for t in texts]
-        owners = np.repeat(np.arange(len(texts), dtype=np.int32), list(map(len, parts)))
-        spans = np.array([span for part in parts for span in part], np.int32).reshape(-1, 2)
-        return cls(Strings.of(own), Strings.of(texts), Strings.of(columns), owners, spans), roles
+    def of(cls, found: Incoming, words: int) -> Self:
+        """Cut documents that have their ids into passages of so many words at most."""
+        rows: list[tuple[int, int, int, int]] = []
+        headings = []
+        for owner, text in enumerate(found.texts):
+            at = 0
+            for own, heading, page in found.sections.get(owner) or [Section(text)]:
+                for start, end in passages_of(own, words):
+                    rows.append((owner, at + start, at + end, page or 0))
+                    headings.append(heading)
+                at += len(own)
+        table, digests = np.array(rows, np.int32).reshape(-1, 4), np.zeros(len(found.texts), "u8")
+        digests[list(found.digests)] = np.array(list(found.digests.values()), np.uint64)
+        ids, texts, columns = map(Strings.of, (found.ids, found.texts, found.columns))
+        owners, spans, pages = table[:, 0].copy(), table[:, 1:3].copy(), table[:, 3].copy()
+        return cls(ids, texts, columns, digests, owners, spans, pages, Strings.of(headings))
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def passages(self) -> list[str]:
-        texts = list(self.texts)
-        return [
-            texts[i][a:b]
-            for i, (a, b) in zip(self.owners.tolist(), self.spans.tolist(), strict=True)
+    def passages(self, chosen: np.ndarray | None = None) -> list[str]:
+        """What is searched of each passage: its text, under its heading."""
+        chosen = np.arange(len(self.owners)) if chosen is None else chosen
+        pairs = zip(self.headings.take(chosen), self._texts_of(chosen), strict=True)
+        return [under(heading, text.rstrip()) for heading, text in pairs]
+
+    def matches(self, passages: np.ndarray, scores: np.ndarray) -> list[list[Match]]:
+        """Describe each row of passages, less those that score 0."""
+        chosen, places = np.unique(passages[scores > 0], return_inverse=True)
+        ids, columns = (x.take(self.owners[chosen]) for x in (self.ids, self.columns))
+        texts, headings = [x.rstrip() for x in self._texts_of(chosen)], self.headings.take(chosen)
+        starts, pages = self.spans[chosen, 0].tolist(), self.pages[chosen].tolist()
+        found = [
+            Match(
+                ids[i],
+                score,
+                id=ids[i],
+                text=texts[i],
+                start=starts[i],
+                page=pages[i] or None,
+                heading=headings[i] or None,
+                columns=columns_in(columns[i]),
+            )
+            for i, score in zip(places.tolist(), scores[scores > 0].tolist(), strict=True)
         ]
+        ends = np.cumsum((scores > 0).sum(axis=1)).tolist()
+        return [found[start:end] for start, end in pairwise([0, *ends])]
 
     def row_of(self, id: object) -> int:
         if (row := self.ids.positions.get(as_id(id))) is None:
@@ -79,43 +96,91 @@ class Documents:
             )
         return row
 
+    def having(self, where: Where) -> np.ndarray:
+        """Mark the documents that have, in each column, one of its values. Case does not count."""
+        marks = np.ones(len(self), bool)
+        for column, wanted in where.items():
+            rows, own = self._rows_by_value(column), np.zeros(len(self), bool)
+            for value in _values(wanted):
+                own[rows.get(value, [])] = True
+            marks &= own
+        return marks
+
     def only(self, kept: np.ndarray) -> Self:
-        ids, texts, columns = (
-            taken(x, np.flatnonzero(kept)) for x in (self.ids, self.texts, self.columns)
-        )
-        owners = (np.cumsum(kept, dtype=np.int32) - 1)[self.owners[kept[self.owners]]]
-        return type(self)(ids, texts, columns, owners, self.spans[kept[self.owners]])
+        passages = kept[self.owners]
+        ids, texts, columns = (taken(getattr(self, x), np.flatnonzero(kept)) for x in _STRINGS[:3])
+        owners = (np.cumsum(kept, dtype=np.int32) - 1)[self.owners[passages]]
+        located = self.spans[passages], self.pages[passages]
+        headings = taken(self.headings, np.flatnonzero(passages))
+        return type(self)(ids, texts, columns, self.digests[kept], owners, *located, headings)
 
     def extended(self, more: "Documents") -> Self:
-        ids, texts, columns = (
-            Strings.joined([getattr(self, x), getattr(more, x)])
-            for x in ("ids", "texts", "columns")
-        )
-        owners = np.append(self.owners, more.owners + np.int32(len(self)))
-        return type(self)(ids, texts, columns, owners, np.vstack([self.spans, more.spans]))
+        parts: dict[str, Any] = {
+            name: Strings.joined([getattr(self, name), getattr(more, name)]) for name in _STRINGS
+        }
+        for name in ("digests", "spans", "pages"):
+            parts[name] = np.concatenate([getattr(self, name), getattr(more, name)])
+        return type(self)(owners=np.append(self.owners, more.owners + np.int32(len(self))), **parts)
+
+    def _texts_of(self, chosen: np.ndarray) -> list[str]:
+        owners, places = np.unique(self.owners[chosen], return_inverse=True)
+        texts, spans = self.texts.take(owners), self.spans[chosen].tolist()
+        return [texts[i][start:end] for i, (start, end) in zip(places.tolist(), spans, strict=True)]
+
+    @cached_property
+    def _by_column(self) -> dict[str, dict[str, list[int]]]:
+        return {}
+
+    def _rows_by_value(self, column: str) -> dict[str, list[int]]:
+        if column not in self._by_column:
+            rows, names = defaultdict(list), {"id": None}
+            for row, (id, saved) in enumerate(zip(self.ids, self.columns, strict=True)):
+                names |= dict.fromkeys(own := {"id": id} | columns_in(saved))
+                for value in _values(own.get(column)):
+                    rows[value].append(row)
+            if column not in names:
+                raise FirthError(
+                    f"The index has no column {quote(column)}. Give {flag('where')} one of "
+                    f"{listing(names, 20)}."
+                )
+            self._by_column[column] = dict(rows)
+        return self._by_column[column]
 
     def state(self) -> State:
-        strings = {name: getattr(self, name).state() for name in ("ids", "texts", "columns")}
-        return strings | {"owners": self.owners, "spans": self.spans}
+        arrays = {name: getattr(self, name) for name in ("digests", "owners", "spans", "pages")}
+        return {name: getattr(self, name).state() for name in _STRINGS} | arrays
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        ids, texts, columns = (Strings.restore(state[name]) for name in ("ids", "texts", "columns"))
+        ids, texts, columns = (Strings.restore(state[name]) for name in _STRINGS[:3])
         require(len(ids) == len(texts) == len(columns), "its documents do not match their ids")
-        owners = checked_indices(state["owners"], len(ids), None)
-        return cls(ids, texts, columns, owners, checked(state["spans"], np.int32, len(owners), 2))
+        count = len(owners := checked_indices(state["owners"], len(ids), None))
+        if "headings" not in state:  # as in format 2
+            state = state | {"digests": np.zeros(len(ids), "u8"), "pages": np.zeros(count, "i4")}
+            state["headings"] = Strings.of([""] * count).state()
+        require(
+            len(headings := Strings.restore(state["headings"])) == count, "headings are missing"
+        )
+        return cls(
+            ids,
+            texts,
+            columns,
+            checked(state["digests"], np.uint64, len(ids)),
+            owners,
+            checked(state["spans"], np.int32, count, 2),
+            checked(state["pages"], np.int32, count),
+            headings,
+        )
 
 
-def as_id(value: object) -> str:
-    """A column with a gap has 7.0 for 7."""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return "" if is_missing(value) else str(value).strip()
+def under(heading: str | None, text: str) -> str:
+    """Put a heading before a text that does not start with it."""
+    return text if not heading or text.lstrip().startswith(heading) else f"{heading}\n{text}"
 
 
 def passages_of(text: str, most: int) -> list[tuple[int, int]]:
-    """As few as hold `most` words each, of about one length, and cut between sentences if near."""
-    if text.isascii() and len(text.split()) <= most:
+    """Cut a text into as few even passages as hold `most` words each, between sentences if near."""
+    if len(text) <= 2 * most or (text.isascii() and len(text.split()) <= most):
         return [(0, len(text))]
     words = np.array([word.start() for word in _UNIT.finditer(text)])
     sentences, cuts = np.searchsorted(words, sentence_starts(text)), [0]
@@ -129,60 +194,10 @@ def passages_of(text: str, most: int) -> list[tuple[int, int]]:
     return list(pairwise([0, *words[cuts[1:]].tolist(), len(text)]))
 
 
-def _contents(source: Any) -> tuple[list[str], list[str] | None, list[str], list[str]]:
-    """The texts, their ids if they have any, their other columns, and their files' names."""
-    if isinstance(source, Mapping):
-        return as_texts(list(source.values())), list(map(as_id, source)), [""] * len(source), []
-    if len(header := list(map(str, getattr(source, "columns", ())))) > 1 and len(source):
-        rows = [[None if is_missing(x) else x for x in row] for row in as_rows(source, "rows")]
-        rows = json.loads(json.dumps(rows, default=str))
-        table = Table("The frame", "", header, rows, list(range(1, len(rows) + 1)))
-        runs = [(table, find_columns(table, Layout(), labels=False))]
-    else:
-        texts = as_texts(source)
-        return texts, None, [""] * len(texts), []
-    return _of_tables(runs, None)
-
-
-def _of_tables(
-    runs: Any, data: Dataset | None
-) -> tuple[list[str], list[str] | None, list[str], list[str]]:
-    texts: list[str] = []
-    ids, others, places = [], [], []
-    for table, columns in runs:
-        if not texts and (unused := unused_texts(table, columns)):
-            progress.note(
-                f"Kept, but not searched: {listing(unused)}. To search several columns, name each "
-                f"with {flag('text')}."
-            )
-        part = examples(table, columns, labels=False)
-        ids += part.extras.get("id", [])
-        texts += part.texts
-        places += [f"{name}, row {row:,}" for name, row in part.places] if ids else []
-        cells = Batch(table, columns, part.texts).carried(())
-        shown = {
-            table.column_name(i) for i in (columns.text, columns.extras.get("id")) if i is not None
-        }
-        cells = {name: cell for name, cell in cells.items() if name not in shown | {"text"}}
-        rows: Any = rows_of(cells, len(part.texts))
-        others += [json.dumps(row, ensure_ascii=False) if row else "" for row in rows]
-    if ids and len(ids) < len(texts):
-        raise FirthError(f"Only some of {data} have ids. Give each a column for {flag('id')}.")
-    return texts, ids or None, others, places
-
-
-def _refuse_ids(ids: list[str], places: list[str]) -> None:
-    seen: dict[str, str] = {}
-    for i, id in enumerate(ids):
-        place = places[i] if places else f"document {i + 1:,}"
-        if not id:
-            raise FirthError(f"{place} has no id. Give every document one.")
-        if id in seen:
-            raise FirthError(
-                f"{place}: the id {quote(id)} is also that of {seen[id]}. Give each its own."
-            )
-        seen[id] = place
-
-
-def columns_in(saved: str) -> Facts:
+def columns_in(saved: str) -> dict[str, Any]:
     return json.loads(saved) if saved else {}
+
+
+def _values(cell: object) -> list[str]:
+    items = cell if isinstance(cell, list | tuple | set) else [cell]
+    return [as_id(item).casefold() for item in items]

@@ -1,30 +1,34 @@
 """`index`: documents to search, by BM25 and perhaps by an encoder's vectors too."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from firth.core import progress
 from firth.core.errors import FirthError, checked_k, counted, flag, listing, quote, warn
 from firth.core.model import Encoder, Facts, Model, Roles, encoder_facts
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.parallel import in_threads
-from firth.data.dataset import Dataset, as_dataset
 from firth.data.readers.texts import as_rows, as_texts, read_queries
 from firth.data.types import Source, Values
-from firth.search import judgements
-from firth.search.bm25 import BM25, LANGUAGES
+from firth.search import judgements, sources, syncing
+from firth.search.bm25 import BM25
 from firth.search.dense import Dense
-from firth.search.documents import Documents, columns_in
+from firth.search.documents import Documents, Where
+from firth.search.ranking import Format2Ranker, Ranker
+from firth.search.terms import LANGUAGES, Analyzer
 from firth.text.language import is_english
 from firth.vectors.match import Match
 from firth.vectors.search import unit
 from firth.vectors.vectors import Vectors
 
-_FUSED = 100  # documents of each ranking
 _QUERIES_AT_ONCE = 256
 _LSA_DIM = 100
+_SIGNED_PASSAGES = 50
+# An encoder's share of the score. One that was trained on little text would make BM25 worse.
+_USUAL_WEIGHTS, _LEAST_WEIGHT = {"pretrained": 0.5, "static": 0.3}, 0.15
 
 
 class Index(Model):
@@ -38,9 +42,14 @@ class Index(Model):
         saved=False,
         group="usual",
     )
-    encoder_weight: float = option(
-        0.5, "Its share in the fused score.", least=0, most=1, only_with=("encoder",)
+    encoder_weight: float | None = option(
+        None,
+        "Its share in the fused score; if not set, 0.5 if it is pretrained, and otherwise less.",
+        least=0,
+        most=1,
+        only_with=("encoder",),
     )
+    feedback: bool = option(True, "Reorder the hits after the first by the words of the best ones.")
     passage: int = option(250, "Search a longer document in passages of so many words.", least=1)
     stem: str | None = option(
         None, "The language to stem words as, or none; if not set, english for English text."
@@ -49,68 +58,111 @@ class Index(Model):
     b: float = option(0.75, "How much BM25 discounts long passages.", least=0, most=1)
 
     def fit(self, documents: Source, ids: Values | None = None) -> Self:
-        """Files, a data frame, texts, or a mapping of ids to texts. Ids default to 1, 2, 3."""
+        """Read files, a data frame, texts, or a mapping of ids to texts. Ids default to 1, 2, 3."""
         self._begin_fit()
-        self._documents, self._roles = self._read(documents, ids, 1, self.passage, {}, ())
-        texts, self._count = self._documents.passages(), len(self._documents)
+        found = sources.read(documents, ids, {}, {})
+        self._roles, self._count = found.roles, len(found.texts)
+        syncing.number(found, 1, ())
+        self._documents, self._ranker = self._cut(found, self.passage), Ranker
+        texts = self._documents.passages()
         stem = self.stem or ("english" if is_english(texts) else "none")
-        self._bm25 = BM25(None if stem == "none" else stem, self.k1, self.b).extended(texts)
-        if not len(self._bm25.terms):
+        self._saved = BM25(None if stem == "none" else stem, self.k1, self.b).extended(texts)
+        self._signature: str | None = None  # of the terms in a file, until they have been checked
+        if not len(self._saved.terms):
             raise FirthError(
                 f"The documents have no words. Check that {flag('text')} names their column."
             )
-        self._dense = None if self.encoder is None else Dense.of(self.encoder, texts, self.threads)
-        return self._end_fit(stem=stem)
+        self._dense, weight = None, self.encoder_weight
+        if self.encoder is not None:
+            self._dense = Dense.of(self.encoder, texts, self.threads, self.seed)
+            usual = _USUAL_WEIGHTS.get(self.encoder.kind, _LEAST_WEIGHT)
+            weight = usual if weight is None else weight
+        return self._end_fit(stem=stem, encoder_weight=weight)
 
     def add(self, documents: Source, ids: Values | None = None, *, replace: bool = False) -> Self:
-        """Only these are encoded. An id that is there already is an error, unless `replace`."""
-        first, passage = self._as_trained()._count + 1, self._trained["passage"]
-        more, _ = self._read(documents, ids, first, passage, self._roles, self.ids)
-        present = [id for id in more.ids if id in self._documents.ids]
+        """Add documents, and encode only those. An id that it has is an error, unless `replace`."""
+        self._require_fitted()
+        found = sources.read(documents, ids, self._known_roles(), dict.fromkeys(self.ids, 0))
+        count = syncing.number(found, self._count + 1, self.ids)
+        more = self._cut(found, self._trained["passage"])
+        present = [id for id in more.ids if id in self.ids]
         if present and not replace:
             raise FirthError(
                 f"The index already has the id {listing(present)}. Give others, or "
                 f"{flag('replace', True)}."
             )
-        return self._change(present, more)
+        return self._change(present, more, count)
+
+    def sync(self, documents: Source, ids: Values | None = None) -> Self:
+        """Add, replace and remove documents, so that it holds these as they now are.
+
+        Only what changed is read and encoded. A file that cannot be read keeps its old text.
+        """
+        self._require_fitted()
+        old = self._documents
+        known = dict(zip(old.ids, old.digests.tolist(), strict=True))
+        found = sources.read(documents, ids, self._known_roles(), known)
+        syncing.recognize(found, old)
+        count = syncing.number(found, self._count + 1, known)
+        new = self._cut(found, self._trained["passage"], required=not found.untouched)
+        new, gone = new.only(syncing.changed(new, old)), syncing.gone(found, old)
+        replaced = [id for id in new.ids if id in known]
+        progress.note(
+            f"{len(new) - len(replaced):,} added, {len(replaced):,} replaced, {len(gone):,} removed"
+        )
+        return self._change([*replaced, *gone], new, count) if len(new) or gone else self
 
     def remove(self, ids: Iterable[object]) -> Self:
         self._require_fitted()
-        return self._change([ids] if isinstance(ids, str | int) else as_rows(ids, "ids"), None)
+        removed = [ids] if isinstance(ids, str | int) else as_rows(ids, "ids")
+        return self._change(removed, None, self._count)
 
-    def search(self, queries: Source, k: int = 10) -> list[list[Match]]:
-        """The k best documents for each query; fewer, if no more have anything to do with it."""
-        model, texts = self._as_trained(), as_texts(queries)
-        k = min(checked_k(k), len(self._documents))
-        parts = [texts[at : at + _QUERIES_AT_ONCE] for at in range(0, len(texts), _QUERIES_AT_ONCE)]
-        # An encoder and the graph have threads of their own.
-        ranked = in_threads(
-            lambda part: model._ranked(part, k), parts, 1 if self._dense else self.threads
-        )
-        return [hits for part in ranked for hits in self._hits(*part)]
+    def search(
+        self, queries: Source, k: int = 10, *, where: Where | None = None
+    ) -> list[list[Match]]:
+        """Find each query's k best documents; or fewer, if no more have anything to do with it.
 
-    def similar(self, query: str, k: int = 10) -> list[Match]:
-        """`search`, for one query."""
-        return self.search([query], k)[0]
+        `where` keeps to the documents that have, in each column, a value or one of a list.
+        """
+        self._require_fitted()
+        texts, k, documents = as_texts(queries), checked_k(k), self._documents
+        allowed = documents.having(where)[documents.owners] if where else None
+        if allowed is not None and not allowed.any():
+            warn(f"No document has {listing(f'{name}={x}' for name, x in (where or {}).items())}.")
+            return [[] for _ in texts]
+        weight, feedback = self._trained["encoder_weight"], self._trained["feedback"]
+        parts = self._bm25, self._dense, documents.owners
+        ranker = self._ranker(*parts, weight, feedback, allowed, self.threads)
+        runs = [texts[at : at + _QUERIES_AT_ONCE] for at in range(0, len(texts), _QUERIES_AT_ONCE)]
+        # An encoder and the codes have threads of their own.
+        threads = 1 if self._dense else self.threads
+        ranked = in_threads(lambda run: ranker.rank(run, min(k, len(documents))), runs, threads)
+        return [hits for ranking in ranked for hits in documents.matches(*ranking)]
+
+    def similar(self, query: str, k: int = 10, **how: Any) -> list[Match]:
+        """Do `search` for one query."""
+        return self.search([query], k, **how)[0]
 
     def text(self, id: object) -> str:
-        """The whole of a document."""
+        """Return the whole of a document."""
         self._require_fitted()
         return self._documents.texts[self._documents.row_of(id)]
 
-    def evaluate(self, judged: Source, *, queries: Source | None = None) -> Facts:
-        """nDCG and recall, from a file whose rows have a query and a document that is relevant.
+    def evaluate(self, judged: Source, *, queries: Source | None = None, **how: Any) -> Facts:
+        """Give nDCG and recall, from a file whose rows have a query and a relevant document.
 
         If it has the queries' ids, their texts are in `queries`, or in a file given before it.
+        The other options are those of `search`.
         """
         self._require_fitted()
-        data, asked = _files(judged), None if queries is None else _files(queries)
-        if asked is None and len(data.paths) == 2:
-            asked, data = (Dataset([path], data.layout) for path in data.paths)
-        gains = judgements.read_judgements(data, self._documents.ids)
+        data, asked = judgements.files_of(judged, queries)
+        gains = judgements.read_judgements(data, self.ids)
         texts = judgements.texts_of(gains, read_queries(asked) if asked else None, data)
-        found = self.search(list(texts.values()), judgements.DEPTH)
-        rankings = [[hit.key for hit in hits] for hits in found]
+        found = self.search(list(texts.values()), judgements.DEPTH + 1, **how)
+        rankings = [
+            [hit.key for hit in hits if gains[id].get(hit.key) or not is_own(hit, id, text)]
+            for (id, text), hits in zip(texts.items(), found, strict=True)
+        ]
         return judgements.ranking_figures(rankings, [gains[query] for query in texts])
 
     @property
@@ -120,7 +172,7 @@ class Index(Model):
 
     @property
     def vectors(self) -> Vectors:
-        """For each document, its passages' mean; with no encoder, by latent semantic analysis."""
+        """Each document's mean of its passages' vectors; with no encoder, by latent semantics."""
         self._require_learned("vectors")
         if self._dense:
             rows = self._dense.vectors.astype(np.float32)
@@ -136,9 +188,9 @@ class Index(Model):
 
     def describe(self) -> Facts:
         facts, dense = super().describe(), self._dense
-        facts |= {"documents": len(self._documents), "passages": self._bm25.size}
-        facts |= {"terms": len(self._bm25.terms)} | encoder_facts(dense.encoder if dense else None)
-        return facts | ({"search_recall": dense.graph.recall} if dense and dense.graph else {})
+        facts |= {"documents": len(self._documents), "passages": self._saved.size}
+        facts |= {"terms": len(self._saved.terms)} | encoder_facts(dense.encoder if dense else None)
+        return facts | ({"search_recall": dense.codes.recall} if dense and dense.codes else {})
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -148,106 +200,71 @@ class Index(Model):
                 f"{quote(self.stem)}."
             )
 
-    def _read(self, *arguments: Any) -> tuple[Documents, Roles]:
-        documents, roles = Documents.read(*arguments)
-        if not len(documents):
-            raise FirthError("There are no documents. Give one in each line, row or file.")
-        if empty := np.flatnonzero(documents.texts.lengths == 0).tolist():
-            named = listing(documents.ids[i] for i in empty)
-            warn(
-                f"No text in {counted(len(empty), 'document')}, which no search will find: {named}."
-            )
-        return documents, roles
+    @property
+    def _bm25(self) -> BM25:
+        """The postings, made again if words are no longer cut and stemmed as they were."""
+        if self._signature is not None:
+            if self._signature != self._signature_now():
+                progress.note("Words are matched in a new way, so the texts are being read again.")
+                empty = BM25(self._saved.stem, self._saved.k1, self._saved.b)
+                self._saved = empty.extended(self._documents.passages())
+            self._signature = None
+        return self._saved
 
-    def _change(self, removed: list[Any], more: Documents | None) -> Self:
+    def _signature_now(self) -> str:
+        count = len(self._documents.owners)
+        sample = self._documents.passages(np.arange(0, count, count // _SIGNED_PASSAGES + 1))
+        return Analyzer(self._saved.stem).signature(sample)
+
+    def _known_roles(self) -> Roles:
+        """A file of format 2 has none, but its documents' paths show whether it is of a folder."""
+        return self._roles or syncing.folder_roles(self._documents)
+
+    def _cut(self, found: sources.Incoming, words: int, *, required: bool = True) -> Documents:
+        if required and not found.texts:
+            raise FirthError("There are no documents. Give one in each line, row or file.")
+        if empty := [id for id, text in zip(found.ids, found.texts, strict=True) if not text]:
+            count = counted(len(empty), "document")
+            warn(f"No text in {count}, which no search will find: {listing(empty)}.")
+        return Documents.of(found, words)
+
+    def _change(self, removed: list[Any], more: Documents | None, count: int) -> Self:
         """Nothing is changed until all is ready."""
-        kept = np.ones(len(self._documents), bool)
-        kept[list(map(self._documents.row_of, removed))] = False
-        if not (kept.any() or more):
+        old, dense = self._documents, self._dense
+        kept = np.ones(len(old), bool)
+        kept[list(map(old.row_of, removed))] = False
+        passages, texts = kept[old.owners], more.passages() if more else []
+        if not len((bm25 := self._bm25.only(passages).extended(texts)).terms):
             raise FirthError("That would remove every document. Train a new index.")
-        passages, texts = kept[self._documents.owners], more.passages() if more else []
-        documents, bm25 = self._documents.only(kept), self._bm25.only(passages).extended(texts)
-        self._dense = self._dense and self._dense.updated(passages, texts, self.threads)
-        self._documents, self._bm25 = documents.extended(more) if more else documents, bm25
-        self._count, self._updated = self._count + len(more or ()), True
+        if dense:
+            rows = np.flatnonzero(~passages)
+            dropped = dict(zip(old.passages(rows), rows.tolist(), strict=True))
+            dense = dense.updated(passages, texts, dropped, self.threads, self._trained["seed"])
+        self._documents = old.only(kept).extended(more) if more else old.only(kept)
+        self._saved, self._dense, self._count, self._updated = bm25, dense, count, True
         return self
 
-    def _ranked(self, queries: list[str], k: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each query, passages and their scores, of which those past the last hit are 0."""
-        owners = self._documents.owners
-        if self._dense is None or not self.encoder_weight:
-            return self._bm25.search(queries, owners, k)
-        depth, vectors = max(k, _FUSED), self._dense.encode(queries, self.threads, "query")
-        each = -(-len(owners) // len(self._documents))
-        rankings = (
-            self._bm25.search(queries, owners, depth),
-            self._dense.search(vectors, depth * min(each, 8), self.threads),
-        )
-        best, scores = np.zeros((len(queries), k), int), np.zeros((len(queries), k))
-        for i in range(len(queries)):
-            lists = [(passages[i], values[i]) for passages, values in rankings]
-            fused = _fused(lists, [1 - self.encoder_weight, self.encoder_weight], owners)[:k]
-            best[i, : len(fused)], scores[i, : len(fused)] = np.reshape(fused, (-1, 2)).T
-        return best, scores
-
-    def _hits(self, passages: np.ndarray, scores: np.ndarray) -> Iterator[list[Match]]:
-        documents = self._documents
-        distinct, places = np.unique(passages[scores > 0], return_inverse=True)
-        ids, texts, columns = (
-            x.take(documents.owners[distinct])
-            for x in (documents.ids, documents.texts, documents.columns)
-        )
-        spans = documents.spans[distinct].tolist()
-        texts = [text[start:end].rstrip() for text, (start, end) in zip(texts, spans, strict=True)]
-        hits = [
-            Match(
-                ids[i],
-                score,
-                id=ids[i],
-                text=texts[i],
-                start=spans[i][0],
-                columns=columns_in(columns[i]),
-            )
-            for i, score in zip(places.tolist(), scores[scores > 0].tolist(), strict=True)
-        ]
-        ends = np.cumsum((scores > 0).sum(axis=1)).tolist()
-        return (hits[start:end] for start, end in zip([0, *ends], ends, strict=False))
-
     def _state(self) -> State:
-        parts = {"documents": self._documents.state(), "bm25": self._bm25.state()}
-        return parts | {"dense": self._dense and self._dense.state(), "count": self._count}
+        return {
+            "documents": self._documents.state(),
+            "bm25": self._bm25.state(),
+            "signature": self._signature_now(),
+            "dense": self._dense and self._dense.state(),
+            "count": self._count,
+            "scaled": self._ranker is Format2Ranker,
+        }
 
     def _restore(self, state: State) -> None:
         self._documents, self._count = Documents.restore(state["documents"]), int(state["count"])
-        self._bm25 = BM25.restore(state["bm25"], passages := len(self._documents.owners))
+        self._saved = BM25.restore(state["bm25"], passages := len(self._documents.owners))
+        self._signature = str(state.get("signature"))
         self._dense = state["dense"] and Dense.restore(state["dense"], passages)
+        self._ranker = Format2Ranker if state.get("scaled", True) else Ranker
         self.encoder = self._dense.encoder if self._dense else None
+        self.encoder_weight = self.encoder_weight if self._dense else None
+        self.feedback = state["options"].get("feedback", False)
 
 
-def _fused(
-    rankings: list[tuple[np.ndarray, np.ndarray]], weights: list[float], owners: np.ndarray
-) -> list[tuple[int, float]]:
-    """A weighted sum of scores, each scaled from its ranking's last to its first.
-
-    A document is shown by the passage that adds the most.
-    """
-    totals: dict[int, float] = {}
-    shown: dict[int, tuple[float, int]] = {}
-    for (passages, scores), weight in zip(rankings, weights, strict=True):
-        floor = 0.99 * scores[-1] if len(scores) >= _FUSED and scores[-1] > 0 else 0
-        passages, scores = passages[scores > 0], scores[scores > 0]
-        documents, firsts = np.unique(owners[passages], return_index=True)
-        shares = weight * (scores[firsts] - floor) / (scores[:1] - floor)
-        for document, passage, share in zip(
-            documents.tolist(), passages[firsts].tolist(), shares.tolist(), strict=True
-        ):
-            totals[document] = totals.get(document, 0) + share
-            shown[document] = max(shown.get(document, (0, passage)), (share, passage))
-    order = sorted(totals, key=lambda document: (-totals[document], document))
-    return [(shown[document][1], totals[document]) for document in order]
-
-
-def _files(source: object) -> Dataset:
-    if (data := as_dataset(source)) is None:
-        raise FirthError(f"Expected a path or a Dataset, got {quote(source)}.")
-    return data
+def is_own(hit: Match, id: str, text: str) -> bool:
+    """Whether a hit is the query itself. Queries and documents may just both be numbered from 1."""
+    return hit.key == id and (not id.isdecimal() or (hit.text or "").strip() == text.strip())

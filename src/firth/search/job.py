@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from firth.core.errors import FirthError, counted, flag
+from firth.core.errors import FirthError, counted, flag, quote
 from firth.core.model import Facts, Model
 from firth.core.options import option
 from firth.data.dataset import Dataset
 from firth.job.blocks import Block, TextTable
 from firth.job.search import Query, SimilarToText, Space
 from firth.job.verbs import Evaluate, Job, Train, table_with
-from firth.search.index import Index
+from firth.search.index import Index, is_own
 from firth.vectors.match import Match
 
 
@@ -23,6 +23,9 @@ class TrainIndex(Train):
         metavar="INDEX",
         file="updated",
     )
+    sync: bool = option(
+        False, "Add, replace and remove, so that it holds DOCUMENTS as they now are."
+    )
     replace: bool = option(False, "Let a new document take the place of one with its id.")
     remove: tuple[str, ...] = option((), "Take out this document. Repeatable.", metavar="ID")
 
@@ -30,16 +33,22 @@ class TrainIndex(Train):
 
     def fit(self, model: type[Model], options: Facts, data: Dataset, **_: Any) -> Model:
         if self.start is None:
-            if self.replace or self.remove or not data.paths:
+            if self.sync or self.replace or self.remove:
+                raise FirthError(f"Give the index to change, with {flag('from')}.")
+            if not data.paths:
                 raise FirthError(f"Give some documents, or an index to change with {flag('from')}.")
             return model(**options).fit(data)
-        if fixed := sorted(options.keys() - {"threads"}):
+        trained = self.start.describe()["options"]
+        given = {name: value for name, value in options.items() if name != "threads"}
+        if fixed := [name for name, value in given.items() if trained.get(name) != value]:
             raise FirthError(
                 f"An index keeps its {flag(fixed[0])}. Leave it out, or {flag('from')}."
             )
+        if (self.sync or self.replace) and not data.paths:
+            raise FirthError("Give the documents as they now are.")
         index = self.start.set_params(**options)
         if data.paths:
-            index.add(data, replace=self.replace)
+            index.sync(data) if self.sync else index.add(data, replace=self.replace)
         return index.remove(self.remove) if self.remove else index
 
     def summary(self, saved: str, facts: Facts) -> list[Block]:
@@ -62,15 +71,27 @@ class SimilarInIndex(SimilarToText):
             raise FirthError(
                 f"An index searches its own documents by a text. Leave out {flag(name)}."
             )
-        return super().search(space, queries)
+        return list(self.nearest(space, queries))
 
     def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[list[Match]]:
         index, asked = space.model, list(map(" ".join, queries))
-        found = index.search(
-            list(map(index.text, asked)) if self.id else asked, self.top_k + self.id
-        )
-        for query, hits in zip(asked, found, strict=True):
-            yield [hit for hit in hits if not (self.id and hit.id == query)][: self.top_k]
+        ids = asked if self.id else self.query_ids or [""] * len(asked)
+        texts = list(map(index.text, asked)) if self.id else asked
+        found = index.search(texts, self.top_k + 1, where=conditions(self.where))
+        for id, text, hits in zip(ids, texts, found, strict=True):
+            others = (x for x in hits if not (x.key == id if self.id else is_own(x, id, text)))
+            yield list(others)[: self.top_k]
+
+
+def conditions(pairs: Sequence[str]) -> dict[str, list[str]]:
+    """Gather the values of each column, from texts such as `team=sales`."""
+    values: dict[str, list[str]] = {}
+    for pair in pairs:
+        column, equals, value = pair.partition("=")
+        if not equals:
+            raise FirthError(f"{flag('where')} takes COLUMN=VALUE, and was given {quote(pair)}.")
+        values.setdefault(column.strip(), []).append(value)
+    return values
 
 
 class EvaluateIndex(Evaluate[Index]):

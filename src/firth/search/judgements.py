@@ -9,13 +9,13 @@ import numpy as np
 
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
 from firth.core.model import Facts
-from firth.data.dataset import Dataset
+from firth.data.dataset import Dataset, as_dataset
 from firth.data.io import files
 from firth.data.names import canonical
 from firth.data.readers.values import number_in
 from firth.data.table import Cell, Table
 from firth.data.tables import formats_of_texts, read_table
-from firth.search.documents import as_id
+from firth.search.sources import as_id, beir_part
 
 Gains = dict[str, dict[str, float]]  # by query, and then by document
 
@@ -25,6 +25,23 @@ _NAMES = (
     ("document", "document id", "doc", "doc id", "docid", "docno", "corpus id", "pid", "id"),
     ("score", "relevance", "rel", "relevant", "grade", "label", "judgement", "judgment"),
 )
+
+
+def files_of(judged: object, queries: object) -> tuple[Dataset, Dataset | None]:
+    """Tell the judgements from any queries, which may be given before them or in BEIR's folder."""
+    data, asked = _files(judged), None if queries is None else _files(queries)
+    first = data.paths[0]
+    if asked is None and len(data.paths) == 2:
+        return Dataset(data.paths[1:], data.layout), Dataset([first], data.layout)
+    if (inside := beir_part(first, "queries.jsonl")) != first:
+        return Dataset([beir_part(first, "qrels/test.tsv")]), asked or Dataset([inside])
+    return data, asked
+
+
+def _files(source: object) -> Dataset:
+    if (data := as_dataset(source)) is None:
+        raise FirthError(f"Expected a path or a Dataset, got {quote(source)}.")
+    return data
 
 
 def read_judgements(data: Dataset, documents: Collection[str]) -> Gains:
@@ -94,6 +111,10 @@ def texts_of(
             id for id, text in queries if texts[id] != text or [i for i, _ in queries].count(id) > 1
         )
         raise FirthError(f"The query id {quote(repeated)} comes twice. Give each its own.")
+    in_order = {str(number): text for number, (_, text) in enumerate(queries, 1)}
+    if gains.keys() == in_order.keys() != texts.keys() and all(map(str.isdecimal, texts)):
+        warn("The judgements number the queries in order, and not by their ids, as Cranfield's do.")
+        texts = in_order
     if missing := [query for query in asked if query not in texts]:
         if len(missing) == len(asked):
             raise FirthError(f"No query has the id {quote(missing[0])}. Check {flag('queries')}.")
@@ -105,7 +126,7 @@ def ranking_figures(rankings: list[list[str]], gains: list[dict[str, float]]) ->
     """As trec_eval has them: a gain is its grade, and an unjudged document is not relevant."""
     discounts, rows = 1 / np.log2(np.arange(2, 12)), []
     for ranking, own in zip(rankings, gains, strict=True):
-        found = np.array([own.get(id, 0) for id in ranking] + [0] * (DEPTH - len(ranking)))
+        found = np.array([own.get(id, 0) for id in ranking] + [0] * DEPTH)
         ideal, relevant = sorted(own.values(), reverse=True)[:10], sum(map(bool, own.values()))
         ndcg = found[:10] @ discounts / (ideal @ discounts[: len(ideal)])
         reciprocal = 1 / (np.argmax(found > 0) + 1) if found[:10].any() else 0

@@ -14,6 +14,8 @@ class Match(_Pair):
     id: str | None = None  # of a document in an index, or of a text searched that has one
     text: str | None = None  # of a document; in an index, of its best passage
     start: int | None = None  # of that passage, among the document's characters
+    page: int | None = None  # of that passage, from 1
+    heading: str | None = None  # that it is under
     columns: dict[str, Any] | None = None  # the document's others
 
     def __new__(cls, key: str, similarity: float, **details: Any) -> Self:

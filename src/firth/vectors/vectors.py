@@ -21,8 +21,8 @@ from firth.core.strings import Strings, offsets_of
 from firth.data.readers.texts import as_texts
 from firth.text.matching import matched
 from firth.text.tokenizer import Tokenizer
+from firth.vectors.codes import Codes
 from firth.vectors.evaluate import WordTable, evaluate
-from firth.vectors.graph import Graph
 from firth.vectors.match import Match
 from firth.vectors.quantized import Matrix, Quantized, matrix_state, restore_matrix
 from firth.vectors.search import nearest, unit
@@ -54,7 +54,7 @@ class Vectors(FixedEncoder):
     _counts: np.ndarray | None
     _tokenizer: Tokenizer
     _subwords: Subwords | None
-    _graph: Graph | None = None
+    _codes: Codes | None = None
 
     def __init__(self, keys: Iterable[str], matrix: ArrayLike) -> None:
         keys, matrix = list(keys), np.asarray(matrix, np.float32)
@@ -182,10 +182,10 @@ class Vectors(FixedEncoder):
         """The same vectors in eight bits a value: a quarter of the memory and of the file."""
         return self._mapped(Quantized.of)
 
-    def indexed(self, *, threads: int | None = None) -> Self:
-        """The same vectors, with a graph for fast, approximate search among very many."""
+    def indexed(self) -> Self:
+        """The same vectors, with codes for fast, approximate search among very many."""
         indexed = copy.copy(self)
-        indexed._graph = Graph.of(self._matrix, threads)
+        indexed._codes = Codes.of(self._matrix)
         return indexed
 
     def evaluate(self, path: str | os.PathLike[str]) -> Facts:
@@ -206,15 +206,15 @@ class Vectors(FixedEncoder):
         facts["bits"] = 8 if isinstance(self._matrix, Quantized) else 32
         if self._subwords:
             facts["subword_buckets"] = len(self._subwords.rows)
-        if self._graph:
-            facts["search_recall"] = self._graph.recall
+        if self._codes:
+            facts["search_recall"] = self._codes.recall
         if self._tokenizer.phrases:
             facts["phrases"] = len(self._tokenizer.phrases)
         return facts
 
     def _mapped(self, change: Callable[[Matrix], Matrix]) -> Self:
         changed = copy.copy(self)
-        changed._rows, changed._graph = change(self._matrix), None
+        changed._rows, changed._codes = change(self._matrix), None
         if self._subwords:
             changed._subwords = replace(self._subwords, matrix=change(self._subwords.matrix))
         return changed
@@ -276,7 +276,7 @@ class Vectors(FixedEncoder):
                 raise FirthError("The query is empty. Give a word, or a vector that is not zero.")
         if not queries:
             return []
-        search = self._graph.nearest if self._graph else nearest
+        search = self._codes.nearest if self._codes else nearest
         rows, scores = search(self._matrix, points, k + max(map(len, asked)))
         return [
             [
@@ -311,7 +311,7 @@ class Vectors(FixedEncoder):
             "counts": self._counts,
             "tokenizer": self._tokenizer.state(),
             "subwords": self._subwords and self._subwords.state(),
-        } | ({"graph": self._graph.state()} if self._graph else {})
+        } | ({"codes": self._codes.state()} if self._codes else {})
 
     @classmethod
     def _unpack(cls, state: State) -> Self:
@@ -321,5 +321,6 @@ class Vectors(FixedEncoder):
             checked(counts, np.int64, len(keys))
         subwords = state["subwords"] and Subwords.restore(state["subwords"], matrix.shape[1])
         vectors = cls._of(keys, matrix, counts, Tokenizer.restore(state["tokenizer"]), subwords)
-        vectors._graph = Graph.restore(state["graph"], len(keys)) if "graph" in state else None
+        # Format 2 may have a graph instead. It is left unread, so the search is exact.
+        vectors._codes = Codes.restore(state["codes"], *matrix.shape) if "codes" in state else None
         return vectors

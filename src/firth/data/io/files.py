@@ -130,13 +130,13 @@ def is_pipe(path: PathLike) -> bool:
 
 def is_folder(path: PathLike) -> bool:
     if stores.is_url(path):
-        with _reading(name_of(path)):
+        with reading(name_of(path)):
             return stores.is_folder(path)
     return os.path.isdir(path)  # noqa: PTH112 (Path raises on a name that is too long)
 
 
 def check_exists(path: PathLike) -> None:
-    with _reading(name_of(path)):
+    with reading(name_of(path)):
         if stores.is_url(path):
             stores.listing(path)
         elif not archive_around(path):
@@ -211,7 +211,7 @@ def only_file(path: PathLike) -> Iterator[Opened]:
 def opened(path: PathLike, name: str = "") -> Iterator[Opened]:
     """Open a file, a URL, standard input or `archive.zip/member`, and undo any compression."""
     name = name or name_of(path)
-    with _reading(name), ExitStack() as stack:
+    with reading(name), ExitStack() as stack:
         if path == STDIN:
             if sys.stdin is None:
                 raise FirthError("Standard input is closed. Give a file.")
@@ -247,7 +247,7 @@ def mapped(file: Opened) -> Bytes:
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading(name: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
@@ -347,7 +347,7 @@ def _in_folder(folder: Path) -> list[File]:
 
 
 def _in_store(url: PathLike) -> list[File]:
-    with _reading(name_of(url)):
+    with reading(name_of(url)):
         found = stores.listing(url)
     return [File(name, inside, size, partial(opened, name)) for name, inside, size in found]
 
@@ -370,7 +370,7 @@ def _in_archive(file: Opened, stack: ExitStack) -> list[File]:
 
     @contextmanager
     def open_member(name: str, size: int, stored: int, extract: _Extract) -> Iterator[Opened]:
-        with _reading(name), ExitStack() as inner:
+        with reading(name), ExitStack() as inner:
             try:
                 raw = io.BufferedReader(inner.enter_context(extract()), 1 << 16)
             except (RuntimeError, KeyError) as error:  # a password, or a rare compression method

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
 from firth.data import tables
 from firth.data.dataset import Dataset
+from firth.data.documents.reading import files_in
 from firth.data.examples import read_examples
 from firth.data.io import files
 from firth.data.io.decoding import read_text
@@ -16,7 +17,6 @@ from firth.data.io.files import File, NotTextError, PathLike
 from firth.data.layout import Layout
 from firth.data.readers.manuscripts import (
     Document,
-    documents_in,
     read_document,
     warn_of_guesses,
     without_boilerplate,
@@ -41,7 +41,7 @@ def read_documents(source: Dataset, problem: str | None = None) -> list[Document
         if _is_table(path):
             documents += _rows(path, source.layout, authors=False)
             continue
-        with documents_in(path) as members:
+        with files_in(path) as members:
             tests = [f for f in members if problem and _stem(f).startswith(f"12{problem}test")]
             documents += _read(dict.fromkeys(_without_notes(tests or members)), source.layout)
     if not documents:
@@ -69,7 +69,7 @@ def read_authored(
             if _is_table(path) or (layout.states_table and Path(path).is_file()):
                 documents += _rows(path, layout, authors=None if lenient else True)
                 continue
-            members = _without_notes(stack.enter_context(documents_in(path)))
+            members = _without_notes(stack.enter_context(files_in(path)))
             if authors := _by_folder(members, path):
                 documents += _read(authors, layout)
             elif (
