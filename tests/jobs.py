@@ -7,7 +7,18 @@ from pathlib import Path
 
 import numpy as np
 from invented import library, problems, written
-from toys import TOPICS, base, corpus, labelled, passages, rated, stories, tagged, translations
+from toys import (
+    TOPICS,
+    alike,
+    base,
+    corpus,
+    labelled,
+    passages,
+    rated,
+    stories,
+    tagged,
+    translations,
+)
 
 from firth import catalog
 
@@ -115,6 +126,7 @@ JOBS = {
         lambda model: np.mean(output(model, topics(slice(2))).argmax(axis=1) == range(3)),
     ),
     catalog.STATIC: Job(lambda: [corpus()], by_topic),
+    catalog.TUNED: Job(alike, placing(topics(slice(4)), topics(slice(4, 8)))),
     catalog.ATTRIBUTION: Job(
         lambda: library("abcdefg", 3),
         lambda model: model.score(*library("abcdefg", first=50)),

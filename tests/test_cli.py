@@ -35,6 +35,7 @@ def test_every_model_trains_and_lists_its_options(run, ask, files, name):
         catalog.REGRESSION: examples / "ratings.csv",
         catalog.ZERO_SHOT: examples / "labels.txt",
         catalog.TAGGING: examples / "entities.conll",
+        catalog.TUNED: examples / "questions.tsv",
         catalog.TRANSLATION: examples / "translations.tsv",
     }
     quick = {"epochs": 2, "threads": 1, "base": base(), "made_up": 100} if entry.extra else {}

@@ -208,5 +208,5 @@ def test_a_real_tagger_and_reader():
     reader, [own] = real(name), theirs(name, SPAN, [pair])
     expected = torch.cat([own.start_logits, own.end_logits]).T
     np.testing.assert_allclose(reader.span_logits([pair])[1], expected, atol=1e-3)
-    [[span]] = best_spans(reader, [(pair[0], long := "The rain fell all day. " * 120 + text)])
+    [[span]] = best_spans(reader, [(pair[0], long := " ".join(corpus(60)) + ". " + text)])
     assert "Lisbon" in long[span.start : span.end]

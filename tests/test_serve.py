@@ -72,6 +72,8 @@ def test_every_kind_of_model_answers_on_each_of_its_routes(path):
         facts, text = client.get("/model").json(), "The cat went. Where is the cat?"
         if model.kind in ("verification", "siamese"):
             text = [[text, text], text]
+        elif model.kind == "reader":
+            text = [text, text]
         elif width := facts.get("symbolic_columns"):
             text = ",".join("a" * width)
         elif len(columns := facts.get("columns", ())) > 1 and "label" not in columns:
@@ -81,7 +83,9 @@ def test_every_kind_of_model_answers_on_each_of_its_routes(path):
         assert ("/encode" in facts["routes"]) == hasattr(model, "encode")
         for route in facts["routes"]:
             options = (
-                {"among": ["a dog"]} if (route, model.kind) == ("/similar", "pretrained") else {}
+                {"among": ["a dog"]}
+                if route == "/similar" and model.kind in ("pretrained", "encoder")
+                else {}
             )
             if route == "/similar" and not options:
                 text = (

@@ -83,6 +83,14 @@ def rated(rows=300, seed=0):
     return [" ".join(rng.sample(bag, 8)) for bag in bags], [n + rng.gauss(0, 0.5) for n in counts]
 
 
+def alike(rows=240, seed=0):
+    """Pairs of texts, which score 1 if they are on one topic."""
+    rng, topics = random.Random(seed), list(TOPICS.values())
+    chosen = [(i % 3, rng.choice([i % 3, rng.randrange(3)])) for i in range(rows)]
+    pairs = [tuple(" ".join(rng.choices(topics[t], k=3)) for t in both) for both in chosen]
+    return pairs, [float(a == b) for a, b in chosen]
+
+
 def multilabelled(rows=150, seed=0):
     rng = random.Random(seed)
     labels = [sorted(rng.sample(list(TOPICS), rng.choice([1, 2]))) for _ in range(rows)]

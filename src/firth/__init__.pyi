@@ -64,6 +64,7 @@ from .encode.recurrent.cove import CoVe as CoVe
 from .encode.recurrent.elmo import ELMo as ELMo
 from .encode.recurrent.thought import SkipThought as SkipThought
 from .encode.static.model import StaticEncoder as StaticEncoder
+from .encode.tuned import FineTunedEncoder as FineTunedEncoder
 from .generate.job import Continuation as Continuation
 from .generate.language import LanguageModel as LanguageModel
 from .qa.base import Answer as Answer
@@ -72,6 +73,7 @@ from .qa.job import Answered as Answered
 from .qa.models import MemoryNetwork as MemoryNetwork
 from .qa.models import QueryReduction as QueryReduction
 from .qa.models import RecurrentReader as RecurrentReader
+from .qa.reader import Reader as Reader
 from .search.index import Index as Index
 from .serve import run_server as run_server
 from .tag.tagger import Entity as Entity

@@ -58,11 +58,13 @@ ENCODER = JobEntry("encoder", ".encode.job:BAG")
 INDEX = JobEntry("document search", ".search.job:JOB")
 LANGUAGE = JobEntry("language model", ".generate.job:JOB")
 PRETRAINED = JobEntry("pretrained encoder", ".encode.job:PRETRAINED")
+READING = JobEntry("reading", ".qa.reader_job:JOB")
 REGRESSION = JobEntry("regressor", ".classify.commands.regressor:JOB")
 STATIC = JobEntry("encoder", ".encode.job:STATIC")
 STUDENT = JobEntry("classifier", ".classify.commands.student:JOB")
 TAGGING = JobEntry("tagging", ".tag.job:JOB")
 TRANSLATION = JobEntry("translation", ".encode.job:TRANSLATION")
+TUNED = JobEntry("encoder", ".encode.job:TUNED")
 VERIFICATION = JobEntry("verification", ".authorship.verification.job:JOB")
 WORDS = JobEntry("word vectors", ".embed.job:WORDS")
 ZERO_SHOT = JobEntry("classifier", ".classify.commands.zeroshot:JOB")
@@ -107,6 +109,12 @@ MODELS = {
         STATIC,
         "A pretrained encoder as a fast table.",
         "onnx",
+    ),
+    "encoder": Entry(
+        ".encode.tuned:FineTunedEncoder",
+        TUNED,
+        "Fine-tunes an encoder on your pairs.",
+        "pretrained",
     ),
     "elmo": _neural(
         ".encode.recurrent.elmo:ELMo", "Words in context, from two language models.", CONTEXT
@@ -212,6 +220,7 @@ MODELS = {name: MODELS[name] for name in FIRST} | MODELS
 _OTHER_KINDS = {
     "vectors": Entry(".vectors.vectors:Vectors", WORDS),
     "pretrained": Entry(".encode.pretrained:Pretrained", PRETRAINED, extra="pretrained"),
+    "reader": Entry(".qa.reader:Reader", READING, extra="onnx"),
     "imported-fasttext": Entry(".classify.imported:ImportedFastText", CLASSIFIER),
 }
 

@@ -32,6 +32,8 @@ VARIANTS = [
 def with_secrets(row):
     if isinstance(row, str):
         return row.rstrip() + TAIL
+    if isinstance(row, tuple):
+        return tuple(map(with_secrets, row))
     if isinstance(row, dict):
         return row | {"facts": [TAIL, *row["facts"]], "support": []}
     return [*row, *TAIL.split()]

@@ -14,6 +14,7 @@ from firth import catalog
 EXEMPT = {
     catalog.ANSWERING: "A story's parts have fixed names.",
     catalog.VERIFICATION: "It learns from authors' texts, and is then given pairs.",
+    catalog.TUNED: "It learns from pairs, and is then given single texts.",
     catalog.ZERO_SHOT: "It is trained on the names of labels.",
 }
 

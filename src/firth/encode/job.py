@@ -1,6 +1,7 @@
 """The jobs of the encoders: their training, and their scores against people's judgements."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -61,6 +62,25 @@ class TrainEncoder(Train):
     def summary(self, saved: str, facts: Facts) -> list[Block]:
         size = f"{facts['dim']} dimensions, from {counted(facts['sentences'], 'sentence')}"
         return [f"{saved}: {size}.", held_out_perplexity(facts, "sentences"), *kept_epoch(facts)]
+
+
+class TrainOnPairs(Train):
+    usage, reads = "PAIRS...", table_with("pair", "label")
+
+    def summary(self, saved: str, facts: Facts) -> list[Block]:
+        size = f"{facts['dim']} dimensions, from {counted(facts['pairs'], 'pair')}"
+        return [f"{saved}: {size}.", self.held_out(facts)]
+
+    @staticmethod
+    def held_out(facts: Facts) -> str:
+        own = facts["held_out"]
+        name, unit = (
+            ("Spearman", "pairs") if own["measure"] == "spearman" else ("nDCG@10", "queries")
+        )
+        return (
+            f"Held-out {name} {own['before']:.3f} before and {own['after']:.3f} after, on "
+            f"{own['rows']:,} {unit}{'' if own['tuned'] else '; so the base is kept'}."
+        )
 
 
 class EvaluateEncoder(EvaluatePairs):
@@ -127,6 +147,7 @@ class EvaluateTranslator(EvaluatePairs):
 BAG = Job(TrainBag, encode=Encode, similar=SimilarWords, view=VIEW)
 STATIC = Job(TrainStatic, evaluate=EvaluateVectors, encode=Encode, similar=SimilarWords, view=VIEW)
 PRETRAINED = Job(evaluate=EvaluateVectors, encode=Encode, similar=SimilarInContext, view=VIEW)
+TUNED = replace(PRETRAINED, train=TrainOnPairs)
 CONTEXT = Job(
     TrainEncoder,
     evaluate=EvaluateEncoder,

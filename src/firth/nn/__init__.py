@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         networks,
         reduction,
         runtime,
+        similarity,
         table,
         tagging,
         thought,

@@ -25,6 +25,8 @@ from firth.text.language import is_english
 from firth.text.sequences import Batch, Padded, Sequences
 
 if TYPE_CHECKING:
+    from torch.nn import Module
+
     from firth.nn.loop import Epoch, Schedule
     from firth.nn.transformer import TextScorer, TokenScorer, Top
 
@@ -180,7 +182,7 @@ class FineTuning:
 
     def train(
         self,
-        network: "TextScorer | TokenScorer",
+        network: "Module",
         objective: "nn.loop.Objective",
         held: np.ndarray,
         checkpoint: Checkpoint,
@@ -204,9 +206,7 @@ class FineTuning:
             )
         return history
 
-    def last_pass(
-        self, network: "TextScorer | TokenScorer", objective: object, held: np.ndarray
-    ) -> None:
+    def last_pass(self, network: "Module", objective: object, held: np.ndarray) -> None:
         seconds = self._deadline - monotonic()
         if len(held) and seconds > 0 and not self._out_of_time:
             schedule = replace(self._schedule, rate=self._plan.rate / 3, seconds=seconds)
@@ -219,9 +219,12 @@ class FineTuning:
     ) -> tuple[Transformer, np.ndarray, np.ndarray]:
         """The transformer as it now is, and its head's weights and biases."""
         weights, biases = (part.detach().cpu().numpy() for part in network.linear())
+        return self.tuned(network.top), np.ascontiguousarray(weights.T), biases
+
+    def tuned(self, top: "Top") -> Transformer:
+        """Return the transformer as it now is, in the form that will be saved."""
         device = str(self._device) if self._device.type != "cpu" else self._owner.device
-        tuned = self._stored.updated(network.top.weights()).on(self._owner.threads, device)
-        return tuned, np.ascontiguousarray(weights.T), biases
+        return self._stored.updated(top.weights()).on(self._owner.threads, device)
 
     def _seconds_to_score(self, rows: np.ndarray) -> float:
         if not (self._owner.budget and len(rows)):

@@ -39,6 +39,7 @@ _TEXT_HEADS = {
     "distilbert": ("pre_classifier", "relu", "classifier"),
     "modernbert": ("head.dense", "gelu", "head.norm", "classifier"),
 }
+_READER_WINDOW = 384  # tokens; readers are trained on no more, and do badly past that
 _PAIR_NAMES = re.compile(
     r"cross.?encoder|rerank|(?<![a-z])([amqswx]?nli|mrpc|qqp|rte|sts.?b|ms.?marco)(?![a-z])", re.I
 )
@@ -74,6 +75,8 @@ class HeadedModel:
             task = _checked_task(name, folder, settings)
             saved = read_weights(folder, name)
             config, weights, pieces = read_transformer(folder, name, "", saved)
+            if task == "span":
+                pieces = replace(pieces, longest=min(pieces.longest, _READER_WINDOW))
             head = Pipeline(_head(name, task, settings, saved))
             transformer = Transformer(name, revision, config, weights, {}, pieces, head).for_pairs()
             named = settings.get("id2label") or {}

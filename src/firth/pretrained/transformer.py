@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -71,7 +72,8 @@ class Transformer(Placed):
             return cls.restore(state["transformer"])
 
         own = modelfile.read(path, build, thorough=True)
-        return replace(own, weights=own.floats(), scales={})
+        name = str(Path(path).resolve())
+        return replace(own, name=name, weights=own.floats(), scales={})
 
     @property
     def depth(self) -> int:

@@ -54,6 +54,8 @@ class TrainTagger(Train):
 
     @staticmethod
     def held_out(facts: Facts) -> str:
+        if facts.get("imported"):
+            return "No held-out score: it was trained elsewhere. Score it with `firth evaluate`."
         if (figures := facts["held_out"]) is None:
             return "No held-out score: too few sentences."
         spans = f"span F1 {percent(figures['f1'])}, " if "f1" in figures else ""
@@ -152,12 +154,15 @@ class EvaluateTagger(Evaluate[Tagger]):
 
     def blocks(self, figures: Facts) -> list[Block]:
         lines = [
-            ("words", f"{figures['tokens']:,}, of which {figures['unknown_tokens']:,} unknown"),
+            ("words", f"{figures['tokens']:,}"),
             ("accuracy", with_interval(figures)),
-            ("on known words", percent(figures["known_accuracy"])),
-            ("on unknown words", percent(figures["unknown_accuracy"])),
             ("commonest tag", percent(figures["baseline"])),
         ]
+        if (unknown := figures["unknown_tokens"]) is not None:
+            lines[0] = "words", f"{figures['tokens']:,}, of which {unknown:,} unknown"
+            lines[2:2] = [
+                (f"on {x} words", percent(figures[f"{x}_accuracy"])) for x in ("known", "unknown")
+            ]
         table = class_table(figures["classes"], "tag", "tokens")
         if "entities" in figures:
             table = class_table(figures["entities"], "kind", "spans")

@@ -23,9 +23,11 @@ from firth.data.dataset import Dataset, as_dataset
 from firth.data.readers.texts import as_rows, as_words, is_missing, named_files
 from firth.data.types import Source, Values
 from firth.metrics.spans import spans_of
+from firth.pretrained.heads import HeadedModel
 from firth.tag import crf
 from firth.tag.bilstm import BiLSTM
 from firth.tag.evaluation import Rows, figures_of
+from firth.tag.imported import ImportedScorer
 from firth.tag.reading import read_tagged, runs_to_tag
 from firth.tag.tagset import TagSet
 from firth.tag.transformer import TransformerScorer
@@ -147,6 +149,16 @@ class Tagger(Model):
         }
         return self._end_fit(**resolved)
 
+    @classmethod
+    def _imported(cls, model: HeadedModel) -> Self:
+        """Make a tagger of someone else's, which has seen none of the user's sentences."""
+        tagger = cls(method="transformer", base=model.name, quantize=bool(model.transformer.scales))
+        tagger._scorer = scorer = ImportedScorer.of(model)
+        tagger._tagset, tagger.held_out_ = scorer.tagset, None
+        tagger._lexicon = Vocabulary.of_hashes(["'s"])  # so that a name is parted from that
+        tagger._facts = {"sentences": 0, "tokens": 0, "columns": {}}
+        return tagger._end_fit()
+
     def predict(self, sentences: Source) -> list[list[str]]:
         """The tags of each list of words. A string is split into words first; `tag` gives those."""
         rows = self._rows(sentences)
@@ -190,8 +202,13 @@ class Tagger(Model):
         predicted, scheme = self._tags(sentences), self._tagset.scheme
         tags = self._tagset.respelled(tags)
         if new := self._tagset.unseen(chain(*tags)):
-            warn(f"The model has never seen {listing(new)}; such words count as mistakes.")
+            warn(
+                f"The model has never seen {listing(new)}; such words count as mistakes. Its tags "
+                f"are {listing(self._tagset.tags, 20)}."
+            )
         figures = figures_of(sentences, tags, predicted, self._lexicon, spans=bool(scheme))
+        if isinstance(self._scorer, ImportedScorer):  # whose training words are not known
+            figures |= dict.fromkeys(["known_accuracy", "unknown_accuracy", "unknown_tokens"])
         if report is not None:
             from firth.report.pages import write_page
 
@@ -337,7 +354,8 @@ class Tagger(Model):
             self.vectors = self._scorer.embedded and self._scorer.embedded.vectors
             self.encoder = self._scorer.encoded and self._scorer.encoded.encoder
         else:
-            self._scorer = _NETWORKS[self.method]._unpack(state["scorer"] | {"states": states})
+            kind = ImportedScorer if "model" in state["scorer"] else _NETWORKS[self.method]
+            self._scorer = kind._unpack(state["scorer"] | {"states": states})
             self.encoder = getattr(self._scorer, "encoder", None)
 
 

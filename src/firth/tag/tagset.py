@@ -71,6 +71,17 @@ class TagSet:
             warn(f"Not valid {scheme}: {counted(odd, 'sentence')}, read as conlleval would.")
         return tagset
 
+    @classmethod
+    def of_labels(cls, labels: Sequence[str]) -> Self:
+        """Make every state that a model with these labels could need."""
+        if not marks_spans(labels):
+            return cls(tuple(dict.fromkeys(labels)), None)
+        inside = [tag for tag in map(parse_tag, labels) if tag.mark != "O"]
+        outside = [label for label in labels if parse_tag(label).mark == "O"]
+        states = {str(tag._replace(mark=mark)) for tag in inside for mark in "BIES"}
+        states |= {"O"} if "O" in outside else {*outside[:1]}
+        return cls(tuple(sorted(states)), _scheme({tag.mark for tag in inside}, []))
+
     def encode(self, rows: Sequence[Sequence[str]]) -> np.ndarray:
         if not self.scheme:
             numbers = {state: i for i, state in enumerate(self.states)}
@@ -82,7 +93,7 @@ class TagSet:
         )
 
     def decode(self, ids: np.ndarray, offsets: np.ndarray) -> list[list[str]]:
-        tags = np.array(self._written, object)[ids]
+        tags = np.array(self.written, object)[ids]
         if self.scheme in ("IOB1", "IOE1"):
             kinds = np.array([None if tag.mark == "O" else tag.kind for tag in self._parsed])[ids]
             opens = np.array([tag.mark in "BS" for tag in self._parsed])[ids]
@@ -114,14 +125,15 @@ class TagSet:
 
     @property
     def tags(self) -> list[str]:
-        return sorted(set(self._written))
+        return sorted(set(self.written))
 
     @cached_property
     def _parsed(self) -> list[Tag]:
         return list(map(parse_tag, self.states))
 
     @cached_property
-    def _written(self) -> list[str]:
+    def written(self) -> list[str]:
+        """The tag that each state is written as."""
         if not self.scheme:
             return list(self.states)
         marks = dict(zip("BIES", _SCHEMES[self.scheme], strict=True))
