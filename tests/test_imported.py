@@ -1,13 +1,14 @@
 """Taggers and readers that were trained elsewhere."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from servers import threaded
 from test_serve import post
-from toys import corpus, transformer
+from toys import corpus, tagged, transformer
 from transformers import pipeline
 
 import firth
@@ -68,6 +69,20 @@ def test_evaluating_a_tagger_names_the_tags_that_do_not_match(run):
     assert "trained elsewhere" in run("inspect", "m").stdout
 
 
+def test_an_imported_tagger_is_compared_with_ones_own(run, ask):
+    sentences, tags = tagged(30)
+    lines = ("".join(map("{} {}\n".format, *row)) for row in zip(sentences, tags, strict=True))
+    Path("t.conll").write_text("\n".join(lines))
+    firth.Tagger().fit(*tagged(seed=1)).save("own")
+    tagger(Path("ner"), ["O", "B-PERSON", "I-PERSON", "B-PLACE", "I-PLACE"]).save("theirs")
+    [figures] = ask("compare", "theirs", "own", "t.conll")
+    right = np.mean(
+        [a == b for a, b in zip(firth.load("own").predict(sentences), tags, strict=True)]
+    )
+    assert figures["models"][1]["score"] == right and figures["differences"][0]["significant"]
+    assert "sentences right" in run("compare", "theirs", "own", "t.conll").stdout
+
+
 @pytest.mark.parametrize(
     ("given", "answers", "expected"),
     [
@@ -100,6 +115,7 @@ def test_a_table_squad_and_python_give_the_same_answers(reader, run, ask):
         assert [row["answer"] for row in ask("predict", "m", *data)] == reader.predict(ROWS)
         assert ask("evaluate", "m", *data)[0]["exact_match"] == 1
         run("predict", "m", *data, "-o", "out.csv")
+        assert ask("compare", "m", shutil.copy("m", "n"), *data)[0]["models"][1]["score"] == 1
     assert "--pair" in run("predict", "m", "t.csv", status=2).stderr
     with pytest.raises(firth.FirthError, match="no answers to score"):
         reader.evaluate(ROWS)

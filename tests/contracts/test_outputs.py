@@ -26,6 +26,7 @@ DATA = {
     "regressor": ("new.txt", "ratings.csv"),
     "tagging": ("new.txt", "entities.conll"),
     "question answering": ("stories.jsonl", "stories.txt"),
+    "reading": ("contexts.csv", "contexts.csv"),
     "language model": ("new.txt", "corpus.txt"),
 }
 SUFFIXES = {"output": ".csv", "report": ".html", "suspects": ".csv"}
@@ -60,6 +61,7 @@ def of_every_job():
     for name, entry in catalog.kinds().items():
         inputs, scored = DATA.get(entry.job.name, ("new.txt", "tickets.csv"))
         text = inputs if entry.job.name in ("attribution", "verification") else "Who?"
+        text += " Ann" * (entry.job.name == "reading")
         arguments = {"predict": inputs, "suggest": "new.txt", "evaluate": scored, "explain": text}
         for verb_name, rest in (arguments | {"compare": f"copy.firth {scored}"}).items():
             verb = getattr(entry.job.load(), verb_name)

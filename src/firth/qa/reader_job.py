@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from firth.core.errors import FirthError, counted
 from firth.core.model import Facts
 from firth.data.columns import Columns, find
@@ -12,10 +14,12 @@ from firth.data.io import files
 from firth.data.io.decoding import read_text
 from firth.data.types import Source
 from firth.job.blocks import Block, Marked, TextTable, paragraphs, percent
+from firth.job.comparing import Answers, Paired
 from firth.job.results import Batch, plain
 from firth.job.verbs import Evaluate, Explain, Job, Predict, Route, table_with, top_option
+from firth.metrics.paired import paired_t
 from firth.qa.questions import Question, as_questions, runs_of_questions
-from firth.qa.reader import Extract, Reader, Reading
+from firth.qa.reader import Extract, Reader, Reading, answered, match
 
 
 class _OfQuestions(Route[Reader]):
@@ -70,6 +74,23 @@ class EvaluateReader(Evaluate[Reader]):
         return [TextTable(None, rows)]
 
 
+class CompareReaders(Paired[Reader]):
+    """Score several readers on questions with answers, and test each difference in F1."""
+
+    reads, measure_name = EvaluateReader.reads, "F1"
+
+    def _answers(self, model: Reader, data: Dataset) -> Answers:
+        rows = answered(data)
+        given = [answer or "" for answer in model.predict(rows)]
+        scores = np.array([match(*pair)[1] for pair in zip(given, rows, strict=True)])
+        questions, places = [row.question for row in rows], [row.place for row in rows]
+        truth = [list(row.answers or ()) for row in rows]
+        return Answers(questions, places, truth, given, scores, np.zeros(len(rows)))
+
+    def _test(self, differences: np.ndarray) -> tuple[float, float, float]:
+        return paired_t(differences)
+
+
 class ExplainReading(_OfQuestions, Explain[Reader, Reading]):
     """Show the spans that a reader weighed. TEXT is a question, and then its context or -."""
 
@@ -109,6 +130,7 @@ JOB = Job(
     predict=FindAnswers,
     evaluate=EvaluateReader,
     explain=ExplainReading,
+    compare=CompareReaders,
     view=Path(__file__).with_name("reader.js"),
     prompts=("Question", "Context"),
 )

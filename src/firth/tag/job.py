@@ -7,6 +7,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from firth.core.errors import counted
 from firth.core.model import Facts
 from firth.core.options import option
@@ -27,6 +29,7 @@ from firth.job.blocks import (
     percent,
     with_interval,
 )
+from firth.job.comparing import Answers, Paired
 from firth.job.escaping import safe
 from firth.job.outputs import results_table
 from firth.job.results import SEPARATORS, Batch, text_file
@@ -40,7 +43,8 @@ from firth.job.verbs import (
     report_option,
     table_with,
 )
-from firth.tag.reading import runs_to_tag
+from firth.metrics.spans import spans_of
+from firth.tag.reading import read_tagged, runs_to_tag
 from firth.tag.tagger import Tagged, Tagger
 
 
@@ -172,6 +176,36 @@ class EvaluateTagger(Evaluate[Tagger]):
         return paragraphs([TextTable(None, lines)], [table], confusions)
 
 
+class CompareTaggers(Paired[Tagger]):
+    """Score several taggers by the sentences that they get right, and test each difference."""
+
+    reads, measure_name = TrainTagger.reads, "sentences right"
+
+    def _answers(self, model: Tagger, data: Dataset) -> Answers:
+        sentences = [one for one in read_tagged(model._remembering(data)) if one.words]
+        words, has_spans = [one.words for one in sentences], bool(model._tagset.scheme)
+        truth, given = (
+            [_in_any_scheme(*row, has_spans) for row in zip(words, tags, strict=True)]
+            for tags in ([one.tags for one in sentences], model.predict(words))
+        )
+        places = [f"{data}, sentence {number:,}" for number in range(1, len(words) + 1)]
+        right = np.array([a == b for a, b in zip(truth, given, strict=True)], float)
+        return Answers(
+            list(map(" ".join, words)), places, truth, given, right, np.zeros(len(right))
+        )
+
+
+def _in_any_scheme(words: list[str], tags: list[str], has_spans: bool) -> str:
+    if not has_spans:
+        return " ".join(tags)
+    return ", ".join(f"{' '.join(words[a:b])}/{kind}" for kind, a, b in spans_of(tags))
+
+
 JOB = Job(
-    TrainTagger, Tag, EvaluateTagger, similar=SimilarWords, view=Path(__file__).with_name("view.js")
+    TrainTagger,
+    Tag,
+    EvaluateTagger,
+    compare=CompareTaggers,
+    similar=SimilarWords,
+    view=Path(__file__).with_name("view.js"),
 )

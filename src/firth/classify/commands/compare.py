@@ -1,8 +1,4 @@
-"""Several models on the same rows: is one really better, and where do they disagree?"""
-
-from abc import abstractmethod
-from itertools import combinations
-from typing import Any, ClassVar, NamedTuple, TypeVar
+"""Comparing classifiers, and comparing regressors."""
 
 import numpy as np
 
@@ -10,157 +6,51 @@ from firth.classify.classifier import Classifier
 from firth.classify.commands.routes import INPUTS
 from firth.classify.inputs import shown
 from firth.classify.regressor import Regressor
-from firth.core.errors import FirthError, counted, recorded, warn
-from firth.core.model import Component, Facts
 from firth.data.dataset import Dataset
-from firth.job.blocks import Block, TextTable, clipped, joined, paragraphs
-from firth.job.results import check_table_path, write_records
-from firth.job.verbs import Compare, table_with
-from firth.metrics.paired import holm, mcnemar, paired_t
+from firth.job.comparing import Answers, Paired
+from firth.job.verbs import table_with
+from firth.metrics.paired import paired_t
 
-M = TypeVar("M", bound=Component)
-
-_MOST_LISTED, _MOST_SHOWN = 50, 8
+_READS = table_with(*INPUTS, "label", "features", "label_separator")
 
 
-class _Answers(NamedTuple):
-    """One model's answers, row by row."""
-
-    texts: list[Any]
-    places: list[str]
-    truth: list[Any]
-    given: list[Any]
-    scores: np.ndarray
-    trained_on: np.ndarray
-
-
-class _Paired(Compare[M]):
-    usage = "FILE FILES... DATA"
-    reads = table_with(*INPUTS, "label", "features", "label_separator")
-    measure_name: ClassVar[str]
-
-    @abstractmethod
-    def _answers(self, model: M, data: Dataset) -> _Answers: ...
-
-    @abstractmethod
-    def _test(self, differences: np.ndarray) -> tuple[float, float, float]:
-        """Return a 95% interval for the mean of the differences, and a p-value."""
-
-    @abstractmethod
-    def _disagreeing(self, answers: list[_Answers]) -> list[int]: ...
-
-    def run(self, models: dict[str, M], data: Dataset) -> Facts:
-        check_table_path(self.output)
-        every: dict[str, _Answers] = {}
-        for name, model in models.items():
-            with recorded(quiet=bool(every)):  # the file's warnings are the same for each
-                every[name] = self._answers(model, data)
-        first = next(iter(every.values()))
-        for name, own in every.items():
-            if own.places != first.places:
-                raise FirthError(f"{name} reads other rows of {data}. Name the columns for all.")
-            if seen := int(own.trained_on.sum()):
-                rows = counted(len(own.texts), "row")
-                warn(f"{name} was trained on {seen:,} of these {rows}, which flatters it.")
-        records = [
-            {"place": first.places[i], "text": shown(first.texts[i]), "label": first.truth[i]}
-            | {"answers": {name: own.given[i] for name, own in every.items()}}
-            for i in self._disagreeing(list(every.values()))
-        ]
-        if self.output:
-            columns = {name: f"{name} says" for name in every}
-            flat = [r | {columns[k]: answer for k, answer in r["answers"].items()} for r in records]
-            write_records(self.output, ["place", "text", "label", *columns.values()], flat)
-        return {
-            "rows": len(first.texts),
-            "measure": self.measure_name,
-            "models": [
-                {
-                    "name": name,
-                    "score": float(own.scores.mean()),
-                    "trained_on": int(own.trained_on.sum()),
-                }
-                for name, own in every.items()
-            ],
-            "differences": self._differences(every),
-            "disagreements": len(records),
-            "examples": records[:_MOST_LISTED],
-        }
-
-    def _differences(self, every: dict[str, _Answers]) -> list[Facts]:
-        lines = []
-        for first, second in combinations(every, 2):
-            differences = every[second].scores - every[first].scores
-            low, high, p = self._test(differences)
-            line = {"model": second, "minus": first, "difference": float(differences.mean())}
-            lines.append(line | {"interval": [low, high], "p": p})
-        corrected = holm([line["p"] for line in lines])  # type: ignore[misc]
-        return [line | {"significant": p < 0.05} for line, p in zip(lines, corrected, strict=True)]
-
-    def blocks(self, figures: Facts) -> list[Block]:
-        style = ".1%" if figures["measure"] == "accuracy" else ".4g"
-        names = [model["name"] for model in figures["models"]]
-        scores = [(model["name"], format(model["score"], style)) for model in figures["models"]]
-        differences = [
-            (
-                f"{line['model']} - {line['minus']}",
-                f"{line['difference']:+{style}}",
-                " to ".join(f"{end:+{style}}" for end in line["interval"]),
-                f"{line['p']:.2g}",
-                "real" if line["significant"] else "could be chance",
-            )
-            for line in figures["differences"]
-        ]
-        examples = [
-            (joined(row["label"]), *map(joined, row["answers"].values()), clipped(row["text"], 60))
-            for row in figures["examples"][:_MOST_SHOWN]
-        ]
-        count = (
-            f"They disagree on {figures['disagreements']:,} of {counted(figures['rows'], 'row')}"
-        )
-        return paragraphs(
-            [TextTable(["model", figures["measure"]], scores, "<>")],
-            [TextTable(["", "difference", "95% interval", "p", ""], differences, "<>>>")],
-            [f"{count}, which are in {self.output}." if self.output else f"{count}."],
-            [TextTable(["label", *names, "text"], examples)] if examples else [],
-        )
-
-
-class CompareClassifiers(_Paired[Classifier]):
+class CompareClassifiers(Paired[Classifier]):
     """Score several models on labelled DATA, and test each difference between two of them."""
 
+    reads = _READS
     measure_name = "accuracy"
 
-    def _answers(self, model: Classifier, data: Dataset) -> _Answers:
+    def _answers(self, model: Classifier, data: Dataset) -> Answers:
         table = model._labelled(data)
         texts, rows, outcome, _ = model._outcome(table.texts, table.labels)
         truth, given = (list(map(outcome.labels.named, x)) for x in (outcome.truth, outcome.chosen))
         places = list(map(table.place, rows))
-        return _Answers(texts, places, truth, given, 1.0 * outcome.right, model._trained_on(texts))
+        return Answers(
+            list(map(shown, texts)),
+            places,
+            truth,
+            given,
+            1.0 * outcome.right,
+            model._trained_on(texts),
+        )
 
-    def _test(self, differences: np.ndarray) -> tuple[float, float, float]:
-        return mcnemar(int((differences > 0).sum()), int((differences < 0).sum()), len(differences))
 
-    def _disagreeing(self, answers: list[_Answers]) -> list[int]:
-        rows = zip(*(own.given for own in answers), strict=True)
-        return [i for i, given in enumerate(rows) if len(set(map(joined, given))) > 1]
-
-
-class CompareRegressors(_Paired[Regressor]):
+class CompareRegressors(Paired[Regressor]):
     """Score several regressors on DATA, and test each difference between their mean errors."""
 
+    reads = _READS
     measure_name = "mean error"
 
-    def _answers(self, model: Regressor, data: Dataset) -> _Answers:
+    def _answers(self, model: Regressor, data: Dataset) -> Answers:
         errors = model._errors(model._labelled(data))
         values, seen = errors.estimates.values, model._trained_on(errors.rows)
         given, sizes = [float(f"{x:.5g}") for x in values], np.abs(values - errors.truth)
-        return _Answers(errors.rows, errors.places, errors.truth.tolist(), given, sizes, seen)
+        return Answers(errors.rows, errors.places, errors.truth.tolist(), given, sizes, seen)
 
     def _test(self, differences: np.ndarray) -> tuple[float, float, float]:
         return paired_t(differences)
 
-    def _disagreeing(self, answers: list[_Answers]) -> list[int]:
+    def _disagreeing(self, answers: list[Answers]) -> list[int]:
         """List the rows where they differ by more than the best mean error, the widest first."""
         gaps = np.ptp([own.given for own in answers], axis=0)
         least = min(own.scores.mean() for own in answers)
