@@ -28,12 +28,17 @@ def speed(predict, texts):
     return max(rates)
 
 
+def parts_of(escalating):
+    """The student as it would be with no `escalate`, and its teacher."""
+    return [escalating._with(_scorer=scorer) for scorer in escalating._scorer.parts]
+
+
 def trained(name):
     """By name, the `predict` of each of firth's models; and the student."""
     escalating = firth.StudentClassifier(escalate=0.25).fit(*read_split(name, "train"))
-    student = escalating._with(_teacher=None)  # which is what it would be with no `escalate`
+    student, teacher = parts_of(escalating)
     models = {"classifier": firth.AutoClassifier().fit(*read_split(name, "train"))}
-    models |= {"student": student, "escalating 25%": escalating, "teacher": escalating._teacher}
+    models |= {"student": student, "escalating 25%": escalating, "teacher": teacher}
     return {key: model.predict for key, model in models.items()}, student
 
 
@@ -63,8 +68,7 @@ def unlabelled():
     )
     models = (
         firth.AutoClassifier().fit(texts[:500], labels[:500]),
-        model._with(_teacher=None),
-        model._teacher,
+        *parts_of(model),
     )
     header("Set", "classifier", "student", "teacher")
     row("ag_news, 500 labels", *(f"{m.score(*read_split('ag_news', 'test')):.1%}" for m in models))

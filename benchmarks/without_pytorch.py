@@ -29,8 +29,11 @@ if __name__ == "__main__":
     # The same floats, rounded afterwards, so that only the rounding differs.
     firth("train", "transformer", TRAIN, "--base", BASE, "--no-quantize", "-o", WORK / "floats")
     rounding = f"""import firth
+from dataclasses import replace
 model = firth.load({str(WORK / "floats")!r})
-model._transformer = model._transformer.quantized()
+first, *rest = model._scorer.parts
+rounded = replace(first, transformer=first.transformer.quantized())
+model._scorer = replace(model._scorer, scorers=[rounded, *rest])
 model.save({str(model)!r})"""
     run(sys.executable, "-c", rounding)
     floats, rounded = (

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import optimize, special
 from sklearn.feature_selection import mutual_info_classif
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
@@ -14,7 +15,7 @@ import firth
 from firth import kernels
 from firth.classify.learners import solver
 from firth.classify.scorers.matrices import KernelScorer
-from firth.classify.target import Classes
+from firth.classify.target import HUBER, Classes, Number
 from firth.classify.task import Task, assign_folds
 from firth.core.aligned import padded, padded_copy
 from firth.embed.engine import OutputLayer
@@ -164,3 +165,16 @@ def test_timbls_own_results(shared, run):
     run("train", "memory-based", folder / "ppattach" / "training", "--features", "2-5", "-o", "m")
     figures = json.loads(run("evaluate", "m", folder / "ppattach" / "test", "--json").stdout)
     assert round(100 * figures["accuracy"], 1) >= 81.4
+
+
+def test_a_number_is_fitted_by_hubers_loss():
+    dense = np.column_stack([ROWS.to_dense(), np.full(len(ROWS), solver.BIAS)]).astype(float)
+    numbers = dense[:, :5].sum(axis=1) + np.random.default_rng(0).standard_t(2, len(dense))
+    task = replace(TASK, target=Number(numbers[:, None]), folds=np.full(len(dense), -1))
+
+    def cost(w):
+        return w @ w / 2 + 2 * 0.5 * task.weights @ special.huber(HUBER, dense @ w - numbers)
+
+    expected = optimize.minimize(cost, np.zeros(dense.shape[1])).x
+    weights = solver.fit_margins(ROWS, task, "squared-hinge", 0.5).weights[:, 0]
+    np.testing.assert_allclose(weights[:-1], expected[:-1], atol=0.03)

@@ -1,6 +1,7 @@
 """Numbers: their values, their intervals, and how they are written."""
 
 import json
+import random
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.model_selection import cross_val_score
 from toys import base, rated, write_table
 
 import firth
+from firth import catalog
 from firth.data.readers.values import numbers_in, times_in
 
 
@@ -141,3 +143,48 @@ def test_its_served_page(model, open_page):
         assert float(page.inner_text("#answer")) == pytest.approx(
             model.predict([text])[0], abs=1e-3
         )
+
+
+PRICES = {"pencil": 2, "mug": 12, "kettle": 60, "phone": 700, "car": 30_000, "house": 900_000}
+
+
+def priced(rows, seed):
+    rng, filler = random.Random(seed), "red used nice for sale today in town must go".split()
+    things = rng.choices(list(PRICES), [40, 30, 15, 10, 3, 1], k=rows)
+    texts = [" ".join([thing, *rng.sample(filler, rng.randint(0, 7))]) for thing in things]
+    return texts, np.array([PRICES[thing] * rng.lognormvariate(0, 0.08) for thing in things])
+
+
+@pytest.mark.parametrize("learner", [None, firth.LinearClassifier()], ids=repr)
+def test_prices_are_right_at_the_rare_end_too(learner):
+    model = firth.Regressor(learner=learner).fit(*priced(800, 0))
+    texts, prices = priced(2000, 1)
+    assert np.abs(np.log(model.predict(texts) / prices)).max() < np.log(1.5)
+    assert 0.87 < model.evaluate(texts, prices)["interval_coverage"] < 0.95
+
+
+def test_a_target_that_is_mostly_zero(shared):
+    model = firth.Regressor().fit(shared / "inputs/reports/mostly_zero.csv")
+    texts = ["Mug broken", "Laptop stolen", "my card was charged twice"]
+    assert model.predict(texts) == pytest.approx([10, 880, 0], rel=0.2, abs=0.1)
+    low, high = model.predict_interval(texts)[1]
+    assert low < 800 and high > 950
+
+
+@pytest.mark.parametrize("name", ["classifier", "svm", "perceptron", "fasttext", "memory-based"])
+def test_a_stray_number_costs_little_and_is_named(name):
+    (texts, numbers), learner = rated(400), catalog.MODELS[name].load()()
+    clean = firth.Regressor(learner=learner).fit(texts, numbers)
+    with pytest.warns(firth.FirthWarning, match=r"1 stray number.*9999 \(row 6\)"):
+        spoiled = firth.Regressor(learner=learner).fit(texts, [*numbers[:5], 9999, *numbers[6:]])
+    before, after = (m.evaluate(*rated(400, seed=1))["mae"] for m in (clean, spoiled))
+    assert after < 1.1 * before < 0.9
+    assert spoiled.held_out_["mae"] < 1.1 * clean.held_out_["mae"]
+
+
+def test_its_own_options_go_to_its_learner(tmp_path):
+    vectors = firth.SkipGram(dim=8).fit(rated()[0]).vectors
+    model = firth.Regressor(learner=firth.LinearClassifier(), encoder=vectors).fit(*rated())
+    assert model.describe()["encoder"]["dim"] == 8
+    with pytest.raises(firth.FirthError, match="linear takes no budget"):
+        firth.Regressor(learner=firth.LinearClassifier(), budget=5).fit(*rated())

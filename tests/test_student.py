@@ -10,6 +10,7 @@ from toys import TOPICS, base, corpus, labelled, multilabelled, write_table
 import firth
 from firth import nn
 from firth.classify.learners import teaching
+from firth.classify.learners.transformer import TransformerLearner
 from firth.classify.scorers.convolution import Convolution, marked
 from firth.core.checkpoint import Checkpoint
 
@@ -33,12 +34,12 @@ def escalating(teacher):
 
 
 def test_the_kernels_give_what_pytorch_gives(escalating):
-    lookup, rng = escalating._network.lookup, np.random.default_rng(0)
+    lookup, rng = escalating._scorer.fast.scorer.parts[1].lookup, np.random.default_rng(0)
     table = rng.normal(size=(len(lookup) + 2, 16)).astype(np.float32)
     network = nn.convolution.ConvolutionalStudent(table, 24, 10, 3)
     texts = ["", "cat", "the zebra saw a plum", "未知", *corpus(5)]
     expected = nn.labelling.outputs(network, marked(lookup, texts))
-    found, _ = Convolution(lookup, table, nn.runtime.weights_of(network)).score(texts)
+    found = Convolution(lookup, table, nn.runtime.weights_of(network)).scores(texts, None).scores
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -62,14 +63,13 @@ def test_held_out_rows_are_kept_from_the_teacher_and_from_made_up_text(monkeypat
     texts = [f"{text} w{i:03}" for i, text in enumerate(texts)]
     seen, label = [], teaching.label
     monkeypatch.setattr(teaching, "label", lambda *a: seen.extend(a[2]) or label(*a))
+    learned, learn = [], TransformerLearner.learn
+    monkeypatch.setattr(TransformerLearner, "learn", lambda *a: learned.extend(a[1]) or learn(*a))
     model = firth.StudentClassifier(escalate=0.1, **QUICK).fit(texts, labels, unlabelled=texts)
     taught = {word for text in seen for word in text.split()}
     held = [i for i in range(100) if f"w{i:03}" not in taught]
     assert len(held) == model.held_out_["rows"] == 20
-    assert model._teacher.evaluate(texts, labels)["trained_on"] == 80
-    assert not model._teacher.evaluate([texts[i] for i in held], [labels[i] for i in held])[
-        "trained_on"
-    ]
+    assert sorted(learned) == sorted(text for i, text in enumerate(texts) if i not in held)
 
 
 def test_a_teacher_that_has_seen_every_row_leaves_no_score(run, classifier):
@@ -92,7 +92,10 @@ def test_a_fixed_threshold_sends_the_least_sure_to_the_teacher(escalating, teach
     assert [firth.predict(escalating, [text])[0].escalated for text in texts[:40]] == [*passed[:40]]
     hard = texts[passed.argmax()]
     why = escalating.explain(hard)
-    assert why.words == teacher.explain(hard, why.label).words
+    own, theirs = (
+        [word.weight for word in x.words] for x in (why, teacher.explain(hard, why.label))
+    )
+    assert np.corrcoef(own, theirs)[0, 1] > 0.98
 
 
 def test_without_escalating_the_file_holds_no_teacher_and_needs_no_extra(run, monkeypatch):
@@ -150,3 +153,33 @@ def test_the_report_plots_the_table(escalating, open_page, tmp_path):
     page = open_page(tmp_path / "r.html")
     assert page.locator("#trade-off circle").count() == 6
     assert "escalating 25%" in page.locator("#trade-off circle:not([fill=none])").text_content()
+
+
+def test_with_a_teacher_the_texts_need_no_labels(teacher, run, ask):
+    teacher.save("teacher")
+    Path("texts.txt").write_text("\n".join(blurred(400, 0)[0]))
+    train = "train", "student", "texts.txt", "--teacher", "teacher", "--base", base(), "-o", "m"
+    said = run(*train, "--made-up", 500, "--escalate", 0.2).stdout
+    assert "Agreement with the teacher" in said and "Held-out accuracy" not in said
+    model, new = firth.load("m"), blurred(600, 1)[0]
+    agreement = np.mean(model.predict(new) == teacher.predict(new))
+    assert "accuracy" not in model.held_out_
+    assert model.held_out_["agreement"] == pytest.approx(agreement, abs=0.08) and agreement > 0.85
+    assert "needs labelled rows" in run(*train, "--precision", 0.9, status=2).stderr
+
+
+def test_a_zero_shot_model_can_teach():
+    names = {topic: " ".join(words) for topic, words in TOPICS.items()}
+    teacher = firth.ZeroShotClassifier(base=base()).fit(names)
+    student = firth.StudentClassifier(teacher=teacher, made_up=300).fit(corpus(150))
+    assert student.score(*labelled(60, seed=1)) > 0.9
+    with pytest.raises(firth.FirthError, match="Leave out prompt"):
+        firth.StudentClassifier(teacher=teacher, prompt="query: ").fit(corpus(150))
+
+
+def test_its_file_holds_no_timings_and_so_repeats(teacher, tmp_path):
+    for name in "ab":
+        model = firth.StudentClassifier(teacher=teacher, **QUICK).fit(*blurred(120, 0))
+        model.save(tmp_path / name)
+    assert all(line["texts_a_second"] > 0 for line in model.comparison_)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()

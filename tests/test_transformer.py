@@ -17,6 +17,7 @@ from transformers import AutoModel, AutoTokenizer
 
 import firth
 from firth.classify.learners import heads
+from firth.classify.scorers.encoded import GAMMA
 from firth.classify.target import Classes
 from firth.classify.task import Task
 from firth.core.checkpoint import Checkpoint
@@ -75,7 +76,10 @@ def test_another_architecture_runs_in_pytorch(tmp_path):
 
 def test_it_learns_and_only_the_top_layers_change(model):
     assert model.score(*labelled(60, seed=1)) > 0.95
-    before, after = Transformer.open(Source.find(base())).quantized(), model._transformer
+    before, after = (
+        Transformer.open(Source.find(base())).quantized(),
+        model._scorer.parts[0].transformer,
+    )
     changed = {k for k, w in after.weights.items() if not np.array_equal(w, before.weights[k])}
     assert {name.split(".")[2] for name in changed} == {"1", "2"}
 
@@ -161,7 +165,7 @@ def test_the_frozen_heads_held_out_scores_are_those_of_refitting():
     vectors, folds = rng.normal(size=(30, 8)), np.arange(30) % 5
     target = Classes.of(rng.integers(3, size=30), 3)
     head, held_out = heads.kernel_ridge(vectors, Task(target, np.ones(30), folds, 0, 1))
-    peer = KernelRidge(alpha=0.1, kernel="rbf", gamma=heads.GAMMA / 2)
+    peer = KernelRidge(alpha=0.1, kernel="rbf", gamma=GAMMA / 2)
     for own in (folds == fold for fold in range(5)):
         peer.fit(head.support[~own].astype(float), target.matrix[~own] - 1 / 3)
         np.testing.assert_allclose(held_out[own], peer.predict(head.support[own]), atol=5e-3)

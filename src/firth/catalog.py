@@ -222,6 +222,17 @@ _OTHER_KINDS = {
     "pretrained": Entry(".encode.pretrained:Pretrained", PRETRAINED, extra="pretrained"),
     "reader": Entry(".qa.reader:Reader", READING, extra="onnx"),
     "imported-fasttext": Entry(".classify.imported:ImportedFastText", CLASSIFIER),
+    "imported-classifier": Entry(".classify.hub:ImportedClassifier", CLASSIFIER, extra="onnx"),
+    "imported-regressor": Entry(".classify.hub:ImportedRegressor", REGRESSION, extra="onnx"),
+}
+
+# The kind of model that a hub's model opens as, by what its head is for.
+_HEADS = {
+    "classes": "imported-classifier",
+    "labels": "imported-classifier",
+    "number": "imported-regressor",
+    "tags": "tagger",
+    "answers": "reader",
 }
 
 
@@ -250,7 +261,9 @@ def load(
     threads: int | None = None,
     device: str | None = None,
 ) -> "Component":
-    """Open a firth model, a fastText classifier, model2vec's folder, or any file of vectors.
+    """Open a firth model, a fine-tuned transformer, a fastText classifier, or any vectors.
+
+    The transformer is a folder, or owner/name on the hub. model2vec's folders open too.
 
     With `expect`, as in `load(path, Classifier)`, anything else is an error, and a type checker
     knows the result. `verify=True` tests the checksums of the largest arrays too.
@@ -260,7 +273,9 @@ def load(
     from firth.data.io import files
 
     origin = Path(path).resolve(), stamp_of(Path(path))
-    if Path(path).is_dir() and (static := _static(os.fspath(path))):
+    if headed := headed_kind(os.fspath(path)):
+        loaded = imported(os.fspath(path), headed)
+    elif Path(path).is_dir() and (static := _static(os.fspath(path))):
         loaded = static
     elif modelfile.is_model_file(files.head(path)):
         loaded = modelfile.read(path, _build, thorough=verify)
@@ -277,11 +292,30 @@ def load_named(name: str, threads: int | None = None, device: str | None = None)
     if not Path(name).is_file():
         from firth.pretrained.hub import names_encoder
 
-        if names_encoder(name):
+        if names_encoder(name) and not headed_kind(name):
             from firth.encode.pretrained import Pretrained
 
             return (_static(name) or Pretrained(name))._on(threads, device)
     return load(name, verify=True, threads=threads, device=device)
+
+
+def headed_kind(name: str) -> str | None:
+    """Name the kind that a folder or a hub's model opens as; None if it is no model with a head."""
+    if Path(name).is_file():
+        return None
+    from firth.pretrained import heads, hub
+
+    return (
+        _HEADS[heads.kind_of_head(name)]
+        if hub.names_encoder(name) and heads.has_head(name)
+        else None
+    )
+
+
+def imported(name: str, kind: str, *, quantize: bool = True) -> "Component":
+    from firth.pretrained.heads import HeadedModel
+
+    return resolve(kinds()[kind].address)._imported(HeadedModel.open(name, quantize=quantize))
 
 
 def read_vectors(path: PathLike) -> "Vectors":
@@ -309,6 +343,8 @@ def job_among(arguments: Sequence[str], verb: str) -> "Job":
     from firth.core import modelfile
 
     kind = next(filter(None, map(modelfile.kind_in, map(Path, arguments))), "")
+    if not kind and arguments and not arguments[0].startswith("-"):
+        kind = headed_kind(arguments[0]) or ""
     entry = kinds().get(kind)
     return job if entry and getattr(job := entry.job.load(), verb) else CLASSIFIER.load()
 

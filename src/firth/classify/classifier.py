@@ -19,7 +19,7 @@ from firth.classify.labels import Labels, label_rows
 from firth.classify.learner import Learner
 from firth.classify.target import Classes, MultiLabel
 from firth.classify.task import Task
-from firth.classify.training import Training, held_out_answers
+from firth.classify.training import Training, calibrate, held_out_answers
 from firth.classify.training_set import TrainingSet, classes_in
 from firth.classify.weights import parse_class_weight, row_weights
 from firth.core.checkpoint import Checkpoint
@@ -220,6 +220,10 @@ class Classifier(Estimator):
         self._require_fitted()
         if (found := self._scorer.feature_odds()) is None:
             words, scorer = self._scorer.vocabulary(), self._scorer.answering("", self._placement)
+            if not words:
+                raise FirthError(
+                    "This model has no list of words of its own. Give a text to explain."
+                )
             found = words, self._log_odds(self._judge(words, scorer=scorer).logits)
         names, odds = found
         best = np.argsort(-odds, axis=0, kind="stable")[: checked_k(k)]
@@ -278,6 +282,26 @@ class Classifier(Estimator):
         self._commonest = int(matrix.sum(axis=0).argmax())
         return self._learn(learner, data, target, weights, self._labels, checkpoint)
 
+    def _calibrate_on(self, rows: list[Any], cells: list[list[Any]]) -> None:
+        """Calibrate and score a scorer that no learner made, given some rows' labels."""
+        for cell in cells:
+            if not all(map(self._labels.has, cell)) or not (
+                self._labels.multilabel or len(cell) == 1
+            ):
+                raise FirthError(
+                    f"A row of {flag('labelled')} has {listing(cell) or 'no label'}. Give each one "
+                    f"of {listing(self._labels.values)}."
+                )
+        matrix = self._labels.targets(cells)
+        target = (MultiLabel if self._labels.multilabel else Classes)(matrix)
+        weights = row_weights(matrix, self._labels, self.class_weight, None)
+        task = Task(target, weights, np.zeros(0), self.seed, self.threads)
+        training = calibrate(self._scorer, rows, task, self._placement)
+        self._calibration, self._commonest = training.calibration, int(matrix.sum(axis=0).argmax())
+        self._abstention = Abstention()
+        outcome = self._held_out(training, biased=True)
+        self._settle(outcome, outcome.summary(), task)
+
     def _held_out(self, training: Training, *, biased: bool) -> Outcome:
         def answer(calibration: Calibration, logits: np.ndarray, novelty: np.ndarray) -> np.ndarray:
             probabilities = calibration.toward_priors(calibration.probabilities(logits), novelty)
@@ -329,6 +353,10 @@ class Classifier(Estimator):
         decided = self._decided(judged)
         shares = zip(self._labels.values, decided.chosen.mean(axis=0).tolist(), strict=True)
         return decided.answered(rule), dict(shares)
+
+    def _spelled(self, cells: list[list[Any]]) -> list[list[Any]]:
+        """Write rows' labels as the model does, if it has other names for them."""
+        return cells
 
     def _log_odds(self, logits: np.ndarray) -> np.ndarray:
         """Set each class against the others. Unlike probabilities, log-odds do not saturate."""

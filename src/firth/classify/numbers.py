@@ -10,7 +10,8 @@ from firth.core.modelfile import State, checked, require
 
 COVERAGE = 0.9
 _LOG_RATIO = 10  # between large and small values, past which they may be ratios and not sums
-_ROWS_A_BAND, _MOST_BANDS = 300, 6  # of values, each with an interval of its own
+_ROWS_A_BAND, _MOST_BANDS = 500, 6  # of values, each with an interval of its own
+_GAP, _FEW_ROWS = 1.0, 5  # values so far apart get their own bands, given so many rows
 _LEAST_ROWS = 20  # with fewer held out, even their extreme errors are too narrow
 
 
@@ -86,11 +87,12 @@ class Intervals:
         """Fit to the training `numbers`, and to held-out `logits` and their scaled `truth`."""
         ends = np.array([numbers.min(), numbers.max()])
         given = np.clip(logits, *scale.forward(ends))
-        order, centres, reach = np.argsort(given, kind="stable"), [], []
-        for band in np.array_split(order, np.clip(len(order) // _ROWS_A_BAND, 1, _MOST_BANDS)):
+        centres, reach = [], []
+        for band in _bands(given):
             errors = np.sort(truth[band] - given[band])
             if len(band) < _LEAST_ROWS:
-                errors = np.sort(np.append(errors, [-1.645, 1.645]))
+                widest = np.abs(errors).max(initial=0) * 1.5 if len(band) >= _FEW_ROWS else 1.645
+                errors = np.sort(np.append(errors, [-widest, widest]))
             outside = max(int((len(errors) + 1) * (1 - COVERAGE) / 2) - 1, 0)
             centres.append(float(np.median(given[band])) if len(band) else 0.0)
             reach.append([min(errors[outside], 0), max(errors[-1 - outside], 0)])
@@ -121,3 +123,28 @@ class Intervals:
         return cls(
             scale, ends, float(state["mean"]), centres, checked(reach, np.float64, 2, len(centres))
         )
+
+
+def _bands(values: np.ndarray) -> list[np.ndarray]:
+    """Part the indices of some values into runs of like values."""
+    order, cuts = np.argsort(values, kind="stable"), [0]
+    for gap in (np.flatnonzero(np.diff(values[order]) > _GAP) + 1).tolist():
+        if min(gap - cuts[-1], len(order) - gap) >= _FEW_ROWS:
+            cuts.append(gap)
+    return [
+        band
+        for run in np.split(order, cuts[1:])
+        for band in np.array_split(run, np.clip(len(run) // _ROWS_A_BAND, 1, _MOST_BANDS))
+    ]
+
+
+class NoIntervals:
+    """For a model that has seen none of the user's numbers. Its logit is its value."""
+
+    ends, mean = np.full(2, None), None
+
+    def estimates(self, logits: np.ndarray) -> Estimates:
+        return Estimates(logits[:, 0], *np.full((2, len(logits)), np.nan))
+
+    def state(self) -> State:
+        return {}

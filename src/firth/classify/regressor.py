@@ -16,10 +16,11 @@ from firth.classify.estimator import Estimator, Judged
 from firth.classify.inputs import shown
 from firth.classify.learner import Learner
 from firth.classify.migration import Cuts
-from firth.classify.numbers import Estimates, Intervals, Scale, outliers
+from firth.classify.numbers import Estimates, Intervals, NoIntervals, Scale, outliers
 from firth.classify.scorer import Placement
 from firth.classify.target import Number
-from firth.classify.training import Training, held_out_answers
+from firth.classify.task import Task
+from firth.classify.training import Training, calibrate, held_out_answers
 from firth.classify.training_set import TrainingSet
 from firth.classify.weights import sample_weights
 from firth.core.checkpoint import Checkpoint
@@ -83,8 +84,7 @@ class Regressor(Estimator):
         owner, learner = self._learner()
         kept = self._checkpoint(learner, checkpoint, resume)
         given = self._examples(learner, texts, values, fields, pair)
-        cells = [None if np.isnan(x) else x for x in _numbers(given).tolist()]
-        data = TrainingSet.of(given, cells, weight=sample_weight, group=groups, time=times)
+        data = TrainingSet.of(given, _cells(given), weight=sample_weight, group=groups, time=times)
         data = replace(data.beside(unlabelled, self._inputs, learner), hold_out_all=bool(suspects))
         learner = learner if data.times is None else learner.run_twice()
         training = self._train_on(learner, data, kept)
@@ -155,7 +155,8 @@ class Regressor(Estimator):
         """Say which words raised the value, and which lowered it."""
         [row] = self._asked([text])
         judged, estimates = self._judge([row]), self._intervals.estimates
-        value, low, high = (float(part[0]) for part in estimates(judged.logits))
+        values, *ends = estimates(judged.logits)
+        value, (low, high) = float(values[0]), (None if np.isnan(x) else float(x) for [x] in ends)
         spelled, words = self._weighed(row, lambda logits: estimates(logits).values[:, None])
         return ValueExplanation(
             spelled or shown(row), value, low, high, bool(judged.evidence[0]),
@@ -202,15 +203,30 @@ class Regressor(Estimator):
         target = Number(scale.forward(numbers)[:, None])
         weights = sample_weights(data.weights, len(numbers))
         training = self._learn(learner, data, target, weights, None, checkpoint)
-        held, truth = training.task.scored, target.matrix[:, 0]
-        logits = self._calibration.logits(training.fit.scores[held])[:, 0]
+        self._fit_intervals(training, scale, data)
+        return training
+
+    def _calibrate_on(self, given: Examples) -> None:
+        """Calibrate and score a scorer that no learner made, given some rows' numbers."""
+        data = TrainingSet.of(replace(given, texts=self._accepted(given.texts)), _cells(given))
+        scale = Scale.of(numbers := np.array(data.labels))
+        target, weights = Number(scale.forward(numbers)[:, None]), np.ones(len(numbers))
+        task = Task(target, weights, np.zeros(0), self.seed, self.threads)
+        training = calibrate(self._scorer, data.rows, task, self._placement)
+        self._calibration = training.calibration
+        self._fit_intervals(training, scale, data)
+        errors, strays = self._held_out(training, data)
+        self._settle(errors[~strays])
+
+    def _fit_intervals(self, training: Training, scale: Scale, data: TrainingSet) -> None:
+        held, truth = training.task.scored, training.task.target.matrix[:, 0]
+        logits = training.calibration.logits(training.fit.scores[held])[:, 0]
         usual = ~_strays(truth, held, logits)
-        self._intervals: Intervals | Cuts = Intervals.fit(
-            scale, numbers[usual], logits[usual[held]], truth[held][usual[held]]
+        self._intervals: Intervals | Cuts | NoIntervals = Intervals.fit(
+            scale, np.array(data.labels)[usual], logits[usual[held]], truth[held][usual[held]]
         )
         if not usual.all():
             audit.warn_of_strays(data, np.flatnonzero(~usual), self._intervals.ends)
-        return training
 
     def _held_out(self, training: Training, data: TrainingSet) -> tuple[Errors, np.ndarray]:
         """Return the held-out rows' errors, and which of those rows are strays."""
@@ -284,7 +300,8 @@ class Regressor(Estimator):
     def _restore(self, state: State) -> None:
         super()._restore(state)
         saved = state["intervals"]
-        self._intervals = Cuts.restore(saved) if "cuts" in saved else Intervals.restore(saved)
+        kind = Cuts if "cuts" in saved else Intervals
+        self._intervals = kind.restore(saved) if saved else NoIntervals()
         logits = len(saved["cuts"]) if "cuts" in saved else 1
         require(len(self._calibration.biases) == logits, "its scores are not its number's")
 
@@ -297,6 +314,10 @@ def _strays(truth: np.ndarray, held: np.ndarray, logits: np.ndarray) -> np.ndarr
         if side[held].sum() > 1 and predicted[side[held]].mean() > 0.5:
             far &= ~side
     return far
+
+
+def _cells(given: Examples) -> list[float | None]:
+    return [None if np.isnan(x) else x for x in _numbers(given).tolist()]
 
 
 def _is_number(cell: object) -> bool:

@@ -19,6 +19,7 @@ _SCORERS = {
     "escalating": "scorers.combined:Escalating",
     "expectation": "scorers.combined:Expectation",
     "encoded": "scorers.encoded:EncodedScorer",
+    "headed": "scorers.headed:HeadedScorer",
     "convolution": "scorers.convolution:Convolution",
     "fasttext": "scorers.fasttext:FastTextScorer",
     "mlp": "learners.mlp:MLP",

@@ -1,7 +1,7 @@
 """Training a learner, and all that follows from its held-out scores."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from firth.classify.calibration import Calibration, cross_fitted
 from firth.classify.diagnostics.familiarity import Familiarity, Words
 from firth.classify.learner import Fit, Learner
+from firth.classify.scorer import Placement, Scorer
 from firth.classify.task import Task
 
 
@@ -37,6 +38,14 @@ def train(learner: Learner, rows: list[Any], task: Task, words: Words | None) ->
         chosen = calibration.choose(calibration.probabilities(logits))
         familiarity, novelty = Familiarity.fit(rows, words, logits, chosen, task, fit.vectors)
     return Training(fit, task, calibration, familiarity, novelty)
+
+
+def calibrate(scorer: Scorer, rows: list[Any], task: Task, on: Placement) -> Training:
+    """Calibrate a scorer that has learned from no label, so that every row counts as held out."""
+    every = np.arange(len(rows))
+    task = replace(replace(task, groups=every).dealt(), folds=np.zeros_like(every))
+    fit = Fit(scorer, scorer.scores(rows, on).scores)
+    return Training(fit, task, Calibration.fit(fit.scores, task), None, np.zeros(len(task.scored)))
 
 
 def held_out_answers(

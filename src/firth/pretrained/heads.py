@@ -150,6 +150,15 @@ def has_head(name: str) -> bool:
         return not pools and task_of(read_settings(folder / "config.json")) is not None
 
 
+def kind_of_head(name: str) -> Kind:
+    """Tell what a model with a head is for, from its settings alone."""
+    folder = locate(name, checked=False)[2]
+    with opening(name):
+        settings = read_settings(folder / "config.json")
+        outputs = len(settings.get("id2label") or range(settings.get("num_labels", 2)))
+        return _kind(_checked_task(name, folder, settings), settings, outputs)
+
+
 def _checked_task(name: str, folder: Path, settings: Facts) -> Task:
     if (task := task_of(settings)) is None:
         raise FirthError(

@@ -25,11 +25,11 @@ def held_out_line(f: Facts | None) -> str:
 def figure_blocks(f: Facts) -> list[Block]:
     if "drift" in f:
         return drift_blocks(f)
-    covered = (
-        f"{percent(f['interval_coverage'])} of rows, and are {number(f['interval_width'])} wide"
-    )
     lines = [("rows", f"{f['rows']:,}"), ("Pearson", f"{f['pearson']:.3f}")]
-    lines += [("Spearman", f"{f['spearman']:.3f}"), ("90% intervals hold", covered)]
+    lines.append(("Spearman", f"{f['spearman']:.3f}"))
+    if f["interval_width"] is not None:
+        held, width = percent(f["interval_coverage"]), number(f["interval_width"])
+        lines.append(("90% intervals hold", f"{held} of rows, and are {width} wide"))
     errors = [
         (name.upper(), number(f[name]), number(f[f"baseline_{name}"])) for name in ("mae", "rmse")
     ]

@@ -1,5 +1,6 @@
 """The job of a regressor."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -75,7 +76,10 @@ class PredictNumber(Monitored[Regressor], Predict[Regressor, Estimate]):
             inputs, self.min_familiarity, familiar=True
         )
         numbers = (
-            [float(f"{x:.7g}") if sure else None for x, sure in zip(part, given, strict=True)]
+            [
+                float(f"{x:.7g}") if sure and not math.isnan(x) else None
+                for x, sure in zip(part, given, strict=True)
+            ]
             for part in estimates
         )
         familiarity = [None] * len(inputs) if shares is None else shares.round(4).tolist()
@@ -118,8 +122,9 @@ class ExplainNumber(OfRows[Regressor], Explain[Regressor, ValueExplanation]):
         return result.record()
 
     def blocks(self, why: ValueExplanation) -> list[Block]:
-        note = "" if why.evidence else "; no evidence, so this is a guess"
-        line = f"{number(why.value)} (90% interval {number(why.low)} to {number(why.high)}{note})"
+        notes = [] if why.low is None else [f"90% interval {number(why.low)} to {number(why.high)}"]
+        notes += [] if why.evidence else ["no evidence, so this is a guess"]
+        line = number(why.value) + (f" ({'; '.join(notes)})" if notes else "")
         return paragraphs([line], *word_groups(why, self.top_k, "adds"))
 
 

@@ -32,7 +32,7 @@ function verdict(said) {
   if (!said.evidence) parts.push(warning("No word of this is known, so the model has no answer."));
   else if (abstains) parts.push(warning("The model is not sure enough of this text to answer."));
   else if (said.top) parts.push(headline(said.labels ? said.labels.join(", ") || "no label" : said.label));
-  else parts.push(headline(figure(said.value)), note(`90% interval: ${figure(said.low)} to ${figure(said.high)}`));
+  else parts.push(headline(figure(said.value)), note(said.low === null ? "Not calibrated, so it has no interval." : `90% interval: ${figure(said.low)} to ${figure(said.high)}`));
   if (said.evidence && (said.familiarity ?? 1) < 0.05) {
     parts.push(warning("This is unlike the texts that the model was trained on."));
   }

@@ -48,7 +48,9 @@ def audit_data(
         ]
     )
     repeats = np.flatnonzero((firsts[same] != np.arange(len(texts))) & filled)
-    differing = repeats[(targets[repeats] != targets[firsts[same[repeats]]]).any(axis=1)]
+    # Two numbers conflict if they are a standard deviation apart.
+    gaps = np.abs(targets[repeats].astype(float) - targets[firsts[same[repeats]]])
+    differing = repeats[(gaps >= 1).any(axis=1)]
     conflicts = np.unique(firsts[same[differing]])
     rare = labels.listed(targets.sum(axis=0) < FOLDS) if labels else []
     if empty := int((~filled).sum()):

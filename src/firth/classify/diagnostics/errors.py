@@ -32,30 +32,35 @@ class Errors:
             rows, places, self.truth[marks], Estimates(*(x[marks] for x in self.estimates))
         )
 
-    def figures(self, mean: float) -> Facts:
-        """Set each error beside that of always giving the training rows' `mean`."""
+    def figures(self, mean: float | None) -> Facts:
+        """Set each error beside that of always giving the training rows' `mean`, or their own."""
         truth, estimates = self.truth, self.estimates
-        errors, guessed = estimates.values - truth, mean - truth
-        gains = guessed**2 - errors**2
+        errors, guessed = estimates.values - truth, (truth.mean() if mean is None else mean) - truth
+        gains, spearman = guessed**2 - errors**2, correlation(ranks(truth), ranks(estimates.values))
+        # A few huge numbers can drown the first test, though the order of the rest is right.
+        skilled = gains.mean() > 2 * gains.std() / len(gains) ** 0.5 or (
+            spearman > 3 / len(gains) ** 0.5 and np.abs(errors).mean() < np.abs(guessed).mean()
+        )
+        inside = (estimates.lows <= truth) & (truth <= estimates.highs)
+        width = float(np.mean(estimates.highs - estimates.lows))
         return {
             "rows": len(truth),
             "pearson": correlation(truth, estimates.values),
-            "spearman": correlation(ranks(truth), ranks(estimates.values)),
+            "spearman": spearman,
             "mae": float(np.abs(errors).mean()),
             "rmse": float(np.sqrt(np.mean(errors**2))),
             "baseline_mae": float(np.abs(guessed).mean()),
             "baseline_rmse": float(np.sqrt(np.mean(guessed**2))),
-            "interval_coverage": float(
-                np.mean((estimates.lows <= truth) & (truth <= estimates.highs))
-            ),
-            "interval_width": float(np.mean(estimates.highs - estimates.lows)),
-            "better_than_guessing": bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5),
+            "interval_coverage": None if np.isnan(width) else float(inside.mean()),
+            "interval_width": None if np.isnan(width) else width,
+            "better_than_guessing": bool(skilled),
         }
 
     def worst(self, most: int | None = _MOST_WORST) -> list[Facts]:
         """List the rows from the largest error down."""
         order = np.argsort(-np.abs(self.truth - self.estimates.values), kind="stable")[:most]
-        numbers = np.column_stack([self.truth, *self.estimates]).tolist()
+        table = np.column_stack([self.truth, *self.estimates])
+        numbers = np.where(np.isnan(table), np.array(None), table).tolist()
         lines = ([self.places[i], shown(self.rows[i]), *numbers[i]] for i in order)
         return [dict(zip(_KEYS, line, strict=True)) for line in lines]
 

@@ -104,8 +104,8 @@ class Explanation(WeighedText):
 class ValueExplanation(WeighedText):
     text: str
     value: float
-    low: float
-    high: float
+    low: Any  # a float, or None for an imported model that has not been calibrated
+    high: Any
     evidence: bool
     words: list[Word]  # each weighted by how far the value falls without it
     columns: list[Column]

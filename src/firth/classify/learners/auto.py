@@ -6,7 +6,6 @@ features, so their blend is a single matrix of weights and predicts as fast as a
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from time import monotonic
 from typing import Any, Literal, NamedTuple
 
@@ -17,7 +16,8 @@ from firth.classify.learner import Fit, OptionsOf
 from firth.classify.learners.ensemble import Ensemble, Member
 from firth.classify.learners.fasttext import FastText
 from firth.classify.learners.featured import Featured, FeatureLearner
-from firth.classify.learners.linear import AveragedPerceptron, Linear, ratios_are_reliable
+from firth.classify.learners.linear import Additive, AveragedPerceptron, Linear, ratios_are_reliable
+from firth.classify.learners.neural_candidates import neural_candidates
 from firth.classify.learners.svm import MOST_ROWS, KernelMachine
 from firth.classify.scorers.neighbours import NeighbourScorer, usual_k
 from firth.classify.target import MultiLabel, Number
@@ -37,17 +37,6 @@ _FEATURES_IN_CACHE = 200_000  # each as many again adds about the whole time onc
 class _Neighbours(FeatureLearner):
     def learn_matrix(self, data: Featured, task: Task) -> Fit:
         return Fit(*NeighbourScorer.fit(data.matrix, task, usual_k(len(data.matrix))))
-
-
-class _Additive(Linear):
-    """Each word adds its own amount to a number, however long the text is."""
-
-    def learn_matrix(self, data: Featured, task: Task) -> Fit:
-        size = np.float32(max(data.matrix.sizes.mean(), 1) ** -0.5)
-        ones = replace(data.matrix, values=np.full_like(data.matrix.values, size))
-        fit = super().learn_matrix(data._replace(matrix=ones), task)
-        fit.scorer.weights[:-1] *= size
-        return replace(fit, scorer=replace(fit.scorer, binary=True))
 
 
 class _Candidate(NamedTuple):
@@ -86,7 +75,7 @@ class _Candidate(NamedTuple):
 
 def _candidates(task: Task) -> list[_Candidate]:
     """List the candidates in the order in which they are worth their time."""
-    bayes, plain = Linear(naive_bayes=True, c=0.7), Linear(naive_bayes=False)
+    bayes, plain = Linear(naive_bayes=True, c=0.7), Linear(naive_bayes=False, c=1)
     dim = 16 if task.target.classes <= 10 else 32
     first = [_Candidate("linear, naive-Bayes weights", bayes), _Candidate("linear", plain)]
     candidates = [
@@ -105,8 +94,8 @@ def _candidates(task: Task) -> list[_Candidate]:
     if not isinstance(task.target, Number):
         return candidates
     additive = [
-        _Candidate("additive, words", _Additive(naive_bayes=True, c=1), "unigrams"),
-        _Candidate("additive, words, close fit", _Additive(naive_bayes=True, c=50), "unigrams"),
+        _Candidate("additive", Additive(naive_bayes=True, c=1)),
+        _Candidate("additive, close fit", Additive(naive_bayes=True, c=50)),
     ]
     numeric = (c for c in candidates if isinstance(c.learner, Linear | KernelMachine))
     return [next(numeric), *additive, *numeric]
@@ -168,8 +157,6 @@ class Search(LinearSearch):
         if not has_extra("neural"):
             progress.note('To try neural models too, run: pip install "firth[neural]"')
             return
-        from firth.classify.learners.neural_candidates import neural_candidates
-
         yield from neural_candidates(data.rows, task)
 
 

@@ -1,6 +1,5 @@
 """Passing a student's hardest texts to its teacher, and what each share of that gains and costs."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -75,7 +74,7 @@ def trade_offs(
     tried = {line["name"]: line["score"] for line in student.facts["search"]["tried"]}
     shares = [] if isinstance(task.target, Number) else sorted({*SHARES, saved} - {0})
     lines = [
-        ("classifier", tried.get("classifier"), math.nan, small, fast),
+        ("classifier", tried.get("classifier"), 0, small, fast),
         ("student", score(student), 0, size, own),
         *(
             (
@@ -90,8 +89,12 @@ def trade_offs(
         ("teacher", score(Fit(teacher, theirs)), 1, large, slow),
     ]
     table: list[Facts] = [
-        {"name": name, "score": figure, "escalated": None if math.isnan(share) else share}
-        | {"texts_a_second": None, "bytes": size, "saved": share == saved and name != "teacher"}
+        {"name": name, "score": figure, "escalated": share}
+        | {
+            "texts_a_second": None,
+            "bytes": size,
+            "saved": share == saved and name not in ("classifier", "teacher"),
+        }
         for name, figure, share, size, _ in lines
     ]
     without, alone = (line["score"] for line in table[:2])

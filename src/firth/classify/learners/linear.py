@@ -1,9 +1,13 @@
 """`linear` and `perceptron`."""
 
+from dataclasses import replace
 from typing import ClassVar
+
+import numpy as np
 
 from firth.classify.classifier import Classifier
 from firth.classify.learner import Fit, OptionsOf
+from firth.classify.learners.ensemble import Ensemble, Member
 from firth.classify.learners.featured import Featured, FeatureLearner
 from firth.classify.learners.solver import LANES, Loss, fit_margins, fit_perceptron
 from firth.classify.scorers.matrices import LinearScorer
@@ -42,12 +46,32 @@ class Linear(FeatureLearner):
     def learn_matrix(self, data: Featured, task: Task) -> Fit:
         if isinstance(task.target, Number) and self.loss != "squared-hinge":
             raise FirthError(f"{flag('loss')} is for classes, not for a number. Leave it out.")
+        if isinstance(task.target, Number) and self.c is None:  # no one value suits all numbers
+            members = {
+                "linear": replace(self, c=1),
+                "additive": Additive(naive_bayes=self.naive_bayes, c=50),
+            }
+            return Ensemble(Member(name, x.learn_matrix) for name, x in members.items()).learn(
+                data, task
+            )
         c = self.c or _USUAL_C[self.loss]
         bayes = ratios_are_reliable(task) if self.naive_bayes is None else self.naive_bayes
         weights, scores = fit_margins(
             data.matrix, task, self.loss, c, data.features.counted * bayes
         )
         return Fit(LinearScorer.of(weights), scores, {"c": c, "naive_bayes": bayes})
+
+
+class Additive(Linear):
+    """Each word adds its own amount to a number, however long the text is."""
+
+    def learn_matrix(self, data: Featured, task: Task) -> Fit:
+        words = data.matrix.filtered(data.features.is_unigram[data.matrix.columns])
+        size = np.float32(max(words.sizes.mean(), 1) ** -0.5)
+        ones = replace(words, values=np.full_like(words.values, size))
+        fit = super().learn_matrix(data._replace(matrix=ones), task)
+        fit.scorer.weights[:-1] *= size
+        return replace(fit, scorer=replace(fit.scorer, binary=True))
 
 
 class LinearClassifier(Classifier, OptionsOf[Linear]):

@@ -17,14 +17,18 @@ from firth.core.errors import recorded
 
 _LONG_TEXT = 600  # characters, past which a text has sentences to tell apart
 _USUAL_EPOCHS, _LEAST_STEPS, _STEP_SECONDS = 7, 400, 2e-3
+# To train on one word once, on one core.
+_WORD_SECONDS = {CNN: 16e-6, HAN: 22e-6, Attention: 22e-6, MLP: 3e-6, RNN: 20e-6}
 
 
 def neural_candidates(texts: list[str], task: Task) -> Iterator[Member]:
     """Yield the networks in the order in which they are worth their time."""
     words = float(np.mean([min(len(text) / 5, 1000) for text in texts]))
     steps = len(task.splits) * max(_USUAL_EPOCHS * 0.7 * len(texts) / 32, _LEAST_STEPS)
-    attending = HAN if sum(map(len, texts)) > _LONG_TEXT * len(texts) else Attention
-    for network, word_seconds in ((CNN, 16e-6), (attending, 22e-6), (MLP, 3e-6), (RNN, 20e-6)):
+    unsuited = Attention if sum(map(len, texts)) > _LONG_TEXT * len(texts) else HAN
+    for network, word_seconds in _WORD_SECONDS.items():
+        if network is unsuited:
+            continue
         seconds = steps * (_STEP_SECONDS + 32 * words * word_seconds)
         yield Member(network.kind, partial(_cross_validated, network), texts, seconds, slow=True)
 

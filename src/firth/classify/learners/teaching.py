@@ -1,6 +1,7 @@
 """Getting a teacher, and its answers on many texts. Both survive a kill."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from time import monotonic
 
 import numpy as np
@@ -44,6 +45,7 @@ def given_teacher(teacher: Classifier, task: Task) -> Calibrated:
             "Of the teacher and the data, only one has several labels for a text. Give another "
             f"{option}."
         )
+    labels = replace(labels, values=tuple(*teacher._spelled([list(labels.values)])))
     if unknown := [label for label in labels.values if not theirs.has(label)]:
         raise FirthError(f"The teacher has never seen {listing(unknown)}. Give another {option}.")
     if absent := [label for label in theirs.values if not labels.has(label)]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,16 +12,12 @@ from firth.classify.classifier import Classifier, Decisions
 from firth.classify.export import export_onnx
 from firth.classify.inputs import Inputs
 from firth.classify.labels import Labels, label_rows
-from firth.classify.learner import Fit, OptionsOf
+from firth.classify.learner import OptionsOf
 from firth.classify.learners.heads import in_words, prototypes
 from firth.classify.learners.transformer import PretrainedModel, max_length_option
 from firth.classify.scorers.encoded import EncodedScorer, Reader, common_words
-from firth.classify.target import Classes
-from firth.classify.task import Task
-from firth.classify.training import Training
-from firth.classify.weights import row_weights
 from firth.core import progress
-from firth.core.errors import FirthError, counted, flag, listing, quote, warn
+from firth.core.errors import FirthError, counted, flag, quote, warn
 from firth.core.model import Facts
 from firth.core.strings import Strings
 from firth.data.dataset import Dataset, as_dataset
@@ -92,11 +87,16 @@ class ZeroShotClassifier(Classifier, OptionsOf[Matching]):
         described = _described(labels)
         self._labels = Labels.of([list(described)], "single")
         names = [described[label] for label in self._labels.values]
-        texts, target = self._calibrating(labelled)
+        texts, cells = self._calibrating(labelled)
         pool = [] if unlabelled is None else self._pool(unlabelled)
         options = {name: getattr(self, name) for name in Matching._options()}
         self._scorer, cut = Matching(**options).scorer(names, pool, texts)
-        self._calibrate(texts, target)
+        if texts:
+            self._calibrate_on(texts, cells)
+        else:
+            self._calibration, self._commonest = Calibration.none(len(names)), 0
+            self.held_out_ = None
+            warn(_uncalibrated())
         self._facts = {"rows": len(texts), "unlabelled": len(pool), "columns": {}, "cut_texts": cut}
         return self._end_fit(base=self._scorer.transformer.name)
 
@@ -119,7 +119,7 @@ class ZeroShotClassifier(Classifier, OptionsOf[Matching]):
             texts = [texts[i] for i in chosen]
         return texts
 
-    def _calibrating(self, labelled: Any) -> tuple[list[str], Classes]:
+    def _calibrating(self, labelled: Any) -> tuple[list[str], list[list[Any]]]:
         if labelled is None:
             labelled = [], []
         elif files := as_dataset(labelled):
@@ -129,30 +129,7 @@ class ZeroShotClassifier(Classifier, OptionsOf[Matching]):
         texts = as_texts(labelled[0])
         rows = zip(texts, label_rows(labelled[1], len(texts))[0], strict=True)
         known = [(text, row) for text, row in rows if row is not None]
-        for _, row in known:
-            if len(row) != 1 or self._labels.column(row[0]) is None:
-                raise FirthError(
-                    f"A row of {flag('labelled')} has {listing(row) or 'no label'}. Give each one "
-                    f"of {listing(self._labels.values)}."
-                )
-        return [text for text, _ in known], Classes(self._labels.targets([row for _, row in known]))
-
-    def _calibrate(self, texts: list[str], target: Classes) -> None:
-        """The head has learned from no label, so every labelled row counts as held out."""
-        self._commonest = int(target.matrix.sum(axis=0).argmax())
-        if not texts:
-            self._calibration, self.held_out_ = Calibration.none(target.classes), None
-            warn(_uncalibrated())
-            return
-        weights = row_weights(target.matrix, self._labels, self.class_weight, None)
-        rows = np.arange(len(texts))
-        task = Task(target, weights, rows, self.seed, self.threads, groups=rows).dealt()
-        task = replace(task, folds=np.zeros(len(texts), int))
-        fit = Fit(self._scorer, self._scorer.scores(texts, self._placement).scores)
-        self._calibration = Calibration.fit(fit.scores, task)
-        training = Training(fit, task, self._calibration, None, np.zeros(len(texts)))
-        outcome = self._held_out(training, biased=True)
-        self._settle(outcome, outcome.summary(), task)
+        return [text for text, _ in known], [row for _, row in known]
 
     def _decide(self, source: Any) -> Decisions:
         decisions = super()._decide(source)
