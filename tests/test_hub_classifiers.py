@@ -75,7 +75,13 @@ def test_convert_calibrates_it_and_stores_a_precision(sentiment, run, ask):
 
 def test_it_explains_serves_and_teaches(sentiment, run, ask):
     [why] = ask("explain", sentiment, "the cat and a plum")
-    assert [word["text"] for word in why["words"] if word["weight"]] == "the cat and a plum".split()
+    assert [word["text"] for word in why["words"] if word["weight"]] == [
+        "the",
+        "cat",
+        "and",
+        "a",
+        "plum",
+    ]
     with threaded(firth.load(sentiment)) as client:
         [said] = client.post("/predict", json={"texts": ["the cat and a plum"]}).json()[
             "predictions"

@@ -149,7 +149,10 @@ PRICES = {"pencil": 2, "mug": 12, "kettle": 60, "phone": 700, "car": 30_000, "ho
 
 
 def priced(rows, seed):
-    rng, filler = random.Random(seed), "red used nice for sale today in town must go".split()
+    rng, filler = (
+        random.Random(seed),
+        ["red", "used", "nice", "for", "sale", "today", "in", "town", "must", "go"],
+    )
     things = rng.choices(list(PRICES), [40, 30, 15, 10, 3, 1], k=rows)
     texts = [" ".join([thing, *rng.sample(filler, rng.randint(0, 7))]) for thing in things]
     return texts, np.array([PRICES[thing] * rng.lognormvariate(0, 0.08) for thing in things])
