@@ -64,7 +64,7 @@ def test_each_restart_is_the_paper_s_network(adjacent):
         np.testing.assert_allclose(scores[restart], expected, atol=1e-5)
 
 
-def reduced(weights, lexicon, story, layers, reluctance):
+def reduced(weights, lexicon, story, layers, gate_bias):
     """Seo et al.'s recurrence, a fact at a time."""
     words, places, gates, reduce, answers = (
         weights[f"{name}.weight"] for name in ("words", "places", "gates", "reduce", "answers")
@@ -80,7 +80,7 @@ def reduced(weights, lexicon, story, layers, reluctance):
     def states(facts, queries, reset):
         state = np.zeros(d)
         for x, q in zip(facts, queries, strict=True):
-            opened = 1 / (1 + np.exp([reluctance, 0, 0] - np.append(x * q, 1) @ gates))
+            opened = 1 / (1 + np.exp([gate_bias, 0, 0] - np.append(x * q, 1) @ gates))
             new = np.tanh(np.concatenate([x, q, [1]]) @ reduce) * (opened[reset] if reset else 1)
             yield (state := opened[0] * new + (1 - opened[0]) * state)
 
@@ -95,7 +95,7 @@ def reduced(weights, lexicon, story, layers, reluctance):
 def test_each_restart_is_a_query_reduction_network_of_its_own_depth():
     given = as_stories([*stories(2, length=5), *stories(2, length=2)])
     lexicon = Lexicon.of(given, ["barn", "mill", "pier"])
-    together = reduction.QueryReduction(memory.Shape(len(lexicon), 3, 6, 3, reluctance=0.5), 3)
+    together = reduction.QueryReduction(memory.Shape(len(lexicon), 3, 6, 3, gate_bias=0.5), 3)
     together.depths = [2, 3, 1]
     together.start_as_matching(1)
     torch.nn.init.normal_(together.places.weight)

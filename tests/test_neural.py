@@ -359,7 +359,7 @@ def test_training_in_bfloat16_learns_as_much(name, monkeypatch):
     plain = fit(*data).history_[-1]["loss"]
     for module in (runtime, language):
         monkeypatch.setattr(module, "MANY_UNITS", 0)
-    if not runtime.can_halve():
-        monkeypatch.setattr(runtime, "can_halve", lambda: True)
+    if not runtime.has_bfloat16():
+        monkeypatch.setattr(runtime, "has_bfloat16", lambda: True)
         monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # PyTorch's own can do it
     assert plain != fit(*data).history_[-1]["loss"] == pytest.approx(plain, rel=0.05)

@@ -86,7 +86,7 @@ def test_it_learns_and_only_the_top_layers_change(model):
 
 @pytest.mark.parametrize("train", [tuned, tagger], ids=["classifier", "tagger"])
 def test_a_batch_learns_the_same_in_several_passes(train, monkeypatch):
-    monkeypatch.setattr("firth.nn.transformer.can_halve", lambda: False)
+    monkeypatch.setattr("firth.nn.transformer.has_bfloat16", lambda: False)
     forward, passes, histories = Top.forward, [], []
     monkeypatch.setattr(Top, "forward", lambda *call: passes.append(1) or forward(*call))
     for tokens in (10_000, 50):

@@ -51,9 +51,9 @@ class Bag(Model, Encoder):
     word_ngrams: int = option(1, "Longest word n-gram; 0 for no words.", least=0, most=8)
     char_ngrams: int = option(0, "Longest character n-gram; 0 for none.", least=0, most=12)
     min_char_ngram: int = option(
-        2, "Shortest character n-gram.", least=1, most=12, only_with=("char_ngrams",)
+        2, "Shortest character n-gram.", least=1, most=12, only_with=("char_ngrams",), only_with=("char_ngrams",)
     )
-    edges: bool = option(False, "Let word n-grams include the start and the end of the text.")
+    edges: bool = option(False, "Let word n-grams include the start and the end of the text.", only_with=("word_ngrams",))
     lowercase: bool = option(True, "Fold upper case to lower.")
     min_count: int = option(1, "Leave out features found in fewer texts.", least=1)
     max_features: int | None = option(None, "Keep only this many, the commonest.", least=1)
@@ -77,7 +77,7 @@ class Bag(Model, Encoder):
         return matrix
 
     def one_hot(self, texts: Iterable[str]) -> list[Any]:
-        """For each text, a sparse matrix with a row for each token and a 1 in its word's column.
+        """Give each text a sparse matrix with a row for each token and a 1 in its word's column.
 
         An unknown word's row is empty, and a hashed word's 1 has its sign.
         """
@@ -199,7 +199,7 @@ class Bag(Model, Encoder):
         return Rows(counts.starts[::2].copy(), counts.columns, counts.values, counts.width)
 
     def _counts(self, texts: Sequence[str], number: _Numbering | None = None) -> Iterator[Rows]:
-        """Of known features; or of all, with a way to number new ones."""
+        """Count the known features of texts; or all of them, given a way to `number` new ones."""
         tally = Tally()
 
         def count(batch: Sequence[str]) -> Rows:
@@ -286,8 +286,8 @@ class Bag(Model, Encoder):
         kept = np.flatnonzero(frequencies >= self.min_count)
         if self.max_features and len(kept) > self.max_features:
             # Ties go by lot. By order, they would favour whichever class the file starts with.
-            lots = np.random.default_rng(self.seed).random(len(kept))
-            best = np.argpartition(frequencies[kept] + lots, -self.max_features)
+            noise = np.random.default_rng(self.seed).random(len(kept))
+            best = np.argpartition(frequencies[kept] + noise, -self.max_features)
             kept = np.sort(kept[best[-self.max_features :]])
         rare = frequencies < LEAST_ROWS
         if owners is not None:

@@ -19,7 +19,7 @@ Matches = list[Match]
 
 class ContextEncoder(WordEncoder):
     def encode_words(self, sentences: Any) -> list[np.ndarray]:
-        """For each list of words, an array of words by layers by dimensions."""
+        """Give each list of words an array of words by layers by dimensions."""
         rows = [as_words(row, i) for i, row in enumerate(as_rows(sentences, "lists of words"))]
         return np.split(self._layers(rows), np.cumsum([len(row) for row in rows], dtype=int))[:-1]
 
@@ -71,7 +71,7 @@ class ContextEncoder(WordEncoder):
         return [Match(*pair) for pair in best.items()][:k]
 
     def _uses(self, texts: list[str], word: str) -> tuple[list[str], np.ndarray]:
-        """For each use of a word: its text, and its vector in the top layer."""
+        """Find each use of a word, and give its text and its vector in the top layer."""
         wanted, owners, sentences = word.casefold(), [], []
         for text in (text for text in texts if wanted in text.casefold()):
             for spans in self._locate(text):

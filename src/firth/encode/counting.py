@@ -47,7 +47,7 @@ class Tally:
 
 
 def renumbered(counts: Rows, new_ids: np.ndarray, width: int) -> Rows:
-    """With new ids, less those that are -1. It is written over the old counts."""
+    """Give counts new ids, dropping those that are -1. The old counts are written over."""
     sizes, used = [], 0
     for run in counts.runs():
         ids = new_ids[run.columns]

@@ -24,7 +24,7 @@ class Rows:
 
     @classmethod
     def of(cls, matrix: Any) -> "Rows":
-        """From a dense array or a SciPy CSR matrix."""
+        """Convert a dense array or a SciPy CSR matrix."""
         if isinstance(matrix, np.ndarray):
             starts = offsets_of(np.count_nonzero(matrix, axis=1))
             columns, values = matrix.nonzero()[1], matrix[matrix != 0]
@@ -65,7 +65,7 @@ class Rows:
 
     @property
     def arrays(self) -> Any:
-        """As kernels take it."""
+        """The three arrays, as kernels take them."""
         return kernels.linear.Sparse(self.starts, self.columns, self.values)
 
     def runs(self) -> Iterator["Rows"]:
@@ -99,25 +99,25 @@ class Rows:
         return csr_matrix(parts, shape=(len(self), self.width), copy=True)
 
     def beside(self, other: "Rows") -> "Rows":
-        """With another matrix's columns after these."""
+        """Put another matrix's columns after these."""
         places = np.repeat(self.starts[1:], other.sizes)
         columns = np.insert(self.columns, places, other.columns + self.width)
         values = np.insert(self.values, places, other.values)
         return Rows(self.starts + other.starts, columns, values, self.width + other.width)
 
     def with_constant(self, value: float) -> "Rows":
-        """With one more column, the same in every row, whose weight is a bias."""
+        """Add a column that is the same in every row, whose weight is then a bias."""
         columns = np.insert(self.columns, self.starts[1:], self.width)
         values = np.insert(self.values, self.starts[1:], value)
         return Rows(self.starts + np.arange(len(self) + 1), columns, values, self.width + 1)
 
     def filtered(self, entries: np.ndarray) -> "Rows":
-        """Only the entries marked True."""
+        """Keep only the entries marked True."""
         starts = offsets_of(self.sums(entries.astype(np.int32)))
         return Rows(starts, self.columns[entries], self.values[entries], self.width)
 
     def take(self, rows: np.ndarray) -> "Rows":
-        """Only the rows marked True."""
+        """Keep only the rows marked True."""
         if rows.all():
             return self
         entries = np.repeat(rows, self.sizes)

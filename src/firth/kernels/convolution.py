@@ -10,7 +10,7 @@ from firth.kernels.simd import add_scaled, clear, if_less, load, row_of, store
 def pool(
     ids: np.ndarray, offsets: np.ndarray, projected: np.ndarray, dim: int, features: np.ndarray
 ) -> None:
-    """For each text, its embeddings' sum over the root of its length; then each filter's maximum.
+    """Give each text its embeddings' sum over the root of its length, and each filter's maximum.
 
     A row of `projected` is a word's embedding, and then what it adds to the filters from the left,
     the middle and the right of a window. So a convolution is two additions.

@@ -91,7 +91,7 @@ class _Kernel(JITCodeLibrary):
 
 
 class _Part(_Kernel):
-    """Only ever inlined. Numba would optimize it and make machine code, at every depth of call."""
+    """A function that is only ever inlined. Numba would compile it at every depth of call."""
 
     def _optimize_final_module(self) -> None:
         self._finalized = True
@@ -109,7 +109,7 @@ class _Compiler(Compiler):
         return super().define_pipelines()
 
     def compile_extra(self, function: Any) -> Any:
-        """Without looking for garbage among the compiler's many small objects."""
+        """Compile without looking for garbage among the compiler's many small objects."""
         collecting = gc.isenabled()
         gc.disable()
         try:

@@ -94,7 +94,7 @@ def multiply(x: Sparse, weights: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def count_by_sign(x: Sparse, rows: np.ndarray, counts: np.ndarray) -> None:
-    """For each feature, the summed costs of the positive rows that have it; then the negative."""
+    """Sum the costs of the positive rows that have each feature, and then of the negative ones."""
     for row in range(len(rows)):
         cost = load(row_of(rows, row), COST)
         positive = if_less(0.0, load(row_of(rows, row), SIGN), cost, 0.0)

@@ -50,7 +50,7 @@ def vote(
     nearest: np.ndarray,
     votes: np.ndarray,
 ) -> None:
-    """For each query, the votes of all rows at the k nearest distances; and those at the next.
+    """Count each query's votes from all rows at the k nearest distances, and from the next.
 
     `nearest` has room for k + 1 distances. `ballots` gives each stored row's classes and weight.
     """

@@ -28,7 +28,7 @@ from firth.kernels.tiles import add_up, spread
 
 
 class Stretch(NamedTuple):
-    """Which of the sampled tokens to train on, and how fast."""
+    """The run of sampled tokens to train on, and how fast to learn."""
 
     first: int
     last: int
@@ -262,7 +262,7 @@ def _target(outputs: Outputs, windows: Windows, at: int, scratch: Scratch) -> in
 
 @inline
 def _place(i: int, low: int, window: int) -> int:
-    """Of a window's rows end to end. The document is listed first, and lies in the middle."""
+    """Find a row's place in a window. The document is listed first, and lies in the middle."""
     return window + (low + i - (low + i <= 0) if i else 0)
 
 

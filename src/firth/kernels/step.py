@@ -130,7 +130,7 @@ def learn_apart(
     measure: bool,
     scratch: Scratch,
 ) -> None:
-    """Negative sampling where each hidden row has its own of `scratch.targets`.
+    """Take a step of negative sampling in which each hidden row has its own target.
 
     They share `noise[at]`, which must fit one tile. `noise[ahead]` is fetched meanwhile.
     """
@@ -160,7 +160,7 @@ def learn_apart(
 
 @inline
 def _logistic_gradients(count: int, rate: float, measure: bool, scratch: Scratch) -> None:
-    """In place of the scores."""
+    """Replace the scores by the logistic loss's gradients."""
     if measure:
         _measure_logistic(count, scratch)
     terms = scratch.terms

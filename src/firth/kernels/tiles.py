@@ -158,7 +158,7 @@ def score(code: Code, hidden: int, count: int, tile: int, out: int, step: int, w
 def score_apart(
     code: Code, targets: int, hidden: int, count: int, tile: int, out: int, step: int, width: int
 ) -> None:
-    """As `score`, but each hidden row has one of `targets` in place of the tile's first row."""
+    """Do as `score` does, with each hidden row's own target in place of the tile's first row."""
     _score(code, targets, hidden, count, tile, out, step, width)
 
 

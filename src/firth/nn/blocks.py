@@ -67,7 +67,7 @@ class Embed(nn.Module):
         self.mix: Mix | None = None
 
     def beside(self, mix: Mix) -> Self:
-        """With an encoder's vector after each position's own."""
+        """Put an encoder's vector after each position's own."""
         self.mix, self.width = mix, self.width + mix.width
         return self
 

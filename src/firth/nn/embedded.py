@@ -136,7 +136,7 @@ class InformedModel(EmbeddedModel):
         return embed.beside(nn.blocks.Mix(layers, width, self.dropout))
 
     def _width(self) -> int:
-        """Of what `_embed` gives."""
+        """Return the length of the vectors that `_embed` gives."""
         return self._dim() + (self._context_encoder._shape[1] if self._context_encoder else 0)
 
     def _in_context(self, inputs: Sequences, sentences: Sequence[Sequence[str]]) -> Sequences:

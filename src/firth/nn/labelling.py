@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from firth.core.strings import offsets_of
 from firth.nn.blocks import Embed
-from firth.nn.runtime import device_of, halved, placed
+from firth.nn.runtime import autocast, device_of, placed
 from firth.text.sequences import Padded, shuffled_batches, sorted_batches
 
 Loss = Literal["softmax", "sigmoid", "huber"]
@@ -59,8 +59,8 @@ class Labelling:
     held: np.ndarray
     batch_size: int
     judge: Callable[[np.ndarray], dict[str, float]]  # given the scores of the held-out rows
-    nudge: float = 0  # the size of an adversarial step
-    in_half: bool = False  # where the processor has bfloat16
+    epsilon: float = 0  # the size of an adversarial step
+    in_bfloat16: bool = False  # where the processor has bfloat16
     most_tokens: int | None = None  # in one pass
 
     @property
@@ -78,13 +78,13 @@ class Labelling:
             )
             batch = placed(self.texts.padded(rows), device)
             loss = partial(self._loss, network, batch, targets, shares / size)
-            return _adversarial(network, loss, self.nudge) if self.nudge else loss()
+            return _adversarial(network, loss, self.epsilon) if self.epsilon else loss()
 
         for rows in shuffled_batches(lengths, self.rows, size, random):
             yield accumulated(loss_of, lengths, rows, self.most_tokens)
 
     def _loss(self, network: Any, batch: Any, targets: Tensor, shares: Tensor) -> Tensor:
-        with halved(self.in_half):
+        with autocast(self.in_bfloat16):
             scores = network(batch).float()
         if self.loss == "huber":
             return functional.huber_loss(scores, targets, reduction="none").sum(1) @ shares

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from firth.nn.blocks import Dropout, mask_of, recurrent_layer
-from firth.nn.runtime import MANY_UNITS, device_of, halved, placed
+from firth.nn.runtime import MANY_UNITS, autocast, device_of, placed
 from firth.nn.softmax import Softmax, sampling_probabilities
 from firth.text.sequences import Sequences, shuffled_batches, sorted_batches
 
@@ -37,21 +37,21 @@ class Predictor(nn.Module):
 
 
 def windows(
-    network: Predictor, texts: Sequences, rows: np.ndarray, size: int, in_half: bool = False
+    network: Predictor, texts: Sequences, rows: np.ndarray, size: int, in_bfloat16: bool = False
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Queries and the units that follow them, a window at a time, with the state carried on."""
     ids, lengths, *_ = placed(texts.padded(rows), device_of(network))
     ids, state = ids[..., 0], None
     for start in range(0, ids.shape[1] - 1, size):
         window = ids[:, start : start + size + 1]
-        with halved(in_half):
+        with autocast(in_bfloat16):
             queries, state = network(window[:, :-1], state)
         real = mask_of(lengths - start - 1, queries.shape[1])
         yield queries[real].float(), window[:, 1:][real]
 
 
 def total_surprise(network: Predictor, texts: Sequences) -> float:
-    """Of every unit of each sequence but its first."""
+    """Add up the negative log-probability of every unit of each sequence but its first."""
     batches = sorted_batches(texts.lengths, np.arange(len(texts)))
     parts = (part for rows in batches for part in windows(network, texts, rows, 1024))
     return sum(network.table.total_loss(*part) for part in parts)
@@ -80,7 +80,7 @@ class Prediction:
         large = len(ids) >= MANY_UNITS
         for rows in shuffled_batches(texts.lengths, np.arange(len(texts)), self.batch_size, random):
             for queries, targets in windows(network, texts, rows, self.window, large):
-                with halved(large):
+                with autocast(large):
                     loss = network.table.sampled_loss(queries, targets, probabilities)
                 yield loss
 

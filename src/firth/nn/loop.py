@@ -33,7 +33,7 @@ class Objective(Protocol):
 
     @property
     def steps(self) -> int:
-        """In an epoch."""
+        """How many steps an epoch has."""
 
     def losses(self, network: Any, random: np.random.Generator) -> Iterator[Tensor]:
         """One epoch: the loss of each batch. The weights are updated after each is yielded."""
@@ -204,7 +204,7 @@ def _copy(source: dict[str, Tensor], target: dict[str, Tensor]) -> None:
 
 
 def _best(history: list[Epoch], schedule: Schedule) -> int:
-    """With nothing held out, the last."""
+    """Find the epoch of least held-out loss; or with nothing held out, the last."""
     if schedule.patience is None:
         return len(history) - 1
     return min(reversed(range(len(history))), key=lambda i: history[i].get("held_out_loss", 0))

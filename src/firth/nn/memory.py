@@ -56,7 +56,7 @@ class Shape:
     positions: str = "learned"
     times: int = 0  # how many ages a memory can have; 0 for no temporal encoding
     empties: float = 0
-    reluctance: float = 0  # of a query-reduction network's gates to open, as a logit
+    gate_bias: float = 0  # taken from the logits of a query-reduction network's update gates
 
 
 class Restarts(nn.Module):
@@ -75,7 +75,7 @@ class Restarts(nn.Module):
         self.shape, self.restarts = shape, restarts
 
     def forward(self, batch: Any) -> Tensor:
-        """For a network of one restart."""
+        """Score the answers, in a network of one restart."""
         return self.read(batch)[0][0]
 
     @abstractmethod
@@ -114,7 +114,7 @@ class Restarts(nn.Module):
 
 
 class MemoryNetwork(Restarts):
-    """Sukhbaatar et al. 2015."""
+    """An end-to-end memory network (Sukhbaatar et al. 2015)."""
 
     def __init__(self, shape: Shape, restarts: int) -> None:
         super().__init__(shape, restarts)
@@ -214,7 +214,7 @@ class Answering:
             yield losses.mean(0) @ weights[rows] / self.batch_size
 
     def held_out(self, network: Restarts) -> dict[str, float] | None:
-        """Of the best restart."""
+        """Give the held-out figures of the best restart."""
         if not len(self.held):
             return None
         losses, accuracies = self.by_restart(network)
@@ -239,7 +239,7 @@ class Answering:
 
 
 def _surprise(scores: Tensor, answers: Tensor) -> Tensor:
-    """Restarts by stories."""
+    """Give the right answer's negative log-probability, as restarts by stories."""
     return -scores.log_softmax(2).gather(2, answers[:, None].expand(len(scores), -1, 1))[..., 0]
 
 

@@ -25,7 +25,7 @@ _BYTES_A_WEIGHT = 24  # itself, its running mean, the best so far, and the optim
 
 
 class DeviceModel(Model):
-    """One that can run on a GPU."""
+    """A model that can run on a GPU."""
 
     device: str = option("auto", "auto, cpu, cuda or mps.", saved=False)
 
@@ -92,7 +92,7 @@ class NeuralModel(Placed, DeviceModel):
     def _train(
         self, network: Any, objective: Any, checkpoint: Checkpoint, data: Iterable[np.ndarray]
     ) -> list[dict[str, Any]]:
-        """For a model whose options are settled. `data` identifies the run to its checkpoint."""
+        """Train a network, once the options are settled. `data` identifies the run's checkpoint."""
         options = {name: getattr(self, name) for name, o in self._options().items() if o.saved}
         checkpoint.identify(self.kind, options, data)
         return nn.loop.train(network, objective, self._schedule(), checkpoint)
@@ -133,7 +133,7 @@ class NeuralModel(Placed, DeviceModel):
         return {"weights": self._weights, "history": self.history_}
 
     def _restore_network(self, state: State) -> None:
-        """Once all that `_build` needs has been restored."""
+        """Restore the weights, once all that `_build` needs has been restored."""
         self._weights, self.history_ = state["weights"], state["history"]
         require(any(epoch["kept"] for epoch in self.history_), "no epoch was kept")
         self._network("cpu")

@@ -39,7 +39,7 @@ class Reader(nn.Module):
         return self.words(self.embed(batch.ids, batch.context), batch.lengths)
 
     def attention(self, batch: Batch) -> list[tuple[float, list[float]]]:
-        """For one text, as one sentence: its weight, and the weight of each of its units."""
+        """Take one text as one sentence, and give its weight and that of each of its units."""
         states = self.embed(batch.ids, batch.context)
         return [(1.0, self.words.attention(states, batch.lengths)[0].tolist())]
 
@@ -62,7 +62,7 @@ class HierarchicalReader(nn.Module):
         return self.sentences(padded(torch.cat(vectors)[order.argsort()], counts), counts)
 
     def attention(self, batch: Batch) -> list[tuple[float, list[float]]]:
-        """For one text: each sentence's weight, and the weight within it of each of its units."""
+        """Give the weight of each sentence of one text, and of each unit within its sentence."""
         (ids, lengths, _, context), counts = self._sentences(batch)
         states = self.embed(ids, context)
         outer = self.sentences.attention(self.words(states, lengths)[None], counts)[0].tolist()

@@ -10,7 +10,7 @@ idle_threads_sleep = os.environ.get(_POLICY, "").upper() == "PASSIVE"
 
 
 def import_torch() -> None:
-    """With threads that sleep while they wait, which OpenMP can be told only as it loads.
+    """Import PyTorch with threads that sleep while they wait. OpenMP is told only as it loads.
 
     By default they spin, and then every operation waits for whichever thread has lost its core.
     """

@@ -10,7 +10,7 @@ _MOMENTUM, _MEMORY, _EPSILON = 0.9, 0.999, 1e-8
 
 
 class Adam:
-    """Not `torch.optim`'s, whose first step imports a compiler, which takes seconds."""
+    """It replaces `torch.optim`'s, whose first step spends seconds importing a compiler."""
 
     def __init__(self, network: nn.Module, clip: float, decay: float = 0) -> None:
         self._layers, self._clip, self._decay = layers_of(network), clip, decay

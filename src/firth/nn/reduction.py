@@ -56,7 +56,7 @@ class QueryReduction(Restarts):
         query, opened = question, []
         for left in range(self.shape.hops, 0, -1):
             logits = _times(facts * query, gates[:, :-1]) + gates[:, None, -1:]
-            update = (logits[..., _UPDATE] - self.shape.reluctance).masked_fill(padding, _SHUT)
+            update = (logits[..., _UPDATE] - self.shape.gate_bias).masked_fill(padding, _SHUT)
             reduced = (told + _times(query, reduce[:, dim:-1])).tanh()
             opened.append(functional.logsigmoid(update))
             kept = functional.logsigmoid(-update)
@@ -71,7 +71,7 @@ class QueryReduction(Restarts):
         return state @ self._each(self.answers.weight).mT, opened, ranks
 
     def _each(self, rows: Tensor) -> Tensor:
-        """As restarts by rows by dimensions."""
+        """Reshape rows as restarts by rows by dimensions."""
         return rows.unflatten(1, (self.restarts, -1)).transpose(0, 1).contiguous()
 
 

@@ -49,7 +49,7 @@ def _thread_count(threads: int | None) -> int:
 
 @contextmanager
 def _exact_cudnn() -> Iterator[None]:
-    """With TF32's short floats, a GPU's answers would vary by batch, and from a CPU's."""
+    """Turn off TF32, with which a GPU's answers would vary by batch, and from a CPU's."""
     cudnn: Any = torch.backends.cudnn
     wanted: list[tuple[object, str, object]] = [
         (cudnn, "deterministic", True),
@@ -120,14 +120,14 @@ def scoring(device: torch.device, threads: int | None) -> Iterator[None]:
         yield
 
 
-def can_halve() -> bool:
+def has_bfloat16() -> bool:
     """Whether the processor multiplies bfloat16 itself. A product then takes half the time."""
     return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 
-def halved(wanted: bool) -> AbstractContextManager[Any]:
-    """Meanwhile, products on a CPU that can are in bfloat16."""
-    if wanted := wanted and can_halve():
+def autocast(wanted: bool) -> AbstractContextManager[Any]:
+    """Multiply in bfloat16 within the block, if that is wanted and the CPU can."""
+    if wanted := wanted and has_bfloat16():
         # oneDNN would keep a thousand kernels, one for each shape, which takes gigabytes.
         for name in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
             os.environ.setdefault(name, "32")

@@ -60,7 +60,7 @@ def _biased(queries: Tensor) -> Tensor:
 
 
 def sampling_probabilities(counts: np.ndarray, samples: int, device: torch.device) -> Tensor:
-    """Of each unit's being drawn: higher for commoner ones, 1 at most, adding up to `samples`."""
+    """Give each unit a chance of being drawn: higher if common, 1 at most, and `samples` in all."""
     weights = (counts + 1.0) ** 0.75
     weights[0] = weights.max()
     probabilities = np.zeros(len(weights))

@@ -37,7 +37,7 @@ class SpellingTagger(nn.Module):
 
 
 def token_scores(network: Any, texts: Spelled, rows: np.ndarray) -> np.ndarray:
-    """For the words of these sentences, in the order of the text."""
+    """Score the words of these sentences, in the order of the text."""
     scores = np.empty((texts.lengths[rows].sum(), network.head.output.out_features), np.float32)
     return by_word(network, lambda batch: network(batch).log_softmax(1), texts, scores, rows)
 

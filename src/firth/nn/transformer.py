@@ -18,7 +18,7 @@ from firth.core.model import Facts
 from firth.core.modelfile import require
 from firth.nn.blocks import mask_of
 from firth.nn.labelling import accumulated
-from firth.nn.runtime import Weights, can_halve, device_of, halved, placed, size_of
+from firth.nn.runtime import Weights, autocast, device_of, has_bfloat16, placed, size_of
 from firth.text.sequences import Batch, Padded, Sequences, shuffled_batches, sorted_batches
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def tensors_in(path: Path) -> Weights:
 
 
 def parts(model: Any, folder: Path) -> tuple[Facts, Weights, Any]:
-    """Its settings, weights and tokenizer."""
+    """Take a model apart into its settings, weights and tokenizer."""
     if not _is_encoder(model.config):
         raise ValueError(f"{model.config.model_type} is no encoder of text, as BERT is")
     weights = {k: w.float().numpy() for k, w in _without_pooler(model).state_dict().items()}
@@ -152,7 +152,7 @@ def outputs(
 
 
 class _Given(nn.Module):
-    """In place of the embeddings, for states that have been through them and more."""
+    """It stands in for the embeddings, passing on states that the frozen layers have made."""
 
     def forward(self, input_ids: None = None, inputs_embeds: Any = None, *_: Any, **__: Any) -> Any:
         return inputs_embeds
@@ -178,8 +178,8 @@ class Top(nn.Module):
             model.embeddings = _Given()
             if hasattr(model, "embeddings_project"):
                 del model.embeddings_project
-        self._halved = resumes and can_halve()
-        if self._halved:
+        self._in_bfloat16 = resumes and has_bfloat16()
+        if self._in_bfloat16:
             model.set_attn_implementation("eager")  # the fused kind is slow in bfloat16
         self.model = model
 
@@ -188,12 +188,12 @@ class Top(nn.Module):
         return super().train(False)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        with halved(self._halved):
+        with autocast(self._in_bfloat16):
             result, mask = _run(self.model, batch)
         return result.last_hidden_state.float(), mask
 
     def weights(self) -> Weights:
-        """Those that have learned, by their names in the whole model."""
+        """Return the weights that have learned, by their names in the whole model."""
         return {name: w.detach().cpu().numpy().copy() for name, w in self._trained.items()}
 
 

@@ -21,7 +21,7 @@ from firth.pretrained.folder import (
     network_for,
     read_settings,
 )
-from firth.pretrained.hub import Source, hushed, opening
+from firth.pretrained.hub import Source, opening, silenced
 from firth.pretrained.pieces import Pieces, Windows
 from firth.pretrained.pipeline import Modules
 from firth.pretrained.transformer import Transformer
@@ -54,7 +54,7 @@ class Backend(ABC):
 
     @abstractmethod
     def _vectors(self, texts: list[str], windows: Windows) -> np.ndarray:
-        """One for each window."""
+        """Give each window its vector."""
 
 
 def backend_for(source: Source, device: str) -> Backend:
@@ -86,7 +86,7 @@ class GraphBackend(Backend):
 class TorchBackend(Backend):
     def __init__(self, source: Source, folder: Path, modules: Modules, device: str) -> None:
         self._device, self._prompt = nn.runtime.device_named(device), ""
-        with hushed():
+        with silenced():
             self._model = model = _opened(folder, modules.path, source.name).to(self._device)
             self.width = 0
             if model.transformers_model is None:
@@ -121,7 +121,7 @@ class TorchBackend(Backend):
         return states
 
     def _vectors(self, texts: list[str], windows: Windows) -> np.ndarray:
-        """From each window's own stretch of text, since sentence-transformers takes no ids."""
+        """Encode each window's own stretch of text, since sentence-transformers takes no ids."""
         stops = np.maximum.reduceat(windows.spans[:, 1], windows.tokens.offsets[:-1])
         stops[windows.firsts[1:] - 1] = [len(text) for text in texts]
         starts = np.roll(stops, 1)

@@ -17,7 +17,7 @@ from firth.core.errors import FirthError, flag, has_extra, require_extra, warn
 from firth.core.options import option
 from firth.nn.model import DeviceModel
 from firth.pretrained.bert import Bert
-from firth.pretrained.hub import NoSuchRevision, Source, hushed, opening
+from firth.pretrained.hub import NoSuchRevision, Source, opening, silenced
 from firth.pretrained.pieces import Windows
 from firth.pretrained.pipeline import E5_PROMPTS
 from firth.pretrained.transformer import Transformer
@@ -176,7 +176,7 @@ class FineTuning:
             rows = (config.get("pad_token_id") or 0) + 3
             config = config | {"vocab_size": rows}
             weights = weights | {Bert.table: weights[Bert.table][:rows]}
-        with opening(self._base.name), hushed():
+        with opening(self._base.name), silenced():
             model = nn.transformer.rebuilt(config, weights)
         return nn.transformer.Top(model, self._frozen, self._resumes)
 

@@ -11,7 +11,7 @@ from firth import nn
 from firth.core.errors import FirthError, listing, require_extra
 from firth.core.model import Facts
 from firth.pretrained.bert import Bert, first_position
-from firth.pretrained.hub import hushed
+from firth.pretrained.hub import silenced
 from firth.pretrained.modernbert import ModernBert
 from firth.pretrained.network import Network
 from firth.pretrained.pieces import Pieces
@@ -76,7 +76,7 @@ def read_transformer(
         weights = _body(saved or read_weights(folder, name), network.table)
     else:
         require_extra("pretrained", f"The architecture of {name}")
-        with hushed():
+        with silenced():
             model, missing = nn.transformer.opened(folder)
             check_weights(name, missing)
             config, weights, tokenizer = nn.transformer.parts(model, folder)
@@ -107,7 +107,7 @@ def check_weights(name: str, wrong: list[str]) -> None:
 
 
 def check_vocabulary(name: str, pieces: Pieces, rows: int) -> None:
-    """With no vocabulary to read, transformers makes one of the special tokens alone."""
+    """Refuse a tokenizer of special tokens alone, as transformers makes where it finds none."""
     size, special = pieces.tokenizer.get_vocab_size(), pieces.tokenizer.get_added_tokens_decoder()
     if size <= len(special) or pieces.tokenizer.get_vocab_size(False) > rows:
         raise FirthError(

@@ -70,7 +70,7 @@ class Graph:
 
 
 def session_of(graph: Graph, *, careful: bool | None = None) -> Any:
-    """On one thread. A `careful` one has exact 8-bit products anywhere, at a third of the speed."""
+    """Open a graph on one thread. A `careful` session is slower, and exact in 8 bits anywhere."""
     telemetry.turn_off()
     import onnxruntime
 
@@ -91,7 +91,7 @@ def session_of(graph: Graph, *, careful: bool | None = None) -> Any:
 
 @cache
 def _products_overflow() -> bool:
-    """Without VNNI, x86 adds pairs of 8-bit products in 16 bits."""
+    """Whether this processor adds pairs of 8-bit products in 16 bits, as x86 does without VNNI."""
     graph, left, right = Graph(), np.full((8, 64), 255, np.uint8), np.full((64, 64), 127, np.int8)
     product = graph("MatMulInteger", graph.input("left", "uint8", left.shape), right)
     graph.output("product", graph("Cast", product, to=TYPES["float32"]), left.shape)

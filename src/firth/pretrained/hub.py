@@ -90,7 +90,7 @@ class Source:
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
-        """Holding exactly the files that were pinned."""
+        """Yield a folder that holds exactly the files that were pinned."""
         if self.files is None:
             yield self._local_folder() if self.local else self._cached_folder()
             return
@@ -138,8 +138,8 @@ class Source:
 
 
 @contextmanager
-def hushed() -> Iterator[None]:
-    """Without the libraries' own remarks and bars."""
+def silenced() -> Iterator[None]:
+    """Silence the libraries' own remarks and bars within the block."""
     telemetry.turn_off()
     from huggingface_hub import utils
 
@@ -177,7 +177,7 @@ def _is_wanted(name: str) -> bool:
 
 
 def _needed(names: Iterable[str]) -> list[str]:
-    """Of a repository's files, those that make the encoder, with one copy of its weights."""
+    """Pick the files of a repository that make the model, with one copy of its weights."""
     wanted = [PurePosixPath(name) for name in sorted(filter(_is_wanted, names))]
     safe = {path.parent for path in wanted if path.suffix == ".safetensors"}
     return [str(path) for path in wanted if not (path.suffix == ".bin" and path.parent in safe)]
@@ -200,7 +200,7 @@ def _checksum(folder: Path) -> str:
 
 
 def download(name: str, revision: str | None) -> Path:
-    """From the cache if all of it is there, so that the hub is asked only once.
+    """Fetch a model's files, from the cache if all are there, so that the hub is asked only once.
 
     Other libraries cache only the files that they read, and an encoder that has lost its pooling
     settings still opens, with other vectors.
@@ -216,7 +216,7 @@ def download(name: str, revision: str | None) -> Path:
         )
 
     folder = None
-    with hushed():
+    with silenced():
         with suppress(Exception):  # the hub's client has many kinds, with no common base
             folder = snapshot(revision, ["config.json"], cached=True)
             if _is_whole(folder, _listed(name, folder)):
@@ -260,7 +260,7 @@ def _has_weights(folder: Path) -> bool:
 
 
 def _looks_whole(name: str, folder: Path) -> bool:
-    """With no word from the hub: whether the cache has all that the encoder's own files name."""
+    """Whether the cache has all that the model's own files name, for when the hub cannot say."""
     from huggingface_hub import try_to_load_from_cache
 
     def settled(file: str) -> bool:

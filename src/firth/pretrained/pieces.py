@@ -28,7 +28,7 @@ class Windows:
 
     @classmethod
     def joined(cls, windows: list[np.ndarray], owners: np.ndarray, cut: np.ndarray) -> Self:
-        """From each one's rows of id, start and end."""
+        """Join windows, each given as rows of id, start and end."""
         table = np.concatenate(windows) if windows else np.zeros((0, 3), np.int32)
         tokens = Sequences(table[:, :1].copy(), offsets_of([len(part) for part in windows]))
         return cls(tokens, owners, table[:, 1:], cut)
@@ -39,7 +39,7 @@ class Windows:
         return offsets_of(np.bincount(self.owners))
 
     def of(self, texts: np.ndarray) -> "Windows":
-        """Those of some texts, which are in order."""
+        """Keep the windows of some texts, which are given in order."""
         rows = np.flatnonzero(np.isin(self.owners, texts))
         spans, owners = self.spans[self.tokens.positions(rows)], self.owners[rows]
         return Windows(
@@ -47,7 +47,7 @@ class Windows:
         )
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        """For each text, the mean of its windows' rows, weighted by their lengths."""
+        """Average each text's windows' rows, weighted by their lengths."""
         lengths, starts = self.tokens.lengths[:, None].astype(np.float32), self.firsts[:-1]
         return np.add.reduceat(values * lengths, starts) / np.add.reduceat(lengths, starts)
 
@@ -61,7 +61,7 @@ class Windows:
         return own[order[np.diff(keys[order], prepend=-1) != 0]]
 
     def words(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
-        """Of texts that are these sentences' words joined by spaces: each token's word, or -1."""
+        """Number each token's word, or give -1, for texts that are these words joined by spaces."""
         ends = offsets_of([len(word) + 1 for words in sentences for word in words])
         starts = ends[offsets_of([len(words) for words in sentences])]
         stops = starts[np.repeat(self.owners, self.tokens.lengths)] + self.spans[:, 1]
@@ -89,7 +89,7 @@ class Pieces:
 
     @classmethod
     def of(cls, definition: str, longest: int, prompt: str, *, lowercase: bool = False) -> Self:
-        """Whatever its own settings are, the tokenizer neither pads nor cuts."""
+        """Read a tokenizer so that it neither pads nor cuts, whatever its own settings are."""
         parts = json.loads(definition) | {"padding": None, "truncation": None}
         if lowercase:
             steps = [{"type": "Lowercase"}, *filter(None, [parts["normalizer"]])]
@@ -177,7 +177,7 @@ class Pieces:
         return self.tokenizer.token_to_id(getattr(self.tokenizer.model, "unk_token", "") or "<unk>")
 
     def known(self, windows: Windows) -> np.ndarray:
-        """For each token, whether it is of the text and in the vocabulary."""
+        """Mark the tokens that are of the text and in the vocabulary."""
         return (windows.spans[:, 1] > 0) & (windows.tokens.ids[:, 0] != self.unknown)
 
     def _tokens(self, text: str) -> list[np.ndarray]:

@@ -40,7 +40,7 @@ class Pipeline:
 
 @dataclass(frozen=True)
 class Modules:
-    """An encoder's folder, read."""
+    """What an encoder's folder says that the encoder is made of."""
 
     path: Path  # of the transformer's own files
     pipeline: Pipeline

@@ -17,7 +17,7 @@ from firth.core.parallel import in_threads
 from firth.pretrained.bert import Bert
 from firth.pretrained.folder import network_for, read_transformer
 from firth.pretrained.graph import Graph, session_of
-from firth.pretrained.hub import Source, hushed, opening
+from firth.pretrained.hub import Source, opening, silenced
 from firth.pretrained.network import Network, setting
 from firth.pretrained.pieces import Pieces, Windows
 from firth.pretrained.pipeline import Modules, Pipeline, Role
@@ -129,11 +129,11 @@ class Transformer(Placed):
         return replace(self, config=self.config | {"pair_separator_id": after[0]}, _placed={})
 
     def quantized(self) -> Self:
-        """With each row of each matrix scaled to fill 8 bits."""
+        """Round the weights, with each row of each matrix scaled to fill 8 bits."""
         return self.updated(self.floats(), quantize=True)
 
     def updated(self, floats: dict[str, np.ndarray], *, quantize: bool = False) -> Self:
-        """With some new weights."""
+        """Return a copy with some new weights."""
         weights, scales = self.weights | floats, dict(self.scales)
         for name, array in floats.items():
             if array.ndim == 2 and (quantize or scales):
@@ -146,7 +146,7 @@ class Transformer(Placed):
         return self.weights | {k: self.weights[k] * s[:, None] for k, s in self.scales.items()}
 
     def vectors(self, windows: Windows) -> np.ndarray:
-        """For each text, the mean of its windows' unit vectors."""
+        """Give each text the mean of its windows' unit vectors."""
         return windows.mean(unit(self.pooled(windows.tokens)))
 
     def pooled(self, tokens: Sequences) -> np.ndarray:
@@ -230,7 +230,7 @@ class Transformer(Placed):
         device = nn.runtime.device_named(self.device)
         with nn.runtime.scoring(device, self.threads):
             if device not in self._placed:
-                with opening(self.name), hushed():
+                with opening(self.name), silenced():
                     model = nn.transformer.rebuilt(self.config, self.floats())
                 self._placed[device] = model.to(device)
             yield from nn.transformer.outputs(self._placed[device], tokens, wanted or self.pooling)

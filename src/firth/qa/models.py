@@ -167,7 +167,7 @@ class _Reduction(_Restarted):
 
     def _build(self, restarts: int = 1) -> "nn.reduction.QueryReduction":
         sizes = len(self.lexicon), self._answers, self.dim, self.layers or 3
-        shape = nn.memory.Shape(*sizes, reluctance=self._reluctance)
+        shape = nn.memory.Shape(*sizes, gate_bias=self._gate_bias)
         return nn.reduction.QueryReduction(shape, restarts)
 
     def _schedule(self) -> "nn.loop.Schedule":
@@ -175,7 +175,7 @@ class _Reduction(_Restarted):
 
     def _fit_network(self, stories: Memories, task: Task) -> tuple[Facts, np.ndarray]:
         # At first a story's oldest fact must still reach its end, or it is never learned from.
-        self._reluctance = max(2.5, math.log(1 + stories.lengths.mean()))
+        self._gate_bias = max(2.5, math.log(1 + stories.lengths.mean()))
         objective = self._objective(stories, task)
         resolved = self._pace(objective.steps, epochs=20, least_steps=3000, patient=0.3)
         restarts = resolved["restarts"] = self._how_many(objective.rows)
@@ -190,10 +190,10 @@ class _Reduction(_Restarted):
         return resolved | {"layers": layers}, objective.held
 
     def _state(self) -> State:
-        return super()._state() | {"reluctance": self._reluctance}
+        return super()._state() | {"reluctance": self._gate_bias}
 
     def _restore(self, state: State) -> None:
-        self._reluctance = float(state["reluctance"])
+        self._gate_bias = float(state["reluctance"])
         super()._restore(state)
 
 

@@ -109,7 +109,7 @@ def _bars(line: Facts) -> Facts:
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    """Round numbers, about five."""
+    """Choose about five round numbers for an axis."""
     rough = max(high - low, 1e-9) / 6
     step = next(s for m in (1, 2, 5, 10) if (s := m * 10 ** np.floor(np.log10(rough))) >= rough)
     return (np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0).tolist()

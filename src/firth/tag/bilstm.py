@@ -41,7 +41,7 @@ class BiLSTM(InformedModel):
         held: np.ndarray,
         checkpoint: Checkpoint,
     ) -> np.ndarray:
-        """Returns the scores of the held-out sentences' words."""
+        """Train, and return the scores of the held-out sentences' words."""
         self._begin_fit()
         self._choose_encoder()
         tokenizer, self._states = Tokenizer(spaces_only=True), len(tagset.states)

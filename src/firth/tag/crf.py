@@ -132,7 +132,7 @@ class Training:
                 advance(len(part), loss / np.diff(self._offsets)[part].sum())
 
     def scores(self, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of the tokens marked True; and the transitions."""
+        """Return the scores of the tokens marked True, and the transitions."""
         return self._rows.take(tokens).times(self._chain.weights), self._chain.transitions
 
     def result(self) -> CRF:

@@ -40,7 +40,7 @@ TEMPLATES = [
 def feature_keys(
     words: Words, look_up: Callable[[np.ndarray], np.ndarray] = np.asarray
 ) -> Iterator[np.ndarray]:
-    """For each template in turn, every token's key, or what `look_up` makes of it."""
+    """Yield every token's key for each template in turn, or what `look_up` makes of it."""
     edges = np.array([1, 2], np.uint64)
     traits = {name: np.concatenate([keys, edges]) for name, keys in _traits(words.distinct).items()}
     ids = {place: words.around(place) for place in range(-_REACH, _REACH + 1)}

@@ -167,7 +167,7 @@ class Tagger(Model):
         return self._tags([as_words(row, i) for i, row in enumerate(rows)])
 
     def tag(self, texts: Source) -> list[Tagged]:
-        """For each text, or list of words: its words, their tags and offsets, and any entities."""
+        """Tag texts or lists of words, giving the words, their offsets and any entities too."""
         self._require_fitted()
         parts = [self._split(row, i) for i, row in enumerate(self._rows(texts))]
         words = [[text[a:b] for a, b in offsets] for text, split in parts for offsets in split]
@@ -242,7 +242,7 @@ class Tagger(Model):
         return given
 
     def _remembering(self, data: Dataset) -> Dataset:
-        """To be read by the columns that it was trained on, where nothing else is said."""
+        """Have files read by the columns that it was trained on, where nothing else is said."""
         self._require_fitted()
         return Dataset(data.paths, replace(data.layout, remembered=self._facts["columns"]))
 

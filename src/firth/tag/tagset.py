@@ -115,7 +115,7 @@ class TagSet:
         return theirs.decode(theirs.encode(rows), np.cumsum([0, *map(len, rows)]))
 
     def unseen(self, tags: Iterable[str]) -> list[str]:
-        """Those that it does not have; for spans, those whose kind it does not have."""
+        """List the tags that it does not have; for spans, those whose kind it does not have."""
         if not self.scheme:
             return sorted(set(tags).difference(self.states))
         kinds = {tag.kind for tag in self._parsed}

@@ -35,7 +35,7 @@ class TransformerScorer(FineTuned):
         held: np.ndarray,
         checkpoint: Checkpoint,
     ) -> np.ndarray:
-        """Returns the scores of the held-out sentences' words."""
+        """Train, and return the scores of the held-out sentences' words."""
         self._begin_fit()
         sentences = words.sentences()
         base = self._open_base([" ".join(sentence) for sentence in sentences], GENERAL)

@@ -30,7 +30,7 @@ class Augmenter:
                 self._uses[_plain(word)].append((i, place))
 
     def __call__(self, text: str | None = None) -> Words:
-        """From one of its texts, or from any."""
+        """Make a new text from the given one, or from any of its texts."""
         if not (starts := self._texts if text is None else _stretches(text)):
             return []
         # Whole sentences that still read well teach most. The rest bring in new words.
@@ -53,7 +53,7 @@ class Augmenter:
         return words[start : start + size]
 
     def _spliced(self, words: Words) -> Words:
-        """Up to one of its words, and on from that word in another text."""
+        """Keep a text up to one of its words, and go on from that word in another text."""
         for _ in range(5):
             place = self._random.randrange(len(words))
             other, at = self._random.choice(self._uses[_plain(words[place])])
@@ -62,7 +62,7 @@ class Augmenter:
         return words[: place + 1] + self._cropped(self._random.choice(self._texts))
 
     def _refilled(self, words: Words) -> Words:
-        """With some words changed for others that follow the same word somewhere."""
+        """Change some words for others that follow the same word somewhere."""
         new = list(words)
         for place in range(1, len(words)):
             if self._random.random() < 0.2:
@@ -71,7 +71,7 @@ class Augmenter:
         return new
 
     def _reworded(self, words: Words) -> Words:
-        """With some words changed for ones like them."""
+        """Change some words for ones like them."""
         new = list(words)
         for place, word in enumerate(words):
             if self._random.random() < 0.3 and (near := self._neighbours(_plain(word))):
@@ -79,7 +79,7 @@ class Augmenter:
         return new
 
     def _scrambled(self, words: Words) -> Words:
-        """With some words changed for any at all, the commoner ones more often."""
+        """Change some words for any at all, drawing the commoner ones more often."""
         new = list(words)
         for place in self._random.sample(range(len(words)), 1 + len(words) // 10):
             rank = int(len(self._vocabulary) * self._random.random() ** 2.5)

@@ -63,7 +63,7 @@ class Corpus:
         return [(start, min(start + size, total)) for start in range(0, total, size)]
 
     def rewritten(self, chunks: Iterable[np.ndarray]) -> "Corpus":
-        """With new ids, given in order and in pieces. Tokens whose id is -1 are dropped."""
+        """Replace the ids by new ones, given in order and in pieces. A token with -1 is dropped."""
         ids, offsets = Spool(np.int32), Spool(np.int64)
         start = 0
         for chunk in chunks:
@@ -95,8 +95,8 @@ def read_corpus(
         if not shares:
             return _encode(split, chain([start], texts), tokenizer, threads)
         texts.close()
-        lots = workers.results(_blocks_of_files, split, enumerate(shares))
-        return _joined((block for _, blocks in lots for block in blocks), tokenizer)
+        results = workers.results(_blocks_of_files, split, enumerate(shares))
+        return _joined((block for _, blocks in results for block in blocks), tokenizer)
     is_column = hasattr(source, "shape") or not isinstance(source, Iterable)
     items = iter(as_rows(source, "texts") if is_column else cast(Iterable[Sequence[str]], source))
     first = next(items, "")
@@ -149,7 +149,7 @@ def _batches(items: Iterable[Record]) -> Iterator[list[Record]]:
 
 
 class _Block(NamedTuple):
-    """Some records, numbered by themselves. Any thread or machine can make one."""
+    """A run of records with a numbering of its own, so that any thread or machine can make one."""
 
     spellings: Strings
     keys: np.ndarray  # of those

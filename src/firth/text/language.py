@@ -18,7 +18,7 @@ _OTHERS = (
 
 
 def is_english(texts: Sequence[str]) -> bool:
-    """In doubt it is not, since a multilingual encoder reads English too."""
+    """Whether texts are English. In doubt they are not, as a multilingual encoder reads it too."""
     sample = texts[:: len(texts) // _SAMPLE + 1]
     words = re.findall(r"[^\W\d_]+", " ".join(text[:_START] for text in sample).lower())
     counts, letters = Counter(words), "".join(words)

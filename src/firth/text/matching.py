@@ -11,7 +11,7 @@ _MOST_JOINED = 12  # tokens in a word; in Chinese, characters
 def matched(
     texts: Sequence[str], tokenizer: Tokenizer, is_known: Callable[[str], bool]
 ) -> list[list[str]]:
-    """Between spaces, the longest known words from the left; and else the tokenizer's own."""
+    """Split texts into the longest known words from the left, and else as the tokenizer does."""
     pieces = [text.split() for text in texts]
     words = {piece: [piece] for text in pieces for piece in text}
     unknown = [piece for piece in words if not is_known(piece)]

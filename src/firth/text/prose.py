@@ -26,7 +26,7 @@ class Style:
 
     @classmethod
     def of(cls, lines: Sequence[str], tokens: str = "auto", lowercase: bool | None = None) -> Self:
-        """As the options say; or where they leave it open, as the text is."""
+        """Take the style from the options; or where they leave it open, from the text."""
         sample = "\n".join(line[:2000] for line in lines[:: len(lines) // _SAMPLE + 1])
         pieces = sample.split()
         if tokens == "auto":
@@ -43,7 +43,7 @@ class Style:
 
     @property
     def tokenizer(self) -> Tokenizer:
-        """For a vocabulary: it spells words, and says how they were split."""
+        """The tokenizer for a vocabulary, which spells words and says how they were split."""
         return Tokenizer(self.lowercase, spaces_only=self.tokenized)
 
     def sentences(self, line: str) -> list[list[str]]:

@@ -58,14 +58,14 @@ class Sequences:
         return Sequences(self.ids[kept], offsets_of(np.minimum(self.lengths, most)), *extras)
 
     def positions(self, rows: np.ndarray) -> np.ndarray:
-        """Where the units of these sequences are, in their order."""
+        """Find the positions of these sequences' units, in their order."""
         lengths = self.offsets[rows + 1] - self.offsets[rows]
         return np.arange(lengths.sum()) + np.repeat(
             self.offsets[rows] - offsets_of(lengths)[:-1], lengths
         )
 
     def take(self, rows: np.ndarray) -> "Sequences":
-        """Only their ids."""
+        """Keep these sequences, with their ids alone."""
         return Sequences(self.ids[self.positions(rows)], offsets_of(self.lengths[rows]))
 
     def padded(self, rows: np.ndarray) -> Batch:

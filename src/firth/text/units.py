@@ -93,7 +93,7 @@ class Units:
 
     @cached_property
     def telling(self) -> np.ndarray:
-        """For each single unit's id, whether it has a letter or digit."""
+        """Whether each single unit has a letter or digit, by id."""
         return np.append(False, _are_wordlike(self.words.names))
 
     def state(self) -> State:

@@ -27,5 +27,5 @@ class WordKeys(NamedTuple):
 
 
 def words_of(text: str) -> list[str]:
-    """Those that `WordKeys` has."""
+    """Split a text into the words that `WordKeys` hashes."""
     return _SPLITTER(text)

@@ -37,7 +37,7 @@ class Words:
         return cls(distinct, ids, offsets_of([len(sentence) for sentence in sentences]))
 
     def around(self, place: int) -> np.ndarray:
-        """For each token, the id of the word so far from it; past either end, two further ids."""
+        """Give each token the id of the word so far from it. Past the ends are two more ids."""
         lengths = np.diff(self.offsets)
         sources = np.arange(len(self.ids)) + place
         before = sources < np.repeat(self.offsets[:-1], lengths)
@@ -76,7 +76,7 @@ class Words:
         return Sequences(ids[self.ids][:, None], self.offsets)
 
     def spellings(self) -> list[str]:
-        """With a space at each end, so that filters can tell a prefix from a suffix."""
+        """Put a space at each end of each word, so that filters can tell a prefix from a suffix."""
         short = (w if len(w) <= 2 * _ENDS else w[:_ENDS] + w[-_ENDS:] for w in self.distinct)
         return [f" {word} " for word in short]
 

@@ -64,7 +64,7 @@ def is_none(model: Attributor, scored: Scores, index: int) -> bool:
 
 
 def own_error_rate(model: Attributor, scored: Scores, index: int) -> float | None:
-    """That of the choice among the known authors; or for none of these, of that judgement."""
+    """Return the error rate of the choice among known authors; or for none of these, of that."""
     if (measured := model._measured_at(scored.words[index])) is None:
         return None
     return measured["open_error_rate" if is_none(model, scored, index) else "error_rate"]

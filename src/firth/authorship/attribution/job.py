@@ -191,7 +191,7 @@ def attribute(
     report: PathLike | None = None,
     **options: Any,
 ) -> list[Attributed]:
-    """Which of the known authors wrote each questioned text. The options are `Attribution`'s.
+    """Say which known author wrote each questioned text. The options are `Attribution`'s.
 
     A questioned file that is also among the known ones is left out of those.
     """

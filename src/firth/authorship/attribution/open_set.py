@@ -73,7 +73,7 @@ class OpenSet:
         return cls(centroids, Calibrator.fit(trials, folds.main, [1] * len(MEASURES), 0)), trials
 
     def for_all_documents(self, bins: list[Trials], folds: int) -> Self:
-        """With the threshold moved toward the known authors' texts.
+        """Return a copy whose threshold is moved toward the known authors' texts.
 
         The trials met authors who lacked a fold of their documents. With all, an author's own
         texts come nearer and strangers' do not, so the middle would let half the strangers in.
@@ -83,7 +83,7 @@ class OpenSet:
         return replace(self, calibrator=replace(self.calibrator, centres=centres))
 
     def measures(self, sample: Sample, texts: Runs, blend: np.ndarray) -> np.ndarray:
-        """As `Calibrator` takes them, for texts that are runs of a sample's segments."""
+        """Measure texts that are runs of a sample's segments, as `Calibrator` takes them."""
         words, pair, novelty = texts.sums(sample.words), blend.shape[1] == 2, []
         for view, centroids in self.centroids.items():
             rates = pooled(sample.rates(view, len(centroids.mean)), *texts)
@@ -135,7 +135,7 @@ def _novelty(
 
 
 def _lead(blend: np.ndarray, pair: bool) -> np.ndarray:
-    """Negative, like the cosine, and over the lead that one of so many would have by luck."""
+    """Measure the best author's lead against that of luck. A larger lead is more negative."""
     if pair:
         return np.zeros(len(blend))
     count = blend.shape[1]

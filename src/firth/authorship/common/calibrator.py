@@ -72,7 +72,7 @@ class Calibrator:
         return (scores - centres) / self.spreads[:, None]
 
     def blend(self, scores: np.ndarray, words: np.ndarray) -> np.ndarray:
-        """Texts by authors."""
+        """Weigh the methods' votes together, giving texts by authors."""
         return np.einsum("m,mta->ta", self.shares, self.votes(scores, words))
 
     def logits(self, scores: np.ndarray, words: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ class Case:
 
 
 def chance(probability: float) -> str:
-    """Never rounded to a certainty."""
+    """Write a probability as a percentage that is never rounded to a certainty."""
     return f"{probability:.0%}" if probability < 0.995 else "over 99%"
 
 

@@ -28,7 +28,7 @@ Doubts = dict[str, str]  # warnings about one text, by their kind
 
 
 def as_documents(source: Source) -> list[Document]:
-    """From a path or `Path` objects, or from a column of texts."""
+    """Read documents from a path, from `Path` objects or from a column of texts."""
     if files := as_dataset(source):
         return read_documents(files)
     return [as_document(row, i) for i, row in enumerate(as_rows(source, "texts"))]
@@ -48,7 +48,7 @@ def as_document(value: object, index: int, name: str = "") -> Document:
 def with_authors(
     source: Source, labels: Values | None, groups: Values | None = None, **how: Any
 ) -> list[Document]:
-    """Without `labels`, the layout of the files must say who wrote each."""
+    """Read documents with their authors, which the files' layout gives if `labels` does not."""
     if labels is None and (files := as_dataset(source)):
         return read_authored(files, **how)
     documents = as_documents(source)
@@ -69,7 +69,7 @@ def with_authors(
 
 
 def note_read(documents: Sequence[Document], noun: str) -> None:
-    """With the authors' names, since those may have been worked out from the files'."""
+    """Say what was read, naming the authors, since those may have come from the files' names."""
     authors = list(dict.fromkeys(document.author for document in documents))
     progress.note(
         f"{counted(len(documents), noun)} by {counted(len(authors), 'author')}: {listing(authors)}"
@@ -81,7 +81,7 @@ def words_of(document: Document) -> Words:
 
 
 def usable(documents: Sequence[Document]) -> tuple[list[Document], list[Words], np.ndarray]:
-    """Those that have words, in the order of their authors; and a number for each one's work.
+    """Keep the documents that have words, sorted by author, and number each one's work.
 
     An author's copies of one text, and their texts of one group, are one work.
     """

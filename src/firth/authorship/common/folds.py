@@ -96,7 +96,7 @@ class Folds:
         return Task(Classes.of(self.authors, len(own)), weights, folds[self.works], seed, threads)
 
     def trials(self, runs: Runs, scores: np.ndarray) -> Trials:
-        """From every row's held-out scores, which are methods by rows by authors."""
+        """Make trials from every row's held-out scores, which are methods by rows by authors."""
         means = np.array([runs.means(part) for part in scores])
         truth, works, whole = (x[runs.starts] for x in (self.authors, self.works, self.whole))
         trusted = whole if whole.any() else ~whole

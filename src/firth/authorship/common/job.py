@@ -79,7 +79,7 @@ class PredictAuthors(_Reporting[M], Predict[M, Result]):
 
     @abstractmethod
     def inputs(self, data: Dataset) -> Sequence[Any]:
-        """Documents or problems."""
+        """Read the documents or problems to judge."""
 
     @abstractmethod
     def names(self, inputs: Sequence[Any]) -> Cells:
@@ -178,7 +178,7 @@ def measured_line(measured: Facts | None, open: bool = False, none: bool = False
 def without_questioned(
     known: list[Document], questioned: Sequence[Document], least: int
 ) -> list[Document]:
-    """Without the very files that are in question, if `least` authors would still be left."""
+    """Leave out the very files that are in question, if `least` authors would still be left."""
     asked = {Path(document.path).resolve() for document in questioned if document.path}
     leaked = {d.path: d for d in known if d.path and Path(d.path).resolve() in asked}
     rest = [document for document in known if document.path not in leaked]

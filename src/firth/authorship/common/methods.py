@@ -32,7 +32,7 @@ class Method(ABC):
 
     @property
     def prior(self) -> float:
-        """Its weight when there are too few documents to tell. Topic misleads the lowest."""
+        """The method's weight when documents are too few to tell. Topic misleads the lowest."""
         return {"delta": 3, "cosine-delta": 2}.get(self.name, 2 if self.view == "masked" else 1)
 
     def __str__(self) -> str:
@@ -44,7 +44,7 @@ class Method(ABC):
 
     @abstractmethod
     def scores(self, sample: Sample) -> np.ndarray:
-        """Segments by authors."""
+        """Score each segment for each author."""
 
     def pulls(self, sample: Sample, toward: np.ndarray, usual: np.ndarray) -> np.ndarray | None:
         """Give each feature's part in the mean of `scores @ toward`, if scores are sums of parts.

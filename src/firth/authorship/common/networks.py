@@ -82,7 +82,7 @@ class Network(Method):
 
 
 def _pieces(texts: list[str]) -> tuple[np.ndarray, Runs]:
-    """And the run of them that each text became."""
+    """Cut texts into pieces, and give the run of pieces that each text became."""
     cuts = [[piece.text for piece in Words(text).cut(_PIECE)] or [text] for text in texts]
     bounds = offsets_of(list(map(len, cuts)))
     return np.array([p for cut in cuts for p in cut], object), Runs(bounds[:-1], bounds[1:])

@@ -86,7 +86,7 @@ class Overlap:
         self._owners = np.repeat(np.arange(len(shingles)), list(map(len, shingles)))[order]
 
     def matches(self, text: str) -> list[Match]:
-        """Longest first. A passage that several documents hold is listed for each."""
+        """List shared passages, longest first. One in several documents is listed for each."""
         hashes = _shingles(text)
         hits, counts = _hits(self._hashes, hashes)
         # One number for a document and a place, in which a passage is a run of successors.

@@ -32,7 +32,7 @@ class Words:
         return len(self.starts)
 
     def between(self, first: int, last: int) -> Segment:
-        """From one word up to another, with the punctuation that follows."""
+        """Cut out the stretch from one word up to another, with the punctuation that follows."""
         start = self.starts[first] if first else 0
         end = self.starts[last] if last < len(self) else len(self.text)
         return Segment(self.text[start:end], first, last - first)
@@ -45,6 +45,6 @@ class Words:
 
 
 def spread(count: int, most: int) -> np.ndarray:
-    """Up to `most` indices, evenly spaced over `range(count)`."""
+    """Pick up to `most` indices, evenly spaced over `range(count)`."""
     most = min(count, most)
     return (2 * np.arange(most) + 1) * count // max(2 * most, 1)

@@ -61,7 +61,7 @@ class Survey:
         write_figures(Path(folder), self)
 
     def write_distances(self, path: str | os.PathLike[str]) -> None:
-        """As .csv, .tsv or .jsonl, with a row and a column for each text."""
+        """Write a .csv, .tsv or .jsonl table with a row and a column for each text."""
         names = ["text", *(text["name"] for text in self.texts)]
         rows = zip(names[1:], self.distances, strict=True)
         write_records(
@@ -241,7 +241,7 @@ class Surveying(Study):
 
 
 def survey(texts: Source, authors: Values | None = None, **options: Any) -> Survey:
-    """Of a corpus's path, or of texts and perhaps their authors. The options are the command's."""
+    """Survey a corpus's path, or texts and perhaps their authors. The options are the command's."""
     verb = Surveying(**options)
     if authors is None and (data := as_dataset(texts)):
         return verb.run(data, interactive=False)
@@ -249,7 +249,7 @@ def survey(texts: Source, authors: Values | None = None, **options: Any) -> Surv
 
 
 def _read(documents: Sequence[Document]) -> tuple[list[_Text], list[str]]:
-    """In lower case, and without punctuation."""
+    """Read the documents' words, in lower case and without punctuation."""
     corpus = read_corpus((plain(d.text) for d in documents), Tokenizer(punctuation=False))
     names = [PurePath(d.name).stem if d.path else d.name for d in documents]
     repeated = Counter(names)
@@ -269,7 +269,7 @@ def _read(documents: Sequence[Document]) -> tuple[list[_Text], list[str]]:
 
 
 def _shares(texts: list[np.ndarray], vocabulary: int) -> np.ndarray:
-    """Of the texts that have each word."""
+    """Give the share of the texts that has each word."""
     return np.bincount(np.concatenate(list(map(np.unique, texts))), minlength=vocabulary) / len(
         texts
     )

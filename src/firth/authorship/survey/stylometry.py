@@ -13,13 +13,13 @@ Join = tuple[list[int], float]  # the nodes that it joins, and its height
 
 
 def z_scores(rates: np.ndarray) -> np.ndarray:
-    """By the sample deviation, as in stylo. A word that never varies has zeros."""
+    """Standardize by the sample deviation, as stylo does. A word that never varies has zeros."""
     deviations = rates.std(axis=0, ddof=1)
     return (rates - rates.mean(axis=0)) / np.where(deviations > 1e-15, deviations, np.inf)
 
 
 def distances(rates: np.ndarray, kind: Distance) -> np.ndarray:
-    """Between each two texts. The words are the commonest first."""
+    """Measure the distance between each two texts. The commonest words come first in `rates`."""
     from scipy.spatial.distance import pdist, squareform
 
     z, count = z_scores(rates), rates.shape[1]
@@ -31,7 +31,7 @@ def distances(rates: np.ndarray, kind: Distance) -> np.ndarray:
 
 
 def cluster(matrix: np.ndarray) -> list[Join]:
-    """By Ward's linkage. The texts are the first nodes, and each join makes the next."""
+    """Join texts by Ward's linkage. They are the first nodes, and each join makes the next."""
     from scipy.cluster.hierarchy import linkage
 
     joins = linkage(matrix[np.triu_indices(len(matrix), 1)], "ward").tolist()
@@ -63,7 +63,7 @@ def consensus(trees: Sequence[Sequence[Join]], texts: int) -> tuple[list[Join], 
 
 
 def components(rates: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Of the correlations' first two: each text's place, each word's loading, the variance."""
+    """Find the first two principal components: texts' places, words' loadings and variances."""
     left, sizes, right = np.linalg.svd(z_scores(rates), full_matrices=False)
     signs = np.sign(right[range(2), np.abs(right[:2]).argmax(axis=1)])
     loadings = right[:2].T * signs * sizes[:2] / (len(rates) - 1) ** 0.5

@@ -113,7 +113,7 @@ def _case(
 def _likeness(model: PairScorer, problem: Problem, pair: Pair) -> Facts:
     """Each feature's part in the cosines of the two sides, and a tree with the nearest others."""
     reference = model._reference
-    frame = reference.frame(reference.apart_from(pair.prints))
+    frame = reference.frame(reference.apart_from(pair.fingerprints))
     ((known, questioned),) = reference.profiles_of([pair])
     point = frame.place(questioned)
     terms = np.split(frame.centre(known) * point, frame.cuts)
@@ -201,7 +201,7 @@ def _sources(pair: Pair, views: Views) -> dict[str, Concordance]:
 
 
 def _plain_facts(problem: Problem, pair: Pair, others: list[Facts]) -> Facts:
-    """What needs no model."""
+    """Gather the parts of a case that need no model."""
     text, questioned = pair.questioned, problem.questioned
     known = [case.file_record(d.name, KNOWN, d.sha256) for d in problem.known]
     matches = Overlap([plain(document.text) for document in problem.known]).matches(text.text)

@@ -34,16 +34,16 @@ class Verification(Verifier):
     def _learn(self, corpus: TrialSet) -> tuple[TrialSet, Facts]:
         # Drawn once and saved, so that a pair always gets the same answer.
         random, width = np.random.default_rng(self.seed), sum(self._reference.widths)
-        self._halves = (random.random((width, _ROUNDS)) < 0.5).astype(np.float32)
-        self._lots = random.random((_NEAREST, _ROUNDS), np.float32)
+        self._subsets = (random.random((width, _ROUNDS)) < 0.5).astype(np.float32)
+        self._draws = random.random((_NEAREST, _ROUNDS), np.float32)
         return corpus, {}  # the reference leaves out each trial's own documents
 
     def _scores(self, pairs: Sequence[Pair]) -> np.ndarray:
         reference, scores = self._reference, []
         frame_of = lru_cache(4)(lambda kept: reference.frame(np.frombuffer(kept, bool)))
         for pair, (known, questioned) in zip(pairs, reference.profiles_of(pairs), strict=True):
-            kept = reference.apart_from(pair.prints)
-            if not reference.holds(pair.prints[:-1]).any():
+            kept = reference.apart_from(pair.fingerprints)
+            if not reference.holds(pair.fingerprints[:-1]).any():
                 # The known author may be here under other documents, and must not be an impostor.
                 own = reference.nearest_author(frame_of(kept.tobytes()), known)
                 if (rest := kept & ~own).sum() >= LEAST_OTHERS:
@@ -72,16 +72,16 @@ class Verification(Verifier):
     def _wins(self, text: np.ndarray, candidate: np.ndarray, others: np.ndarray) -> float:
         """General Impostors: how often, on half the features, the candidate beats those drawn."""
         nearest = np.argsort(-np.einsum("of,f->o", others, text), kind="stable")[:_NEAREST]
-        impostors, halves = np.vstack([candidate, others[nearest]]), self._halves
-        likeness = (impostors * text) @ halves / np.sqrt(impostors**2 @ halves + 1e-12)
-        drawn = np.argsort(self._lots[: len(nearest)], axis=0)[:_DRAWN]
+        impostors, subsets = np.vstack([candidate, others[nearest]]), self._subsets
+        likeness = (impostors * text) @ subsets / np.sqrt(impostors**2 @ subsets + 1e-12)
+        drawn = np.argsort(self._draws[: len(nearest)], axis=0)[:_DRAWN]
         return float((likeness[0] > np.take_along_axis(likeness[1:], drawn, 0).max(axis=0)).mean())
 
     def _state(self) -> State:
-        return super()._state() | {"halves": np.packbits(self._halves > 0, 1), "lots": self._lots}
+        return super()._state() | {"halves": np.packbits(self._subsets > 0, 1), "lots": self._draws}
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
-        halves = checked(state["halves"], np.uint8, sum(self._reference.widths), -(-_ROUNDS // 8))
-        self._halves = np.unpackbits(halves, 1, _ROUNDS).astype(np.float32)
-        self._lots = checked(state["lots"], np.float32, _NEAREST, _ROUNDS)
+        subsets = checked(state["halves"], np.uint8, sum(self._reference.widths), -(-_ROUNDS // 8))
+        self._subsets = np.unpackbits(subsets, 1, _ROUNDS).astype(np.float32)
+        self._draws = checked(state["lots"], np.float32, _NEAREST, _ROUNDS)

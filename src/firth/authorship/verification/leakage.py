@@ -17,8 +17,11 @@ def calibration_documents(problems: Sequence[Problem], impostors: list[Document]
     if all problems share them.
     """
     known = list({document.sha256: document for p in problems for document in p.known}.values())
-    own, asked = set(_prints(known)), set(_prints([problem.questioned for problem in problems]))
-    marked = list(zip(impostors, _prints(impostors), strict=True))
+    own, asked = (
+        set(_fingerprints(known)),
+        set(_fingerprints([problem.questioned for problem in problems])),
+    )
+    marked = list(zip(impostors, _fingerprints(impostors), strict=True))
     suspects = {document.author for document, mark in marked if mark in own}
     kept = [d for d, mark in marked if d.author not in suspects and mark not in asked]
     if left_out := len(impostors) - len(kept):
@@ -33,5 +36,5 @@ def calibration_documents(problems: Sequence[Problem], impostors: list[Document]
     return kept + [replace(document, author=KNOWN) for document in known]
 
 
-def _prints(documents: Sequence[Document]) -> list[int]:
+def _fingerprints(documents: Sequence[Document]) -> list[int]:
     return fingerprints([plain(document.text) for document in documents]).tolist()

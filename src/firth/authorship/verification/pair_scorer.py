@@ -47,12 +47,12 @@ class Verdicts(NamedTuple):
 
     @property
     def probabilities(self) -> np.ndarray:
-        """Of one author, from even odds."""
+        """The probability that each pair has one author, from even odds."""
         return self.ratios / (1 + self.ratios)
 
     @property
     def values(self) -> np.ndarray:
-        """As PAN takes them."""
+        """The answers as PAN takes them, with 0.5 for "cannot tell"."""
         return np.where([label == UNSURE for label in self.labels], NO_ANSWER, self.probabilities)
 
 
@@ -137,7 +137,7 @@ class PairScorer(Model):
             f"{counted(int(same.sum()), 'same-author pair')} and "
             f"{counted(int((~same).sum()), 'different-author pair')} from {corpus.basis}{parts}"
         )
-        self._warnings = _cautions(corpus, len(np.unique(self._reference.manifest.authors)))
+        self._warnings = _weaknesses(corpus, len(np.unique(self._reference.manifest.authors)))
 
     def _measure(self, trials: Trials, verdicts: Verdicts) -> Facts:
         answers = np.where(verdicts.values == NO_ANSWER, trials.truth, verdicts.ratios > 1)
@@ -221,20 +221,20 @@ def doubts_about_pair(problem: Problem, pair: Pair, familiar: Sequence[float] = 
     return doubts | doubts_of_copying(problem.questioned.name, shares, names)
 
 
-def _cautions(corpus: TrialSet, authors: int) -> list[str]:
-    cautions = []
+def _weaknesses(corpus: TrialSet, authors: int) -> list[str]:
+    warnings = []
     if not corpus.whole:
-        cautions.append(
+        warnings.append(
             "There were too few documents by one author to calibrate on, so parts of single ones "
             "had to serve. Those are more alike than an author's works: no error rate can be "
             "measured, and an answer of different is weaker than it looks."
         )
     if authors < _FEW_AUTHORS:
-        cautions.append(
+        warnings.append(
             f"Calibrated on only {counted(authors, 'author')}. The answer tells the known author "
             "from these others, and may take anyone else for either. Add more authors."
         )
-    return cautions
+    return warnings
 
 
 def figures_of(same: np.ndarray, values: np.ndarray) -> Facts:

@@ -33,7 +33,7 @@ class Segments(NamedTuple):
     works: np.ndarray
 
     def kinds(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Which pairs of rows are by one author, in different works; and which are by two."""
+        """Mark the pairs of rows that are by one author in different works, and those by two."""
         same = self.authors[left, None] == self.authors[right]
         return same & (self.works[left, None] != self.works[right]), ~same
 
@@ -52,7 +52,7 @@ class Pairing:
 
     @cached_property
     def _partners(self) -> dict[int, np.ndarray]:
-        """For each work, the rows of its author's other works."""
+        """The rows of the other works by each work's author."""
         _, authors, works = self.training
         firsts = np.unique(works, return_index=True)[1]
         return {

@@ -24,16 +24,16 @@ _MOST_KNOWN = 5
 
 
 class Pair(NamedTuple):
-    """What is scored. The prints are those of the whole documents, the questioned one's last."""
+    """Texts to score, with their whole documents' fingerprints. The questioned one's is last."""
 
     known: tuple[Words, ...]
     questioned: Words
-    prints: tuple[int, ...]
+    fingerprints: tuple[int, ...]
 
     @classmethod
     def of(cls, known: Sequence[Words], questioned: Words) -> Self:
-        prints = fingerprints([text.text for text in (*known, questioned)])
-        return cls(tuple(text for text in known if len(text)), questioned, tuple(prints.tolist()))
+        marks = fingerprints([text.text for text in (*known, questioned)]).tolist()
+        return cls(tuple(text for text in known if len(text)), questioned, tuple(marks))
 
     @property
     def words(self) -> int:
@@ -41,7 +41,7 @@ class Pair(NamedTuple):
         return min(sum(map(len, self.known)), len(self.questioned))
 
     def cut(self, words: int) -> "Pair":
-        """With only the middle of the questioned text."""
+        """Keep only so many words from the middle of the questioned text."""
         if (spare := len(self.questioned) - words) <= 0:
             return self
         middle = self.questioned.between(spare // 2, spare // 2 + words)
@@ -124,13 +124,13 @@ class TrialSet:
         return len(np.unique(self.authors))
 
     @cached_property
-    def prints(self) -> np.ndarray:
-        """Of each text's document. Parts of one share it."""
+    def fingerprints(self) -> np.ndarray:
+        """The fingerprint of each text's document, which its parts share."""
         return fingerprints([plain(document.text) for document in self.documents])
 
     def originals(self) -> tuple[list[Document], list[Words], np.ndarray]:
         """The documents, whole and once each, with their texts and authors."""
-        firsts = np.sort(np.unique(self.prints, return_index=True)[1])
+        firsts = np.sort(np.unique(self.fingerprints, return_index=True)[1])
         documents = [self.documents[i] for i in firsts]
         texts = [self.texts[i] for i in firsts] if self.whole else list(map(words_of, documents))
         return documents, texts, np.unique(self.authors[firsts], return_inverse=True)[1]
@@ -139,14 +139,14 @@ class TrialSet:
         return np.bincount(self.authors[np.unique(self.works, return_index=True)[1]])
 
     def pair(self, trial: Trial) -> Pair:
-        known, prints = (
+        known, marks = (
             [self.texts[i] for i in trial.known],
-            self.prints[[*trial.known, trial.questioned]],
+            self.fingerprints[[*trial.known, trial.questioned]],
         )
-        return Pair(tuple(known), self.texts[trial.questioned], tuple(prints.tolist()))
+        return Pair(tuple(known), self.texts[trial.questioned], tuple(marks.tolist()))
 
     def only(self, kept: np.ndarray) -> Self:
-        """Some of the documents, and the trials that need no others."""
+        """Keep some of the documents, and the trials that need no others."""
         places, indices = np.cumsum(kept) - 1, np.flatnonzero(kept)
         trials = [
             Trial(tuple(places[list(known)].tolist()), int(places[questioned]), same)
@@ -191,7 +191,7 @@ class TrialSet:
         )
 
     def _made(self, random: np.random.Generator) -> Iterator[Trial]:
-        """Some of an author's works against another of theirs, and against other authors'."""
+        """Set some of an author's works against another of theirs, and against others' works."""
         able = np.flatnonzero(self.works_by_author()[self.authors] > 1)
         able = able[spread(len(able), _TRIALS)]
         for questioned in able.tolist():
@@ -206,7 +206,7 @@ class TrialSet:
 def as_problems(
     source: Source, answers: Values | None = None, *, truth: bool = False
 ) -> list[Problem]:
-    """From a path, or from pairs of the known text or texts and the questioned one."""
+    """Read problems from a path, or from pairs of the known texts and the questioned one."""
     if files := as_dataset(source):
         problems = read_problems(files, truth=truth and answers is None)
     else:

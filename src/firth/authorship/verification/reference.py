@@ -25,7 +25,7 @@ _OTHER_AUTHORS = 5  # with fewer, leaving one more out would distort what is usu
 
 
 class Frame(NamedTuple):
-    """Where profiles are compared, as measured on the documents that a pair has no part in."""
+    """The space in which profiles are compared, measured on documents that are not the pair's."""
 
     mean: np.ndarray
     scale: np.ndarray
@@ -44,7 +44,7 @@ class Frame(NamedTuple):
         return list(map(z_score, *(np.split(x, self.cuts, 1) for x in (points, self.cohort))))
 
     def _unit(self, points: np.ndarray) -> np.ndarray:
-        """With length 1 in each view."""
+        """Scale points to length 1 in each view."""
         return np.concatenate([unit(part) for part in np.split(points, self.cuts, -1)], -1)
 
 
@@ -54,7 +54,7 @@ class Reference:
 
     views: Views
     manifest: Manifest
-    prints: np.ndarray
+    fingerprints: np.ndarray
     profiles: np.ndarray
     rates: np.ndarray  # of each feature in each document, in 1,000 words, for reports
     usual: float  # share of frequent words
@@ -69,19 +69,19 @@ class Reference:
         sources = np.repeat(np.arange(len(cuts)), list(map(len, cuts)))
         views, sample = Views.fit(FEATURES, segments, sources, seed)
         profiles = _means(sample, list(map(len, cuts)), 0.5).astype(np.float16)
-        prints = fingerprints([text.text for text in texts])
+        marks = fingerprints([text.text for text in texts])
         rates, usual = (
             (1000 * _means(sample, list(map(len, cuts)), 1)).astype(np.float16),
             float(views.familiar(sample).mean()),
         )
-        return cls(views, Manifest.of(documents, authors), prints, profiles, rates, usual)
+        return cls(views, Manifest.of(documents, authors), marks, profiles, rates, usual)
 
     @property
     def widths(self) -> list[int]:
         return [min(most, self.views.width(view)) for view, most in FEATURES.items()]
 
     def profiles_of(self, pairs: Sequence[Pair]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each pair, those of its known texts and that of its questioned one."""
+        """Give the profiles of each pair's known texts, and that of its questioned one."""
         texts = {id(text): text for pair in pairs for text in (*pair.known, pair.questioned)}
         cuts = [text.cut(SEGMENT) for text in texts.values()]
         sample = Sample([segment for cut in cuts for segment in cut], self.views)
@@ -97,14 +97,14 @@ class Reference:
         ]
         return (self.views.familiar(Sample(whole, self.views)) / self.usual).tolist()
 
-    def holds(self, prints: Sequence[int]) -> np.ndarray:
-        """Which documents are among these."""
-        return np.isin(self.prints, np.array(prints, np.uint64))
+    def holds(self, fingerprints: Sequence[int]) -> np.ndarray:
+        """Mark the documents that have one of these fingerprints."""
+        return np.isin(self.fingerprints, np.array(fingerprints, np.uint64))
 
-    def apart_from(self, prints: Sequence[int]) -> np.ndarray:
-        """Which documents may judge a pair: if enough are left, none by either of its authors."""
-        authors, own = self.manifest.authors, self.holds(prints)
-        known = own | np.isin(authors, authors[self.holds(prints[:-1])])
+    def apart_from(self, fingerprints: Sequence[int]) -> np.ndarray:
+        """Mark the documents that may judge a pair: if enough are left, none by its authors."""
+        authors, own = self.manifest.authors, self.holds(fingerprints)
+        known = own | np.isin(authors, authors[self.holds(fingerprints[:-1])])
         both = np.isin(authors, authors[own])
         if len(np.unique(authors[~both])) >= _OTHER_AUTHORS:
             return ~both
@@ -131,7 +131,7 @@ class Reference:
         return frame._replace(cohort=frame.place(frame.cohort))
 
     def nearest_author(self, frame: Frame, profiles: np.ndarray) -> np.ndarray:
-        """Which documents are by the author of the one that is most like these."""
+        """Mark the documents by the author of the one that is most like these profiles."""
         nearest = frame.members[np.einsum("of,f->o", frame.cohort, frame.centre(profiles)).argmax()]
         return self.manifest.authors == self.manifest.authors[nearest]
 
@@ -150,23 +150,24 @@ class Reference:
             yield self.profiles[documents & (self.manifest.authors == author)].astype(float)
 
     def state(self) -> State:
-        arrays = {name: getattr(self, name) for name in ("prints", "profiles", "rates", "usual")}
+        arrays = {name: getattr(self, name) for name in ("profiles", "rates", "usual")}
+        arrays["prints"] = self.fingerprints
         return {"views": self.views.state(), "shelf": self.manifest.state(), **arrays}
 
     @classmethod
     def restore(cls, state: State) -> Self:
         views, manifest = Views.restore(state["views"]), Manifest.restore(state["shelf"])
-        prints = checked(state["prints"], np.uint64, len(manifest))
+        marks = checked(state["prints"], np.uint64, len(manifest))
         profiles = checked(state["profiles"], np.float16, len(manifest), None)
         rates = checked(state["rates"], np.float16, *profiles.shape)
-        reference = cls(views, manifest, prints, profiles, rates, float(state["usual"]))
+        reference = cls(views, manifest, marks, profiles, rates, float(state["usual"]))
         fits = sum(reference.widths) == rates.shape[1] and reference.usual > 0
         require(fits, "its profiles do not fit its features")
         return reference
 
 
 def _means(sample: Sample, sizes: list[int], power: float) -> np.ndarray:
-    """For each run of so many segments, the mean of a power of each feature's rate."""
+    """Average a power of each feature's rate over each run of so many segments."""
     bounds, parts = np.cumsum([0, *sizes]), []
     for view, most in FEATURES.items():
         rates = sample.rates(view, most)

@@ -121,7 +121,7 @@ class Siamese(Verifier, NeuralModel):
         for pair, vectors, (known, questioned) in zip(
             pairs, sides, reference.profiles_of(pairs), strict=True
         ):
-            frame = frame_of(reference.apart_from(pair.prints).tobytes())
+            frame = frame_of(reference.apart_from(pair.fingerprints).tobytes())
             others = self._cohort[frame.members]
             own = z_score(*(unit(x - others.mean(axis=0)) for x in (vectors, others)))
             points = np.array([frame.centre(known), frame.centre(questioned[None])])
@@ -141,7 +141,7 @@ class Siamese(Verifier, NeuralModel):
     def _segments(
         self, texts: Sequence[Words], most: int | None = None
     ) -> tuple[list[str], np.ndarray]:
-        """And the text that each is from."""
+        """Cut texts into segments, and number the text that each is from."""
         cuts = [text.cut(self.segment, most) for text in texts]
         owners = np.repeat(np.arange(len(cuts)), list(map(len, cuts)))
         return [segment.text for cut in cuts for segment in cut], owners
@@ -172,7 +172,7 @@ class Siamese(Verifier, NeuralModel):
         super()._restore(state)
         if self._cohort is not None:
             width = self.hidden * len(self._view_names)
-            checked(self._cohort, np.float64, len(self._reference.prints), width)
+            checked(self._cohort, np.float64, len(self._reference.fingerprints), width)
         self._units = list(map(Units.restore, state["units"]))
         require(len(self._units) == len(self._view_names), "its units are not those of its views")
         self._restore_network(state)

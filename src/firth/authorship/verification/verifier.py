@@ -24,11 +24,11 @@ class Verifier(PairScorer):
         return np.array([DIFFERENT, SAME], object)
 
     def predict(self, pairs: Source) -> np.ndarray:
-        """For each pair: "same", "different" or "cannot tell"."""
+        """Answer "same", "different" or "cannot tell" for each pair."""
         return np.array(self._examine(as_problems(pairs))[0].labels, object)
 
     def predict_proba(self, pairs: Source) -> np.ndarray:
-        """From even odds. The second column over the first is the likelihood ratio."""
+        """Give probabilities from even odds. The second over the first is the likelihood ratio."""
         probabilities = self._examine(as_problems(pairs))[0].probabilities
         return np.column_stack([1 - probabilities, probabilities])
 
@@ -47,7 +47,9 @@ class Verifier(PairScorer):
         problems = as_problems(pairs, labels, truth=True)
         verdicts, same = self._examine(problems)[0], np.array([p.same for p in problems])
         sides = [[plain(d.text) for d in (p.questioned, p.known[0])] for p in problems if p.known]
-        seen = sum(np.isin(fingerprints(texts), self._reference.prints).all() for texts in sides)
+        seen = sum(
+            np.isin(fingerprints(texts), self._reference.fingerprints).all() for texts in sides
+        )
         if seen:
             warn(f"Also trained on: both sides of {seen:,} of these {counted(len(same), 'pair')}.")
         figures = figures_of(same, verdicts.values)

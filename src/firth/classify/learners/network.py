@@ -113,7 +113,7 @@ class Network(InformedModel, Learner, Scorer):
             )
         cut, objective = model._count_cut(rows), objective_of(inputs, task, self.batch_size)
         autocast = self._autocasts and len(inputs.ids) >= nn.runtime.MANY_UNITS
-        objective = replace(objective, nudge=epsilon, in_half=autocast)
+        objective = replace(objective, epsilon=epsilon, in_bfloat16=autocast)
         scores = np.zeros(task.target.outputs.shape)
         with model._training() as network:
             start = model._start(network, inputs)

@@ -43,7 +43,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
     dropout: float = option(0.1, "Share of features dropped in training.", least=0, most=0.9)
     batch_size: int = option(32, "Sentences in a training step.", least=1)
     clip: float = option(1.0, "Largest norm of a step's gradient.", above=0)
-    negatives: int | None = option(None, "Rival words in a step's sampled softmax.", least=1)
+    negatives: int | None = option(None, "Negative samples in a step's sampled softmax.", least=1)
     tokens: Literal["auto", "spaces", "words"] = option(
         "auto", "Split only at spaces, or set punctuation apart too; auto looks at the text."
     )
@@ -68,7 +68,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
                 split = [model._split(texts[i]) for i in rows]
                 sizes = np.array([sum(map(len, sentences)) for sentences in split], int)
                 means = model._means(list(chain(*split)), sizes)
-                encoded[rows] = model._evened(means) * (sizes > 0)[:, None]
+                encoded[rows] = model._whitened(means) * (sizes > 0)[:, None]
                 advance(len(rows))
         return encoded
 
@@ -105,11 +105,11 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
         """What each word gives to the mean that is its text's vector."""
         return self._layers(sentences).mean(axis=1)
 
-    def _evened(self, means: np.ndarray) -> np.ndarray:
+    def _whitened(self, means: np.ndarray) -> np.ndarray:
         return (means - self._centre) @ self._whitening
 
     def _means(self, sentences: list[list[str]], sizes: np.ndarray) -> np.ndarray:
-        """Over each run of so many words."""
+        """Average the words' vectors over each run of so many words."""
         vectors = self._shares(sentences)
         sums = row_sums(vectors, offsets_of(sizes), np.arange(len(vectors)))
         return sums / np.maximum(sizes, 1, dtype=np.float32)[:, None]
@@ -179,11 +179,11 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
         sample = [sentences[i] for i in order[: max(self.examples, _SAMPLE)]]
         runs = [sample[at : at + 1000] for at in range(0, len(sample), 1000)]
         means = np.vstack([self._means(run, np.array([len(s) for s in run])) for run in runs])
-        self._centre, self._whitening = _spread(means)
+        self._centre, self._whitening = _whitening_of(means)
         tokenized = self._units.tokenizer.spaces_only
         kept = {joined(words, tokenized): i for i, words in enumerate(sample[: self.examples])}
         self._kept = Strings.of(kept)
-        self._kept_vectors: Matrix = Quantized.of(self._evened(means[list(kept.values())]))
+        self._kept_vectors: Matrix = Quantized.of(self._whitened(means[list(kept.values())]))
         return self
 
     def _state(self) -> State:
@@ -207,7 +207,7 @@ class TrainedEncoder(NeuralModel, ContextEncoder):
         self._restore_network(state)
 
 
-def _spread(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _whitening_of(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The centre, and a map that evens out the variance; the more so, the more rows there are.
 
     States all point much the same way, and vary most in a few ways, which would drown the rest.

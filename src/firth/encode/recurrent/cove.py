@@ -114,6 +114,10 @@ class CoVe(EmbeddedModel, TrainedEncoder):
         self._require_fitted()
         return 1, self._trained["dim"] + 2 * self._trained["hidden"]
 
+    def _whitened(self, means: np.ndarray) -> np.ndarray:
+        """Leave the vectors as they are, which is how they were measured and saved."""
+        return means
+
     def _translate(self, sentences: list[list[str]], beam: int) -> Iterator[list[str]]:
         data, words = self._inputs(Words.of(sentences)), self._targets.words
         names, hidden = words.names, np.flatnonzero(words.hidden) + 1

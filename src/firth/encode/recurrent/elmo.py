@@ -70,7 +70,7 @@ class ELMo(TrainedEncoder):
         return self._adopt(model, sentences)
 
     def perplexity(self, corpus: Any) -> dict[str, Any]:
-        """Of each direction, on a file or on texts. Each sentence's end counts as a word."""
+        """Measure each direction's perplexity on a file or texts. A sentence's end is a word."""
         model = self._as_trained()
         style = Style(model.tokens == "spaces", bool(model.lowercase))
         sentences = [sentence for line in lines_of(corpus) for sentence in style.sentences(line)]

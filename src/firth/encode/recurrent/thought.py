@@ -95,7 +95,7 @@ class SkipThought(TrainedEncoder):
         return 1, 2 * self._trained["hidden"]
 
     def _rows(self) -> np.ndarray:
-        """Of each id: its embedding, and a bias."""
+        """Return each id's embedding, followed by its bias."""
         written = self._weights[_WRITTEN][:-1]
         return np.vstack([written, self._weights.get(_ADDED, written[:0])])
 

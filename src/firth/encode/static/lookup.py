@@ -38,7 +38,7 @@ class Lookup:
         most: int | None = None,
         owners: Sequence[int] | None = None,
     ) -> Self:
-        """With a row for each piece, and for each word that the corpus repeats.
+        """Give a row to each piece, and to each word that the corpus repeats.
 
         Of more than `most` pieces, it keeps the corpus's, and the commonest in its alphabet.
         Where several texts are parts of one of the user's rows, `owners` numbers those rows.

@@ -30,8 +30,8 @@ from firth.vectors.vectors import Vectors
 
 _LINE = 400  # characters; a longer line is learned from in parts
 _LEAST_USES, _MOST_PHRASES = 5, 20_000
-_MADE_UP = 0.5  # random sentences for each row of the table
-_MOST_MADE_UP = 30_000
+_RANDOM_SENTENCES = 0.5  # for each row of the table
+_MOST_RANDOM_SENTENCES = 30_000
 _CHUNK = 2048  # texts that one thread encodes at a time
 
 
@@ -51,6 +51,8 @@ class StaticEncoder(TransformerModel, Encoder):
     def fit(self, corpus: Source | None = None, y: object = None) -> Self:
         """`corpus` is files or texts, or nothing. `y` is ignored."""
         self._begin_fit()
+        if corpus is None and self.max_words != self._options()["max_words"].default:
+            raise FirthError(f"{flag('max_words')} has no effect without a corpus. Leave it out.")
         random = np.random.default_rng(self.seed)
         sample = [] if corpus is None else list(self._sample(corpus, random))
         owners, texts = [row for row, _ in sample], [text for _, text in sample]
@@ -67,8 +69,8 @@ class StaticEncoder(TransformerModel, Encoder):
         self._phrases = keys[common[times[common] >= _LEAST_USES]]
 
         table = distilling.alone(base, lookup)
-        made_up = min(int(_MADE_UP * len(lookup)), _MOST_MADE_UP)
-        sources = [texts, distilling.random_sentences(lookup, max(made_up, 200), random)]
+        count = min(int(_RANDOM_SENTENCES * len(lookup)), _MOST_RANDOM_SENTENCES)
+        sources = [texts, distilling.random_sentences(lookup, max(count, 200), random)]
         targets = [base.vectors(base.pieces.windows(part)) for part in sources if part]
         target = np.vstack(
             [part - (part.sum(0) + 50 * targets[-1].mean(0)) / (len(part) + 50) for part in targets]
@@ -98,7 +100,7 @@ class StaticEncoder(TransformerModel, Encoder):
 
     @property
     def vectors(self) -> Vectors:
-        """Those of its whole words, such as a network can start from."""
+        """The vectors of its whole words, such as a network can start from."""
         self._require_learned("vectors")
         return self._vectors
 
@@ -109,7 +111,7 @@ class StaticEncoder(TransformerModel, Encoder):
 
     @classmethod
     def _of(cls, lookup: Lookup, matrix: np.ndarray, name: str, *, normalizes: bool) -> Self:
-        """Someone else's table."""
+        """Make an encoder of someone else's table."""
         model = cls(base=name, dim=matrix.shape[1], quantize=False)
         model._adopt(lookup, None)
         model._matrix, model._facts = matrix, {"texts": 0, "normalizes": normalizes}

@@ -13,7 +13,7 @@ from firth.text.vocabulary import Vocabulary
 
 
 def read_static(name: str) -> StaticEncoder | None:
-    """From a folder or the hub. None if it holds anything else."""
+    """Read a table from a folder or the hub; or return None, if that holds anything else."""
     if not names_encoder(name):
         return None
     folder = locate(name, checked=False)[2]
