@@ -27,7 +27,7 @@ def sts():
 
 
 def peer():
-    """The trainer's defaults, with the batch size and the warm-up of its STS example."""
+    """Train for firth's two epochs, with the batch size and warm-up of its own STS example."""
     import sentence_transformers as st
     import torch
     from datasets import Dataset
@@ -39,8 +39,8 @@ def peer():
     data = Dataset.from_dict({"left": left, "right": right, "score": pairs.scores / 5})
     model = st.SentenceTransformer(MINILM, device="cpu")
     settings = st.SentenceTransformerTrainingArguments(
-        str(WORK), per_device_train_batch_size=16, warmup_steps=0.1, save_strategy="no",
-        report_to="none", disable_tqdm=True, logging_strategy="no",
+        str(WORK), per_device_train_batch_size=16, warmup_steps=0.1, num_train_epochs=2,
+        save_strategy="no", report_to="none", disable_tqdm=True, logging_strategy="no",
     )  # fmt: skip
     st.SentenceTransformerTrainer(model, settings, data, loss=CoSENTLoss(model)).train()
     timed("STS-B, sentence-transformers", started, model.encode)

@@ -51,9 +51,13 @@ class Bag(Model, Encoder):
     word_ngrams: int = option(1, "Longest word n-gram; 0 for no words.", least=0, most=8)
     char_ngrams: int = option(0, "Longest character n-gram; 0 for none.", least=0, most=12)
     min_char_ngram: int = option(
-        2, "Shortest character n-gram.", least=1, most=12, only_with=("char_ngrams",), only_with=("char_ngrams",)
+        2, "Shortest character n-gram.", least=1, most=12, only_with=("char_ngrams",)
     )
-    edges: bool = option(False, "Let word n-grams include the start and the end of the text.", only_with=("word_ngrams",))
+    edges: bool = option(
+        False,
+        "Let word n-grams include the start and the end of the text.",
+        only_with=("word_ngrams",),
+    )
     lowercase: bool = option(True, "Fold upper case to lower.")
     min_count: int = option(1, "Leave out features found in fewer texts.", least=1)
     max_features: int | None = option(None, "Keep only this many, the commonest.", least=1)

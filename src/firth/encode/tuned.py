@@ -95,7 +95,7 @@ class FineTunedEncoder(FineTuned, TransformerEncoder):
     def _plan_for(self, base: Transformer, windows: Windows, pairs: np.ndarray) -> Plan:
         """Plan as for a classifier, with larger batches and smaller steps, which forget less."""
         lengths = (windows.tokens.lengths[pairs] * (pairs >= 0)).sum(axis=1)
-        plan = self._with(batch_size=self.batch_size or _BATCH)._plan(base, lengths)
+        plan = self._with(batch_size=self.batch_size or _BATCH)._plan(base, lengths, epochs=2)
         return plan._replace(rate=self.rate or plan.rate / 2)
 
     def _judged(self, transformer: Transformer, data: Pairs, held: np.ndarray) -> Facts:

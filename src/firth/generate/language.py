@@ -41,7 +41,9 @@ class LanguageModel(NeuralModel):
 
     units: Literal["words", "characters"] = option("words", "What is predicted.")
     tokens: Literal["spaces", "words"] = option(
-        "spaces", "Split into words only at spaces; or also set punctuation apart.", only_with=("units", "words")
+        "spaces",
+        "Split into words only at spaces; or also set punctuation apart.",
+        only_with=("units", "words"),
     )
     lowercase: bool = option(False, "Fold upper case to lower.")
     min_count: int = option(1, "Treat units seen fewer times as unknown.", least=1)
