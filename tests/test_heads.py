@@ -144,8 +144,11 @@ def test_it_goes_through_a_file_unchanged(tmp_path):
     np.testing.assert_array_equal(again.logits(TEXTS).values, model.logits(TEXTS).values)
 
 
-def test_what_cannot_be_opened_safely_is_refused(tmp_path):
+def test_what_cannot_be_opened_safely_is_refused(tmp_path, run):
     folder = made(tmp_path / "m")
+    Path("t.txt").write_text("a cat")
+    said = run("train", "index", "t.txt", "--encoder", folder, "-o", "out", status=2).stderr
+    assert "cross-encoder" in said
     with pytest.raises(firth.FirthError, match=r"cross-encoder.*firth predict"):
         firth.Pretrained(folder)
     with pytest.raises(firth.FirthError, match="no head"):

@@ -393,6 +393,8 @@ def opened(owner: type, options: "Facts", *, bundle: bool = False) -> "Facts":
             return read_vectors(given)
         if not issubclass(kind, Encoder):
             return load(given, kind, verify=True)
+        if headed_kind(os.fspath(given)):
+            return resolve(_OTHER_KINDS["pretrained"].address)(given)  # which says why it is none
         if not isinstance(encoder := load_named(given, options.get("threads")), Encoder):
             raise encoder._unsuited(f"vectors or an encoder after {flag(name)}", given)
         return encoder._bundled() if bundle else encoder
