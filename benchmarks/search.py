@@ -1,6 +1,5 @@
 """`index` on Cranfield, beside bm25s, and on a million vectors. Run it on one core."""
 
-import resource
 import time
 import warnings
 
@@ -8,9 +7,11 @@ import bm25s
 import numpy as np
 import Stemmer
 from harness import DATA, WORK, chosen, corpus, header, read_split, row
+from harness import firth as command
 
 import firth
-from firth.vectors.search import nearest
+from firth.vectors.codes import Codes
+from firth.vectors.search import nearest, unit
 
 CRANFIELD, MINILM = DATA / "search/cranfield", "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -25,8 +26,10 @@ def timed(work, *arguments, passes=1):
 
 def quality():
     makers = {
-        "No stemming": lambda: {"stem": "none"},
-        "BM25": dict,
+        "No stemming": lambda: {"stem": "none", "feedback": False},
+        "No feedback": lambda: {"feedback": False},
+        "No options": dict,
+        "With skipgram": lambda: {"encoder": firth.SkipGram().fit(CRANFIELD / "documents.tsv")},
         "With static": lambda: {"encoder": firth.StaticEncoder().fit()},
         "With MiniLM": lambda: {"encoder": firth.Pretrained(MINILM)},
     }
@@ -63,41 +66,76 @@ def speed():
 
 
 def million():
+    import faiss
+
+    faiss.omp_set_num_threads(1)
+    words, encoder = corpus().read_text().split(), firth.StaticEncoder().fit()
+    starts = np.arange(0, 15_000_000, 15).reshape(100, -1)
+    parts = (encoder.encode([" ".join(words[at : at + 15]) for at in run]) for run in starts)
+    vectors = np.vstack([unit(part).astype(np.float16) for part in parts])
+    queries = unit(encoder.encode(read_split("ag_news", "test")[0][:200])).astype(np.float32)
+    floats, one_by_one = vectors.astype(np.float32), np.split(queries, len(queries))
+    (_, exact), batched = timed(nearest, floats, queries, 10)
+
+    def report(name, search, building):
+        found, seconds = timed(lambda: [search(query)[0] for query in one_by_one], passes=2)
+        cosines = np.einsum("qkd,qd->qk", unit(floats[np.array(found)]), queries)
+        recall = np.mean(cosines >= exact[:, -1:] - 1e-5)  # so that a tie is no miss
+        row(name, f"{recall:.3f}", f"{1000 * seconds / len(queries):.1f}", f"{building:.1f}")
+
+    def peer_index(recipe):
+        (peer := faiss.index_factory(floats.shape[1], recipe, faiss.METRIC_INNER_PRODUCT)).train(
+            floats[::20]
+        )
+        peer.add(floats)
+        return peer
+
+    header("A million vectors", "Recall@10", "A query, ms", "Building, s")
+    row("Exact, in a batch", "1.000", f"{1000 * batched / len(queries):.1f}", "")
+    codes, building = timed(Codes.of, vectors)
+    report(
+        f"firth, shortlist {codes.shortlist}",
+        lambda q: codes.nearest(vectors, q, 10, 1)[0],
+        building,
+    )
+    for recipe, setting in [("PQ64x4fs,RFlat", "k_factor_rf=50"), ("IVF1024,Flat", "nprobe=128")]:
+        peer, building = timed(peer_index, recipe)
+        faiss.ParameterSpace().set_index_parameters(peer, setting)
+        report(f"FAISS {recipe}, {setting}", lambda q, p=peer: p.search(q, 10)[1], building)
+
+
+def folders():
+    """Each file has some 600 words of news, as text, Markdown or HTML in turn."""
     words = corpus().read_text().split()
-    texts = [" ".join(words[at : at + 15]) for at in range(0, 15_000_000, 15)]
-    del words
-    index = firth.Index(encoder=firth.StaticEncoder().fit(), threads=1)
-    building = timed(index.fit, texts)[1]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    index.save(WORK / "m")
-    dense = index._dense
-    queries = dense.encode(read_split("ag_news", "test")[0][:500], 1).astype(np.float32)
-    floats, one_by_one = dense.vectors.astype(np.float32), np.split(queries, len(queries))
-    (exact, _), batched = timed(nearest, floats, queries, 10)
-    single = timed(lambda: [np.argpartition(-(floats @ q[0]), 10) for q in one_by_one[:50]])[1] / 50
-    found, seconds = timed(lambda: [dense.search(q, 10, 1)[0][0] for q in one_by_one], passes=2)
-    recall = np.mean([len({*a} & {*b}) / 10 for a, b in zip(found, exact, strict=True)])
-    header(
-        "Recall@10",
-        "A query, ms",
-        "Exact",
-        "Exact, in a batch",
-        "Building, s",
-        "Peak GB",
-        "File, MB",
-    )
-    times = (f"{1000 * x:.2f}" for x in (seconds / 500, single, batched / 500))
-    row(
-        f"{recall:.3f}",
-        *times,
-        round(building),
-        f"{peak:.1f}",
-        (WORK / "m").stat().st_size // 10**6,
-    )
+    shapes = {"txt": "{}\n\n{}", "md": "# {}\n\n{}", "html": "<h1>{}</h1><p>{}</p>"}
+    header("Files", "Indexing, s", "Peak MB", "File, MB", "Sync after one edit, s", "A query, s")
+    for count in (1000, 10_000):
+        for i in range(count):
+            suffix, shape = list(shapes.items())[i % 3]
+            (path := WORK / f"{count}/{i % 50}/{i}.{suffix}").parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            path.write_text(shape.format(f"Item {i}", " ".join(words[600 * i : 600 * (i + 1)])))
+        train = "train", "index", WORK / str(count), "-o", WORK / "m"
+        built = command(*train, one_core=True)
+        path.write_text("An edit.")
+        synced = command(*train, "--from", WORK / "m", "--sync", one_core=True)
+        asked = min(
+            command("similar", WORK / "m", "an election", one_core=True).seconds for _ in "12"
+        )
+        size = (WORK / "m").stat().st_size / 1e6
+        row(
+            f"{count:,}",
+            f"{built.seconds:.1f}",
+            round(built.peak_mb),
+            round(size),
+            f"{synced.seconds:.1f}",
+            f"{asked:.1f}",
+        )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", firth.FirthWarning)
-    cases = {"quality": quality, "speed": speed, "million": million}
+    cases = {"quality": quality, "speed": speed, "million": million, "folders": folders}
     for case in chosen(cases):
         cases[case]()

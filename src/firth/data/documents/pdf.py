@@ -92,22 +92,21 @@ def _rejoined(pages: list[str]) -> list[str]:
 
 
 def _without_running_heads(pages: list[str]) -> list[str]:
-    """Drop a page's first or last line if many pages have it, with or without its number."""
+    """Drop a page's first or last line if most pages have it, or if it holds the page's number."""
     split = [page.strip().split("\n") for page in pages]
     for end in (0, -1):
-        own = [lines[end] if len(lines) > 2 else "" for lines in split]
-        shapes = [_shape(line, index) for index, line in enumerate(own)]
-        counts = Counter(shapes)
-        for lines, line, shape in zip(split, own, shapes, strict=True):
-            numbered = isinstance(shape, tuple)
-            if 0 < len(line) < 100 and counts[shape] >= (3 if numbered else max(4, len(pages) / 2)):
+        own = [lines[end] if len(lines) > 2 and len(lines[end]) < 100 else "" for lines in split]
+        marks = [_mark(line, index) for index, line in enumerate(own)]
+        counts = Counter(marks)
+        for lines, mark in zip(split, marks, strict=True):
+            if mark != "" and counts[mark] >= max(4, len(pages) / 2):
                 del lines[end]
     return ["\n".join(lines) for lines in split]
 
 
-def _shape(line: str, index: int) -> str | tuple[str, int]:
-    """A line less its page number, which is known by rising in step with the page."""
-    number = re.search(r"(?:^|\s)(\d{1,5})(?: (?:of|/) \d+)?$", line) or re.match(
+def _mark(line: str, index: int) -> str | int:
+    """A page's number less its index is the same on every page. A line with none stands whole."""
+    number = re.search(r"(?:^|\s)(\d{1,5})(?: ?(?:of|/) ?\d+)?$", line) or re.match(
         r"(\d{1,5})\s", line
     )
-    return (line.replace(number[1], ""), int(number[1]) - index) if number else line
+    return int(number[1]) - index if number else line
