@@ -9,8 +9,8 @@ from harness import DATA, WORK, chosen, header, row, run
 from harness import firth as command
 
 import firth
+from firth.data.readers.questions import as_questions
 from firth.pretrained.heads import HeadedModel
-from firth.qa.questions import as_questions
 from firth.qa.reader import match
 from firth.tag.reading import read_tagged
 

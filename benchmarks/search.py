@@ -1,5 +1,7 @@
 """`index` on Cranfield, beside bm25s, and on a million vectors. Run it on one core."""
 
+import gzip
+import json
 import time
 import warnings
 
@@ -38,6 +40,13 @@ def quality():
         index = firth.Index(**options()).fit(CRANFIELD / "documents.tsv")
         figures = index.evaluate(CRANFIELD / "relevant.tsv", queries=CRANFIELD / "queries.tsv")
         row(name, f"{figures['ndcg']:.3f}", f"{figures['recall_at_100']:.3f}")
+
+
+def reranking():
+    index = firth.Index().fit(CRANFIELD / "documents.tsv")
+    judged = {"judged": CRANFIELD / "relevant.tsv", "queries": CRANFIELD / "queries.tsv"}
+    header("Cranfield", "nDCG@10")
+    row("With --rerank", f"{index.evaluate(**judged, rerank=True)['ndcg']:.3f}")
 
 
 def speed():
@@ -134,8 +143,38 @@ def folders():
         )
 
 
+def answers():
+    """xquad's paragraphs among wikitext-2's; and then with every second article left out."""
+    articles = json.loads((DATA / "answers/xquad/en.json").read_text())["data"]
+    packed = (gzip.open(path, "rt") for path in sorted(DATA.glob("corpus/wikitext-2/*.gz")))  # noqa: SIM115
+    others = [line.strip() for file in packed for line in file if len(line.split()) >= 40]
+
+    def scored(indexed, asked, **options):
+        own = [paragraph["context"] for article in indexed for paragraph in article["paragraphs"]]
+        (WORK / "questions.json").write_text(json.dumps({"data": asked}))
+        index = firth.Index().fit(own + others)
+        index.ask(["Is it warm?"])
+        started, figures = time.perf_counter(), index.evaluate(WORK / "questions.json", **options)
+        seconds = (time.perf_counter() - started) / figures["questions"]
+        return *(
+            f"{100 * figures[key]:.1f}" for key in ("exact_match", "f1", "answered")
+        ), f"{seconds:.2f}"
+
+    header("Questions", "Exact match", "F1", "Answered", "Seconds each")
+    row("All, with no abstaining", *scored(articles, articles, min_probability=0))
+    row("On the articles in the index", *scored(articles[::2], articles[::2]))
+    row("On the articles left out", *scored(articles[::2], articles[1::2]))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", firth.FirthWarning)
-    cases = {"quality": quality, "speed": speed, "million": million, "folders": folders}
+    cases = {
+        "quality": quality,
+        "reranking": reranking,
+        "speed": speed,
+        "million": million,
+        "folders": folders,
+        "answers": answers,
+    }
     for case in chosen(cases):
         cases[case]()

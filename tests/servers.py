@@ -31,9 +31,9 @@ def process(path, *flags, **environment):
 
 
 @contextmanager
-def threaded(model, token="", hosts=(), origins=(), **limits):
+def threaded(model, token="", hosts=(), origins=(), fixed=None, **limits):
     """In this process, which saves each test the imports."""
-    app = application(model, Limits(**limits), Access(token, hosts, origins))
+    app = application(model, Limits(**limits), Access(token, hosts, origins), fixed)
     server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None, ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -12,9 +12,9 @@ from toys import corpus, tagged, transformer
 from transformers import pipeline
 
 import firth
+from firth.data.readers.questions import Question
 from firth.metrics.spans import spans_of
 from firth.pretrained.heads import HeadedModel, TokenLogits
-from firth.qa.questions import Question
 from firth.qa.reader import match
 
 SIZES = {"width": 32, "initializer_range": 0.3}

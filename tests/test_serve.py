@@ -81,7 +81,7 @@ def test_every_kind_of_model_answers_on_each_of_its_routes(path):
         assert ("/predict" in facts["routes"]) == hasattr(model, "predict")
         assert ("/explain" in facts["routes"]) == hasattr(model, "explain")
         assert ("/encode" in facts["routes"]) == hasattr(model, "encode")
-        for route in facts["routes"]:
+        for route in set(facts["routes"]) - {"/ask"}:  # which has its own test
             options = (
                 {"among": ["a dog"]}
                 if route == "/similar" and model.kind in ("pretrained", "encoder")

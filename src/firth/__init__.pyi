@@ -1,4 +1,5 @@
 # The public library. `__init__.py` reads this list, and imports each name on its first use.
+from .api import ask as ask
 from .api import compare as compare
 from .api import duplicates as duplicates
 from .api import encode_to_file as encode_to_file
@@ -74,6 +75,7 @@ from .qa.models import MemoryNetwork as MemoryNetwork
 from .qa.models import QueryReduction as QueryReduction
 from .qa.models import RecurrentReader as RecurrentReader
 from .qa.reader import Reader as Reader
+from .search.asking import Finding as Finding
 from .search.index import Index as Index
 from .serve import run_server as run_server
 from .tag.tagger import Entity as Entity

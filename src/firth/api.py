@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from firth.classify.regressor import Regressor
     from firth.qa.base import Answerer
     from firth.qa.job import Answered
+    from firth.search.asking import Finding
+    from firth.search.index import Index
     from firth.tag.tagger import Tagged, Tagger
 
 Files = PathLike | Dataset | Sequence[Path]
@@ -143,13 +145,16 @@ def similar(
     word: str | None = None,
     among: Files | Sequence[str] | None = None,
     where: Mapping[str, object] | None = None,
+    rerank: bool = False,
 ) -> list[Match]:
     """The words, documents or texts nearest to a query, as `firth similar` finds them."""
     minus = (minus,) if isinstance(minus, str) else tuple(minus)
     listed = {name: x if isinstance(x, list) else [x] for name, x in (where or {}).items()}
     pairs = tuple(f"{name}={value}" for name, values in listed.items() for value in values)
     verb, space = (
-        catalog.verb_of(model, "similar")(top_k=k, minus=minus, id=id, word=word, where=pairs),
+        catalog.verb_of(model, "similar")(
+            top_k=k, minus=minus, id=id, word=word, where=pairs, rerank=rerank
+        ),
         Space(model),
     )
     if data := named_files(among):
@@ -157,6 +162,12 @@ def similar(
     elif among is not None:
         verb.among = tuple(as_texts(among))
     return verb.search(space, [[query] if verb.among else verb.query_in(space, query)])[0]
+
+
+def ask(index: "Index", question: str, **options: Any) -> "Finding":
+    """Answer one question from an index's documents, with the options of `Index.ask`."""
+    catalog.verb_of(index, "ask")  # which refuses any other model
+    return index.ask([question], **options)[0]
 
 
 def plot_vectors(

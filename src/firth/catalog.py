@@ -354,6 +354,7 @@ def verb_of(loaded: "Component", name: str, path: PathLike | None = None) -> Any
     if verb := getattr(job_of(loaded), name):
         return verb
     usual = "vectors or an encoder" if name in ("encode", "similar") else "a classifier"
+    usual = "an index" if name == "ask" else usual
     raise loaded._unsuited(f"{usual}, or another model with `{name}`", path)
 
 

@@ -31,6 +31,7 @@ COMMANDS = {
     **{name: ("verbs", summary) for name, (summary, _) in SHORTCUTS.items()},
     "encode": ("vectors", "Turn texts into vectors."),
     "similar": ("vectors", "Find the nearest words or texts, or solve an analogy."),
+    "ask": ("ask", "Answer a question from the documents of an index."),
     "serve": ("serve", "Answer over HTTP, with a page to try the model on."),
     "plot": ("vectors", "Draw a map of a vector space."),
     "align": ("vectors", "Rotate one vector space onto another, and list the words that moved."),

@@ -62,6 +62,8 @@ def _similar(call: Call, file: str, query: tuple[str, ...]) -> None:
         raise FirthError(
             "--minus subtracts a word or id from a sum, so not with --each or --queries."
         )
+    if "reranker" in call.given:
+        call.given["rerank"] = True
     space = Space(call.load(file), file)
     verb: Similar = call.take(catalog.verb_of(space.model, "similar", file))
     if among:

@@ -42,6 +42,32 @@ def where_option() -> Any:
     return option((), text, metavar="COLUMN=VALUE")
 
 
+def reranker_option() -> Any:
+    text = "A cross-encoder's name or folder, in place of the usual one."
+    return option(None, text, metavar="NAME", served=False)
+
+
+def reader_option() -> Any:
+    text = "An extractive model's name or folder, in place of the usual one."
+    return option(None, text, metavar="NAME", served=False)
+
+
+def answering_option() -> Any:
+    text = "Give no answer that is less likely than this; 0 always answers.  [default: 0.3]"
+    return option(None, text, least=0, most=1, metavar="P")
+
+
+class Ask(Route[Any]):
+    """The options of `ask`. A job that has it adds `answer` and `blocks`."""
+
+    where: tuple[str, ...] = where_option()
+    min_probability: float | None = answering_option()
+    reader: str | None = reader_option()
+    reranker: str | None = reranker_option()
+
+    key, at_once = "answers", 1
+
+
 class Similar(Route[Any]):
     top_k: int = top_option(10, "Neighbours to list.")
     minus: tuple[str, ...] = option(
@@ -52,6 +78,8 @@ class Similar(Route[Any]):
         None, "Compare this word of QUERY, as each text uses it.", metavar="WORD"
     )
     where: tuple[str, ...] = where_option()
+    rerank: bool = option(False, "For an index: blend in a cross-encoder, which is slower.")
+    reranker: str | None = reranker_option()
     among: tuple[str, ...] | None = option(None, "Search these texts.")
 
     reads, key, at_once = table_with("text"), "neighbours", 1000
@@ -95,8 +123,8 @@ class Similar(Route[Any]):
         return [text] if text in space.vectors.keys else text.split()
 
     def search(self, space: Space, queries: Sequence[Query]) -> list[list[Match]]:
-        if self.where:
-            raise FirthError(f"{flag('where')} is for an index. Leave it out.")
+        for name in (name for name in ("where", "rerank", "reranker") if getattr(self, name)):
+            raise FirthError(f"{flag(name)} is for an index. Leave it out.")
         if self.minus and self.by_text:
             raise FirthError(f"{flag('minus')} subtracts a word or id from a sum, not from a text.")
         answers = list(self.nearest(space, queries))

@@ -379,6 +379,7 @@ class Job:
     explain: type[Explain] | None = None
     encode: type[Route] | None = None
     similar: type[Route] | None = None
+    ask: type[Route] | None = None
     suggest: type[Predict] | None = None
     compare: type[Compare] | None = None
     # The served page: a script that defines `view`, and the label of each box of text.
@@ -387,5 +388,6 @@ class Job:
 
     @property
     def routes(self) -> dict[str, type[Route]]:
-        verbs = {name: getattr(self, name) for name in ("predict", "explain", "encode", "similar")}
+        names = "predict", "explain", "encode", "similar", "ask"
+        verbs = {name: getattr(self, name) for name in names}
         return {name: verb for name, verb in verbs.items() if verb}

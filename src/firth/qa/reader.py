@@ -1,8 +1,5 @@
 """`reader`: someone else's model that finds the answer to a question in a text."""
 
-import re
-import string
-from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -11,15 +8,15 @@ import numpy as np
 from firth.core.errors import FirthError, flag
 from firth.core.model import Component, Facts
 from firth.core.modelfile import State, require
+from firth.data.readers.questions import Question, as_question, as_questions
 from firth.data.types import Source
+from firth.metrics.answers import answer_scores
 from firth.metrics.scores import wilson_interval
 from firth.nn.model import check_device
 from firth.pretrained.heads import HeadedModel
 from firth.pretrained.spans import best_spans
-from firth.qa.questions import Question, as_question, as_questions
 
 _AT_ONCE = 256  # questions
-_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 class Extract(NamedTuple):
@@ -132,13 +129,4 @@ def answered(source: Source) -> list[Question]:
 
 def match(given: str | None, row: Question) -> tuple[float, float]:
     """Score an answer against the nearest right one: whether it is exact, and its words' F1."""
-    words, scores = _words(given or ""), []
-    for truth in map(_words, row.answers or [""]):
-        shared = (Counter(words) & Counter(truth)).total()
-        f1 = 2 * shared / (len(words) + len(truth)) if words or truth else 1.0
-        scores.append((float(words == truth), f1))
-    return max(exact for exact, _ in scores), max(f1 for _, f1 in scores)
-
-
-def _words(text: str) -> list[str]:
-    return re.sub(r"\b(a|an|the)\b", " ", text.lower().translate(_PUNCTUATION)).split()
+    return answer_scores(given, row.answers or ())

@@ -12,13 +12,13 @@ from firth.data.columns import Columns, find
 from firth.data.dataset import Dataset
 from firth.data.io import files
 from firth.data.io.decoding import read_text
+from firth.data.readers.questions import Question, as_questions, runs_of_questions
 from firth.data.types import Source
 from firth.job.blocks import Block, Marked, TextTable, paragraphs, percent
 from firth.job.comparing import Answers, Paired
 from firth.job.results import Batch, plain
 from firth.job.verbs import Evaluate, Explain, Job, Predict, Route, table_with, top_option
 from firth.metrics.paired import paired_t
-from firth.qa.questions import Question, as_questions, runs_of_questions
 from firth.qa.reader import Extract, Reader, Reading, answered, match
 
 

@@ -1,7 +1,7 @@
 """`index`: documents to search, by BM25 and perhaps by an encoder's vectors too."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from firth.core.model import Encoder, Facts, Model, Roles, encoder_facts
 from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.parallel import in_threads
-from firth.data.readers.texts import as_rows, as_texts, read_queries
+from firth.data.readers.questions import has_answers, questions_to_ask, runs_of_questions
+from firth.data.readers.texts import as_rows, as_texts, named_files, read_queries
 from firth.data.types import Source, Values
 from firth.search import judgements, sources, syncing
 from firth.search.bm25 import BM25
@@ -24,7 +25,11 @@ from firth.vectors.match import Match
 from firth.vectors.search import unit
 from firth.vectors.vectors import Vectors
 
+if TYPE_CHECKING:
+    from firth.search.asking import Finding
+
 _QUERIES_AT_ONCE = 256
+_LONGEST_QUESTION = 1000  # characters
 _LSA_DIM = 100
 _SIGNED_PASSAGES = 50
 # An encoder's share of the score. One that was trained on little text would make BM25 worse.
@@ -118,26 +123,61 @@ class Index(Model):
         return self._change(removed, None, self._count)
 
     def search(
-        self, queries: Source, k: int = 10, *, where: Where | None = None
+        self,
+        queries: Source,
+        k: int = 10,
+        *,
+        where: Where | None = None,
+        rerank: bool | str = False,
     ) -> list[list[Match]]:
         """Find each query's k best documents; or fewer, if no more have anything to do with it.
 
         `where` keeps to the documents that have, in each column, a value or one of a list.
+        `rerank` blends in a cross-encoder: the usual one, or one that is named.
         """
         self._require_fitted()
-        texts, k, documents = as_texts(queries), checked_k(k), self._documents
-        allowed = documents.having(where)[documents.owners] if where else None
-        if allowed is not None and not allowed.any():
-            warn(f"No document has {listing(f'{name}={x}' for name, x in (where or {}).items())}.")
-            return [[] for _ in texts]
-        weight, feedback = self._trained["encoder_weight"], self._trained["feedback"]
-        parts = self._bm25, self._dense, documents.owners
-        ranker = self._ranker(*parts, weight, feedback, allowed, self.threads)
-        runs = [texts[at : at + _QUERIES_AT_ONCE] for at in range(0, len(texts), _QUERIES_AT_ONCE)]
-        # An encoder and the codes have threads of their own.
-        threads = 1 if self._dense else self.threads
-        ranked = in_threads(lambda run: ranker.rank(run, min(k, len(documents))), runs, threads)
-        return [hits for ranking in ranked for hits in documents.matches(*ranking)]
+        texts, owners = as_texts(queries), self._documents.owners
+        if not rerank:
+            return self._found(texts, checked_k(k), where, owners)
+        from firth.search import reranking
+
+        model = reranking.open_reranker(None if rerank is True else rerank, self.threads)
+        found = self._found(texts, max(checked_k(k), reranking.DEPTH), where, owners)
+        pairs = _counted("reranking", list(zip(texts, found, strict=True)))
+        return [reranking.reranked(model, text, hits)[:k] for text, hits in pairs]
+
+    def ask(
+        self,
+        questions: Source,
+        *,
+        where: Where | None = None,
+        min_probability: float | None = None,
+        reader: str | None = None,
+        reranker: str | None = None,
+    ) -> "list[Finding]":
+        """Answer each question with a span of a document, or with None if they do not say.
+
+        With `min_probability=0` it always gives its best guess. `reader` and `reranker` name other
+        models than the usual ones.
+        """
+        from firth.search import asking
+
+        self._require_fitted()
+        data = named_files(questions)
+        texts = [text for _, text in questions_to_ask(data)] if data else as_texts(questions)
+        least = asking.MIN_PROBABILITY if min_probability is None else min_probability
+        if not 0 <= least <= 1:
+            raise FirthError(f"{flag('min_probability')} must be from 0 to 1; got {quote(least)}.")
+        for text in (text for text in texts if len(text) > _LONGEST_QUESTION):
+            raise FirthError(
+                f"The question {quote(text)} is over the limit of {_LONGEST_QUESTION:,} characters."
+            )
+        # Each passage stands alone, since one long document may hold all the best.
+        alone = np.arange(len(self._documents.owners), dtype=np.int32)
+        found = self._found(texts, asking.PASSAGES, where, alone)
+        asker = asking.Asker.open(reader, reranker, self.threads)
+        pairs = _counted("answering", list(zip(texts, found, strict=True)))
+        return [asker.answer(text, hits, least) for text, hits in pairs]
 
     def similar(self, query: str, k: int = 10, **how: Any) -> list[Match]:
         """Do `search` for one query."""
@@ -152,10 +192,18 @@ class Index(Model):
         """Give nDCG and recall, from a file whose rows have a query and a relevant document.
 
         If it has the queries' ids, their texts are in `queries`, or in a file given before it.
-        The other options are those of `search`.
+        For SQuAD's JSON, or a table of questions and answers, give exact match and F1 instead.
+        The other options are those of `search`, or of `ask`.
         """
         self._require_fitted()
         data, asked = judgements.files_of(judged, queries)
+        if has_answers(data):
+            from firth.search.asking import answer_figures
+
+            rows = [row for _, run in runs_of_questions(data, contexts=False) for row in run]
+            if not rows:
+                raise FirthError(f"{data} has no questions. Check that it is the right file.")
+            return answer_figures(self.ask([row.question for row in rows], **how), rows)
         gains = judgements.read_judgements(data, self.ids)
         texts = judgements.texts_of(gains, read_queries(asked) if asked else None, data)
         found = self.search(list(texts.values()), judgements.DEPTH + 1, **how)
@@ -199,6 +247,24 @@ class Index(Model):
                 f"{flag('stem')} must be none, or one of {listing(LANGUAGES, 50)}; got "
                 f"{quote(self.stem)}."
             )
+
+    def _found(
+        self, texts: list[str], k: int, where: Where | None, owners: np.ndarray
+    ) -> list[list[Match]]:
+        """Find the best passage of each of the k best `owners`."""
+        documents, k = self._documents, min(k, int(owners[-1]) + 1)
+        allowed = documents.having(where)[documents.owners] if where else None
+        if allowed is not None and not allowed.any():
+            warn(f"No document has the values that {flag('where')} asks for.")
+            return [[] for _ in texts]
+        how = self._trained["encoder_weight"], self._trained["feedback"], allowed, self.threads
+        ranker = self._ranker(self._bm25, self._dense, owners, *how)
+        runs = [texts[at : at + _QUERIES_AT_ONCE] for at in range(0, len(texts), _QUERIES_AT_ONCE)]
+        # An encoder and the codes have threads of their own.
+        ranked = in_threads(
+            lambda run: ranker.rank(run, k), runs, 1 if self._dense else self.threads
+        )
+        return [hits for ranking in ranked for hits in documents.matches(*ranking)]
 
     @property
     def _bm25(self) -> BM25:
@@ -263,6 +329,14 @@ class Index(Model):
         self.encoder = self._dense.encoder if self._dense else None
         self.encoder_weight = self.encoder_weight if self._dense else None
         self.feedback = state["options"].get("feedback", False)
+
+
+def _counted(name: str, items: list[Any]) -> Iterator[Any]:
+    """Yield the items, with a bar that counts them."""
+    with progress.task(name, len(items), "queries") as advance:
+        for item in items:
+            yield item
+            advance(1)
 
 
 def is_own(hit: Match, id: str, text: str) -> bool:

@@ -2,17 +2,29 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from firth.core.errors import FirthError, counted, flag, quote
 from firth.core.model import Facts, Model
 from firth.core.options import option
 from firth.data.dataset import Dataset
-from firth.job.blocks import Block, TextTable
-from firth.job.search import Query, SimilarToText, Space
+from firth.data.readers.questions import has_answers
+from firth.job.blocks import Block, Marked, TextTable, percent, with_interval
+from firth.job.search import (
+    Ask,
+    Query,
+    SimilarToText,
+    Space,
+    answering_option,
+    reader_option,
+    reranker_option,
+)
 from firth.job.verbs import Evaluate, Job, Train, table_with
 from firth.search.index import Index, is_own
 from firth.vectors.match import Match
+
+if TYPE_CHECKING:
+    from firth.search.asking import Finding
 
 
 class TrainIndex(Train):
@@ -77,10 +89,36 @@ class SimilarInIndex(SimilarToText):
         index, asked = space.model, list(map(" ".join, queries))
         ids = asked if self.id else self.query_ids or [""] * len(asked)
         texts = list(map(index.text, asked)) if self.id else asked
-        found = index.search(texts, self.top_k + 1, where=conditions(self.where))
+        rerank = self.rerank and (self.reranker or True)
+        found = index.search(texts, self.top_k + 1, where=conditions(self.where), rerank=rerank)
         for id, text, hits in zip(ids, texts, found, strict=True):
             others = (x for x in hits if not (x.key == id if self.id else is_own(x, id, text)))
             yield list(others)[: self.top_k]
+
+
+class AskIndex(Ask):
+    @classmethod
+    def samples(cls, model: Index) -> Sequence[str]:
+        """There are none, so that serving an index downloads nothing until it is asked."""
+        return ()
+
+    def answer(self, model: Index, questions: list[str]) -> "list[Finding]":
+        options: Facts = vars(self) | {"where": conditions(self.where)}
+        return model.ask(questions, **options)
+
+    def respond(self, model: Index, texts: list[str]) -> list[Facts]:
+        return list(map(self.record, self.answer(model, texts)))
+
+    def blocks(self, found: "Finding") -> list[Block]:
+        if found.answer is None or found.text is None:
+            return ["The documents do not say."]
+        place = [found.id, found.page and f"page {found.page}", found.heading]
+        before, after = found.text[: found.start], found.text[found.end :]
+        return [
+            f"{' '.join(found.answer.split())} (probability {found.probability:.2f})",
+            f"From {', '.join(map(str, filter(None, place)))}:",
+            Marked([(before, 0), (found.answer, 1), (after, 0)]),
+        ]
 
 
 def conditions(pairs: Sequence[str]) -> dict[str, list[str]]:
@@ -95,13 +133,33 @@ def conditions(pairs: Sequence[str]) -> dict[str, list[str]]:
 
 
 class EvaluateIndex(Evaluate[Index]):
-    """Give nDCG and recall. Each row of JUDGEMENTS has a query and a document's id, as in qrels."""
+    """Give nDCG and recall. Each row of JUDGEMENTS has a query and a document's id, as in qrels.
+
+    For SQuAD's JSON, or a table of questions and answers, score `firth ask` instead.
+    """
 
     queries: Dataset | None = option(None, "The queries' texts, if JUDGEMENTS has their ids.")
+    rerank: bool = option(False, "Blend in a cross-encoder, as `firth ask` always does.")
+    reranker: str | None = reranker_option()
+    reader: str | None = reader_option()
+    min_probability: float | None = answering_option()
 
     usage, reads = "FILE JUDGEMENTS...", table_with()
 
+    def score(self, model: Index, data: Dataset) -> Facts:
+        asking: Facts = {"reader": self.reader, "min_probability": self.min_probability}
+        if has_answers(data):
+            return model.evaluate(data, reranker=self.reranker, **asking)
+        for name in (name for name, value in asking.items() if value is not None):
+            raise FirthError(f"{flag(name)} is for questions with answers. Leave it out.")
+        return model.evaluate(data, queries=self.queries, rerank=self.reranker or self.rerank)
+
     def blocks(self, figures: Facts) -> list[Block]:
+        if "f1" in figures:
+            exact = with_interval({"accuracy": figures["exact_match"], **figures})
+            rows = [("questions", f"{figures['questions']:,}"), ("exact match", exact)]
+            rows += [("F1", percent(figures["f1"])), ("answered", percent(figures["answered"]))]
+            return [TextTable(None, rows)]
         low, high = figures["interval"]
         rows = [("queries", f"{figures['queries']:,}")]
         rows.append(("nDCG@10", f"{figures['ndcg']:.3f} (95% interval {low:.3f} to {high:.3f})"))
@@ -115,6 +173,7 @@ JOB = Job(
     TrainIndex,
     evaluate=EvaluateIndex,
     similar=SimilarInIndex,
+    ask=AskIndex,
     view=Path(__file__).with_name("view.js"),
-    prompts=("Query",),
+    prompts=("A query, or a question that ends in ?",),
 )

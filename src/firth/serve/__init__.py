@@ -6,13 +6,14 @@ from typing import Any
 
 from firth.core.errors import require_extra
 from firth.core.options import option
+from firth.job.search import reader_option, reranker_option
 from firth.job.verbs import Verb
 from firth.serve.access import Access
 from firth.serve.limits import Limits
 
 
 class Serve(Verb):
-    """Answer over HTTP: POST {"texts": [...]} to /predict, /explain, /encode or /similar.
+    """Answer over HTTP: POST {"texts": [...]} to /predict, /explain, /encode, /similar or /ask.
 
     / is a page to try the model on, and /openapi.json describes the routes. If FIRTH_TOKEN is set,
     callers must give it as a bearer token.
@@ -35,6 +36,8 @@ class Serve(Verb):
     allow_origin: tuple[str, ...] = option(
         (), "Let pages of this origin call it (CORS), or any with *. Repeatable.", metavar="URL"
     )
+    reader: str | None = reader_option()
+    reranker: str | None = reranker_option()
 
     usage = "FILE"
 
@@ -46,8 +49,11 @@ class Serve(Verb):
 
         limits = Limits(self.max_body, self.max_batch, self.max_pending, self.max_seconds)
         access = Access(hosts=self.allow_host, origins=self.allow_origin)
+        fixed = {name: x for name in ("reader", "reranker") if (x := getattr(self, name))}
         machine = {"threads": threads, "device": device}
-        server.serve(path, (self.host, self.port), limits, access, self.workers, machine, announce)
+        server.serve(
+            path, (self.host, self.port), limits, access, fixed, self.workers, machine, announce
+        )
 
 
 def run_server(

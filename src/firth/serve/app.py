@@ -13,7 +13,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from firth import __version__, catalog
-from firth.core.errors import counted, quote
+from firth.core.errors import FirthError, counted, quote
 from firth.core.model import Component, Facts
 from firth.report.pages import render
 from firth.serve.access import OPEN_PATHS, Access
@@ -35,10 +35,15 @@ _SHAPE = 'Send JSON in UTF-8, as in {"texts": ["a text"]}.'
 
 
 def application(
-    model: Component, limits: Limits, access: Access, *, among_others: bool = False
+    model: Component,
+    limits: Limits,
+    access: Access,
+    fixed: Facts | None = None,
+    *,
+    among_others: bool = False,
 ) -> ASGIApp:
     """Make a model's warmed application. `among_others` says that it is one of several workers."""
-    routes, metrics = routes_of(model), Metrics(among_others)
+    routes, metrics = routes_of(model, fixed), Metrics(among_others)
     warm(routes)
     app = FastAPI(
         title=f"firth {model.kind}",
@@ -104,7 +109,9 @@ def warm(routes: dict[str, Route]) -> None:
     """Compile or load the kernels, and build the network, that the first caller would wait for."""
     for route in routes.values():
         for sample in route.samples:
-            attempt(route, *_parts(route.body(texts=[sample])))
+            outcome = attempt(route, *_parts(route.body(texts=[sample])))
+            if route.fixed and isinstance(outcome, Refusal):
+                raise FirthError(outcome.detail)
 
 
 def _parts(body: BaseModel) -> tuple[list[Any], Facts]:

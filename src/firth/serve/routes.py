@@ -25,6 +25,7 @@ class Route:
     verb: type[verbs.Route]
     subject: object  # the model, as the verb has prepared it
     body: type[BaseModel]
+    fixed: Facts  # the options that the server sets, and a request cannot
 
     @property
     def reply(self) -> type[BaseModel]:
@@ -34,22 +35,27 @@ class Route:
 
     @property
     def samples(self) -> Sequence[object]:
-        return self.verb.samples(self.subject)
+        # A model that was named for this route is tried now, so that a mistake is found now.
+        return self.verb.samples(self.subject) or ["Where is it?"] * bool(self.fixed)
 
     def work(self, texts: list[object], options: Facts) -> list[object]:
-        verb, results = self.verb(**options), []
+        verb, results = self.verb(**options | self.fixed), []
         for at in range(0, len(texts), verb.at_once):
             progress.stop_if_cancelled()
             results += verb.respond(self.subject, texts[at : at + verb.at_once])
         return results
 
 
-def routes_of(model: Component) -> dict[str, Route]:
+def routes_of(model: Component, fixed: Facts | None = None) -> dict[str, Route]:
     return {
-        name: Route(verb, subject, _body(name, verb, model))
+        name: Route(verb, subject, _body(name, verb, model), _known(verb, fixed or {}))
         for name, verb in catalog.job_of(model).routes.items()
         if (subject := verb.prepared(model)) is not None
     }
+
+
+def _known(verb: type[verbs.Route], options: Facts) -> Facts:
+    return {name: value for name, value in options.items() if name in options_of(verb)}
 
 
 def _body(name: str, verb: type[verbs.Route], model: Component) -> type[BaseModel]:

@@ -34,12 +34,15 @@ def serve(
     address: tuple[str, int],
     limits: Limits,
     access: Access,
+    fixed: Facts,
     workers: int,
     machine: Facts,
     announce: Callable[[str], None],
 ) -> None:
     """Serve until SIGTERM or Ctrl-C. `announce` gets the URL once requests are answered."""
     model = catalog.load_named(path, **machine)
+    if fixed and not catalog.job_of(model).ask:
+        raise FirthError(f"--{next(iter(fixed))} is for a model that answers /ask. Leave it out.")
     host, port = _free(*address)
     exposed = not ipaddress.ip_address(host).is_loopback
     access = replace(access, token=_token(), hosts=[*access.hosts, address[0]], exposed=exposed)
@@ -63,14 +66,14 @@ def serve(
     }
     threading.Thread(target=_watch, args=(host, port, announce), daemon=True).start()
     if workers == 1:
-        uvicorn.run(application(model, limits, access), **options)
+        uvicorn.run(application(model, limits, access, fixed), **options)
         return
-    warm(routes_of(model))  # compiles once, not in every worker
+    warm(routes_of(model, fixed))  # compiles once, not in every worker
     with TemporaryDirectory(prefix="firth-") as folder:
         # A worker that starts later must get this model, whatever has become of its file.
         model.save(path := str(Path(folder, "model.firth")))
         machine = machine | {"threads": machine["threads"] or max(1, thread_count(None) // workers)}
-        settings = {"path": path, "limits": asdict(limits), "machine": machine}
+        settings = {"path": path, "limits": asdict(limits), "machine": machine, "fixed": fixed}
         settings["access"] = asdict(replace(access, token=""))
         os.environ.update({_SETTINGS: json.dumps(settings), "PROMETHEUS_MULTIPROC_DIR": folder})
         uvicorn.run(f"{__name__}:worker", factory=True, **options)
@@ -82,7 +85,7 @@ def worker() -> ASGIApp:
     model = catalog.load(settings["path"], **settings["machine"])
     limits = Limits(**settings["limits"])
     access = replace(Access(**settings["access"]), token=_token())
-    return application(model, limits, access, among_others=True)
+    return application(model, limits, access, settings["fixed"], among_others=True)
 
 
 def _token() -> str:

@@ -8,8 +8,10 @@ from firth.core.errors import FirthError, flag, listing, quote
 from firth.data import tables
 from firth.data.columns import find, require
 from firth.data.dataset import Dataset
+from firth.data.io import files
 from firth.data.layout import Layout
-from firth.data.readers.texts import as_rows, as_text, named_files
+from firth.data.names import canonical
+from firth.data.readers.texts import as_rows, as_text, named_files, read_queries
 from firth.data.table import Table, as_string
 from firth.data.types import Source
 
@@ -55,18 +57,37 @@ def answers_in(cell: Any) -> tuple[str, ...]:
     return tuple(filter(None, [as_string(cell).strip()]))
 
 
-def runs_of_questions(data: Dataset) -> Iterator[tuple[Table, list[Question]]]:
-    """Yield runs of rows, each row with one question."""
+def has_answers(data: Dataset) -> bool:
+    """Whether files hold questions with their answers, as SQuAD's do."""
+    path, layout = data.paths[-1], replace(data.layout, remembered=_USUAL)
+    first = None
+    if not (files.is_pipe(path) or files.is_folder(path)):
+        first = tables.first_run(path, layout, tables.TEXTS)
+    names = set(map(canonical, first.header or ())) if first else set()
+    return "qas" in names or bool(names & {*_QUESTIONS} and names & {"answer", "answers"})
+
+
+def questions_to_ask(data: Dataset) -> list[tuple[str | None, str]]:
+    """Read each question's id and text, from lines, a table or SQuAD's JSON."""
+    if data.layout.text or not has_answers(data):
+        return list(read_queries(data))
+    return [(x.id, x.question) for _, run in runs_of_questions(data, contexts=False) for x in run]
+
+
+def runs_of_questions(
+    data: Dataset, *, contexts: bool = True
+) -> Iterator[tuple[Table, list[Question]]]:
+    """Yield runs of rows, each row with one question, and with its context if those are wanted."""
     for path in data.paths:
         for table in tables.read_runs(path, replace(data.layout, remembered=_USUAL)):
             table = _flattened(table) if "qas" in (table.header or ()) else table
-            question, context = _columns(table, data.layout)
+            question, context = _columns(table, data.layout, contexts)
             answer = _column(table, data.layout.label, "label", _ANSWERS)
             id = _column(table, data.layout.id, "id", ["id"])
             yield table, [
                 Question(
                     as_string(row[question]),
-                    as_string(row[context]),
+                    as_string(row[context]) if contexts else "",
                     None if answer is None else answers_in(row[answer]),
                     None if id is None else as_string(row[id]),
                     table.place(i),
@@ -92,10 +113,10 @@ def _flattened(table: Table) -> Table:
     return Table(table.name, table.format, header, rows, numbers, unit=table.unit)
 
 
-def _columns(table: Table, layout: Layout) -> tuple[int, int]:
+def _columns(table: Table, layout: Layout, contexts: bool) -> tuple[int, int]:
     stated = layout.pair or (None, None)
     question = _column(table, stated[0], "pair", _QUESTIONS)
-    context = _column(table, stated[1], "pair", _CONTEXTS)
+    context = _column(table, stated[1], "pair", _CONTEXTS) if contexts else question
     if question is None or context is None:
         raise FirthError(
             f"{table.name} has the columns {listing(map(table.column_name, range(table.width)))}. "
