@@ -28,6 +28,7 @@ class Run:
     own_mb: float  # resident, without them
     output: str
     errors: str
+    cpu: float  # seconds, on all cores
 
     def json(self):
         return json.loads(self.output.splitlines()[-1])
@@ -39,6 +40,7 @@ def run(*command, stdin="", one_core=False):
     if one_core:
         environment |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         command = ("taskset", "-c", str(min(os.sched_getaffinity(0))), *command)
+    before = sum(os.times()[2:4])
     started, peaks, ended = time.perf_counter(), {"VmHWM": 0, "RssAnon": 0}, threading.Event()
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     process = subprocess.Popen(list(map(str, command)), text=True, env=environment, **pipes)
@@ -59,7 +61,9 @@ def run(*command, stdin="", one_core=False):
     ended.set()
     if process.returncode:
         raise SystemExit(f"{command} failed:\n{errors}")
-    return Run(seconds, peaks["VmHWM"], peaks["RssAnon"], output, errors)
+    return Run(
+        seconds, peaks["VmHWM"], peaks["RssAnon"], output, errors, sum(os.times()[2:4]) - before
+    )
 
 
 def firth(*arguments, **options):

@@ -116,6 +116,11 @@ JOBS = {
     catalog.CLASSIFIER: Job(labelled, lambda model: model.score(*labelled(60, seed=1))),
     catalog.REGRESSION: Job(rated, lambda model: model.score(*rated(60, seed=1)), enough=0.8),
     catalog.STUDENT: Job(labelled, lambda model: model.score(*labelled(60, seed=1))),
+    catalog.TOPICS: Job(
+        lambda: [corpus(150)],
+        lambda model: model.evaluate(*labelled(60, seed=1))["purity"],
+        lambda name: {"base": base(), "device": "cpu"},
+    ),
     catalog.ZERO_SHOT: Job(
         lambda: [dict(zip(TOPICS, topics(), strict=True))],
         lambda model: model.score(*labelled(60, seed=1)),

@@ -33,6 +33,7 @@ def test_every_model_trains_and_lists_its_options(run, ask, files, name):
         catalog.ANSWERING: examples / "stories.txt",
         catalog.CONTEXT: examples / "corpus.txt",
         catalog.REGRESSION: examples / "ratings.csv",
+        catalog.TOPICS: examples / "tickets.csv",
         catalog.ZERO_SHOT: examples / "labels.txt",
         catalog.TAGGING: examples / "entities.conll",
         catalog.TUNED: examples / "questions.tsv",

@@ -1,7 +1,6 @@
 """What every model in the catalog must do."""
 
 import pickle
-from copy import copy
 from functools import cache
 
 import numpy as np
@@ -65,8 +64,7 @@ def test_a_seed_gives_identical_bytes(name, tmp_path):
     """Vectors and networks need the same number of threads; the rest do not."""
     entry = catalog.MODELS[name]
     threads = 1 if entry.extra or entry.job in (catalog.WORDS, catalog.DOCUMENTS) else 5
-    for path, model in (("first", copy(trained(name))), ("second", build(name, threads=threads))):
-        model.comparison_ = []  # a student's table has timings in it
+    for path, model in (("first", trained(name)), ("second", build(name, threads=threads))):
         model.save(tmp_path / path)
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
 

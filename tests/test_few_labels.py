@@ -9,7 +9,8 @@ from jobs import topics
 from toys import TOPICS, base, labelled, write_table
 
 import firth
-from firth.classify.commands.suggest import choose
+from firth.classify.features.latent import latent_vectors
+from firth.classify.picking import covering
 
 DESCRIBED = dict(zip(TOPICS, topics(), strict=True))
 
@@ -68,7 +69,8 @@ def test_suggestions_are_unsure_and_unlike_each_other():
     kinds = ["my card is lost", "what is the rate", "close this account"]
     texts = [f"{kind} {i}" for kind in kinds for i in range(10)] + [f"sure {i}" for i in range(70)]
     doubts = np.repeat([0.9, 0.8, 0.7, 0.01], [10, 10, 10, 70])
-    assert sorted(i // 10 for i in choose(texts, doubts, 3)) == [0, 1, 2]
+    vectors = latent_vectors(texts, 0)
+    assert sorted(i // 10 for i in covering(vectors, doubts, vectors[:0], 3)) == [0, 1, 2]
 
 
 def test_the_suggested_table_trains_once_it_is_filled_in(run, ask, classifier):
@@ -90,3 +92,50 @@ def test_the_suggested_table_trains_once_it_is_filled_in(run, ask, classifier):
     assert (facts["rows"], facts["classes"]) == (93, [*list(TOPICS)[:2], "mixed", "tools"])
     picked = firth.suggest(classifier, texts, 100)
     assert {s.index for s in picked} == set(range(90, 133))  # none that it was trained on
+
+
+def read(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write(path, rows):
+    with Path(path).open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+@pytest.mark.parametrize("flags", [[], ["--base", "BASE"]], ids=["n-grams", "encoder"])
+def test_the_first_round_needs_no_model_and_covers_a_rare_kind(flags, run, ask, monkeypatch):
+    monkeypatch.setattr("firth.classify.commands.suggest.has_extra", lambda _: False)
+    texts, labels = labelled(900)
+    pool = [
+        (t, y) for i, (t, y) in enumerate(zip(texts, labels, strict=True)) if y != "tools" or i < 90
+    ]
+    write("pool.csv", [{"key": f"k{i}", "body": text} for i, (text, _) in enumerate(pool)])
+    flags = [base() if flag == "BASE" else flag for flag in flags]
+    picked = ask("suggest", "pool.csv", "-k", 19, "--text", "body", *flags)
+    assert {dict(pool)[row["text"]] for row in picked} == set(TOPICS)
+    assert all(pool[int(row["key"][1:])][0] == row["text"] for row in picked)
+
+
+def test_only_the_rows_that_came_at_random_score_a_model(run, ask, monkeypatch):
+    monkeypatch.setattr("firth.classify.commands.suggest.has_extra", lambda _: False)
+    truth = dict(zip(*labelled(600), strict=True))
+    Path("pool.txt").write_text("\n".join(truth))
+    for k, rows in ((120, 12), (30, None)):
+        run("suggest", "pool.txt", "-k", k, "-o", f"{k}.csv")
+        write(f"{k}.csv", [row | {"label": truth[row["text"]]} for row in read(f"{k}.csv")])
+        held_out = ask("train", "linear", f"{k}.csv", "-o", "m")[0]["held_out"]
+        assert (held_out and held_out["rows"]) == rows
+    assert "12 rows that came at random" in run("train", "linear", "120.csv", "-o", "m").stdout
+
+
+@pytest.mark.parametrize("adapted", [False, True])
+def test_other_catches_off_topic_texts(adapted, shared, minilm):
+    test = firth.read_dataset(shared / "inputs/reports/catch_all.test.csv")
+    pool = test.texts if adapted else None
+    model = firth.ZeroShotClassifier().fit(shared / "inputs/reports/catch_all.txt", unlabelled=pool)
+    caught, off_topic = model.predict(test.texts) == "other", np.array(test.labels) == "other"
+    assert caught[off_topic].mean() > 0.5 and caught[~off_topic].mean() < 0.2

@@ -26,7 +26,7 @@ SECTIONS = {
     "The bag encoder": (catalog.ENCODER,),
     "Static encoders": (catalog.STATIC,),
     "Encoders that read context": (catalog.CONTEXT, catalog.TRANSLATION),
-    "Classifiers": (catalog.CLASSIFIER, catalog.STUDENT, catalog.ZERO_SHOT),
+    "Classifiers": (catalog.CLASSIFIER, catalog.STUDENT, catalog.TOPICS, catalog.ZERO_SHOT),
     "The regressor": (catalog.REGRESSION,),
     "Search": (catalog.INDEX,),
     "Authorship": (catalog.ATTRIBUTION, catalog.VERIFICATION),

@@ -28,6 +28,7 @@ from .classify.commands.regressor import Estimate as Estimate
 from .classify.commands.suggest import Suggestion as Suggestion
 from .classify.diagnostics.explanation import Explanation as Explanation
 from .classify.diagnostics.explanation import ValueExplanation as ValueExplanation
+from .classify.diagnostics.themes import Topic as Topic
 from .classify.learners.auto import AutoClassifier as AutoClassifier
 from .classify.learners.fasttext import FastTextClassifier as FastTextClassifier
 from .classify.learners.linear import LinearClassifier as LinearClassifier
@@ -81,6 +82,7 @@ from .serve import run_server as run_server
 from .tag.tagger import Entity as Entity
 from .tag.tagger import Tagged as Tagged
 from .tag.tagger import Tagger as Tagger
+from .topics.model import TopicModel as TopicModel
 from .vectors.match import Match as Match
 from .vectors.vectors import Vectors as Vectors
 

@@ -62,15 +62,21 @@ def predict(model: Component, inputs: object, **options: Any) -> list[Any]:
 
 
 def suggest(
-    model: "Classifier",
+    model: "Classifier | None",
     texts: object,
     k: int = 20,
     *,
+    base: str | None = None,
+    seed: int = 0,
     output: PathLike | None = None,
     overwrite: bool = False,
 ) -> "list[Suggestion]":
-    """The k texts to label next. With `output`, their files' rows are written, to be filled in."""
-    verb = catalog.verb_of(model, "suggest")(top_k=k, output=output)
+    """Pick the k texts to label next. For the first round, the model is None.
+
+    With `output`, their files' rows are written, to be filled in.
+    """
+    kind: Any = catalog.verb_of(model, "suggest") if model else catalog.CLASSIFIER.load().suggest
+    verb = kind(top_k=k, output=output, base=base, seed=seed)
     with overwriting(overwrite):
         return _results(verb, model, texts if output is None else _files(texts))
 
@@ -197,7 +203,7 @@ def inspect_file(source: PathLike | Dataset) -> Facts:
     return inspect(_files(source))
 
 
-def _results(verb: Predict, model: Component, inputs: Any) -> list[Any]:
+def _results(verb: Predict, model: Component | None, inputs: Any) -> list[Any]:
     if (data := named_files(inputs)) is None:
         return verb.answer(model, verb.accept(model, inputs))
     verb.check(data.paths)

@@ -63,6 +63,7 @@ REGRESSION = JobEntry("regressor", ".classify.commands.regressor:JOB")
 STATIC = JobEntry("encoder", ".encode.job:STATIC")
 STUDENT = JobEntry("classifier", ".classify.commands.student:JOB")
 TAGGING = JobEntry("tagging", ".tag.job:JOB")
+TOPICS = JobEntry("classifier", ".topics.job:JOB")
 TRANSLATION = JobEntry("translation", ".encode.job:TRANSLATION")
 TUNED = JobEntry("encoder", ".encode.job:TUNED")
 VERIFICATION = JobEntry("verification", ".authorship.verification.job:JOB")
@@ -150,6 +151,7 @@ MODELS = {
         "Needs only the labels' names.",
         "onnx",
     ),
+    "topics": Entry(".topics.model:TopicModel", TOPICS, "Finds the topics of unlabelled texts."),
     "regressor": Entry(
         ".classify.regressor:Regressor",
         REGRESSION,
@@ -213,7 +215,7 @@ MODELS = {
 }
 
 # Those to start with, which are listed first.
-FIRST = "classifier", "student", "transformer", "zero-shot", "tagger", "index", "skipgram"
+FIRST = "classifier", "student", "transformer", "topics", "zero-shot", "tagger", "index", "skipgram"
 MODELS = {name: MODELS[name] for name in FIRST} | MODELS
 
 # What else a file can hold. A file names a kind, never a module.
@@ -297,6 +299,14 @@ def load_named(name: str, threads: int | None = None, device: str | None = None)
 
             return (_static(name) or Pretrained(name))._on(threads, device)
     return load(name, verify=True, threads=threads, device=device)
+
+
+def names_model(name: str) -> bool:
+    """Say whether a command's argument is a model, and not data."""
+    from firth.core import modelfile
+
+    suffixed = Path(name).suffix in (".firth", ".bin", ".ftz")
+    return bool(suffixed or modelfile.kind_in(Path(name)) or headed_kind(name))
 
 
 def headed_kind(name: str) -> str | None:

@@ -28,6 +28,7 @@ from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option, options_of
 from firth.data.dataset import Dataset
+from firth.data.examples import Examples
 from firth.data.io.files import PathLike
 from firth.data.labels import Label
 from firth.data.types import Source, Values
@@ -167,7 +168,8 @@ class Classifier(Estimator):
         check_table_path(suspects)
         rule = self._abstention.stricter(min_probability, min_familiarity)
         with recorded() as said:
-            if labels is None and (table := self._labelled_if_any(texts, self._labels.has)):
+            table = self._labelled_if_any(texts, self._labels.has) if labels is None else None
+            if table:
                 texts, labels = table.texts, table.labels
                 places = [table.place(i) for i in range(len(texts))]
             if labels is None and suspects:
@@ -189,7 +191,9 @@ class Classifier(Estimator):
         for suspect in figures["suspects"] if places else ():
             suspect["place"] = places and places[suspect["index"]]
         if suspects:
-            save_suspects(suspects, outcome.suspects(rows, keep, None), places)
+            every = outcome.suspects(rows, keep, None)
+            placed = [row | {"place": places[row["index"]]} for row in every] if places else every
+            save_suspects(suspects, placed, table or Examples())
         if report is not None:
             outcome.report(report, self._titled(), figures, rows, said)
         return figures
@@ -256,7 +260,8 @@ class Classifier(Estimator):
     def _fit(
         self, learner: Learner, data: TrainingSet, checkpoint: Checkpoint, suspects: PathLike | None
     ) -> Self:
-        data = replace(data, hold_out_all=bool(suspects or (self.precision and data.times is None)))
+        wants_all = suspects or (self.precision and data.times is None) or data.picked.any()
+        data = replace(data, hold_out_all=bool(wants_all))
         learner = learner if data.times is None else learner.run_twice()
         training = self._train_on(learner, data, checkpoint)
         outcome, fair = self._held_out(training, biased=learner.biased), training.fair
@@ -271,7 +276,17 @@ class Classifier(Estimator):
             self._settle(outcome[np.zeros_like(fair)], None, training.task)
             audit.warn_of_no_score()
         else:
-            self._settle(outcome, outcome[fair].summary() if fair.any() else None, training.task)
+            if (picked := data.picked[training.task.scored]).any():
+                outcome, fair = (
+                    outcome[~picked],
+                    fair[~picked] & audit.enough_at_random(~picked & fair),
+                )
+            figures = outcome[fair].summary() if fair.any() else None
+            self._settle(
+                outcome,
+                figures and figures | {"random": True} if picked.any() else figures,
+                training.task,
+            )
         return self._end_fit(**training.fit.options)
 
     def _train_on(self, learner: Learner, data: TrainingSet, checkpoint: Checkpoint) -> Training:
@@ -349,10 +364,11 @@ class Classifier(Estimator):
         chosen = self._calibration.choose(probabilities)
         return Decisions(probabilities, chosen, *judged[1:4])
 
-    def _answered(self, judged: Judged, rule: Abstention) -> tuple[np.ndarray, dict[Any, float]]:
+    def _answered(
+        self, judged: Judged, rule: Abstention
+    ) -> tuple[np.ndarray, dict[Any, np.ndarray]]:
         decided = self._decided(judged)
-        shares = zip(self._labels.values, decided.chosen.mean(axis=0).tolist(), strict=True)
-        return decided.answered(rule), dict(shares)
+        return decided.answered(rule), dict(zip(self._labels.values, decided.chosen.T, strict=True))
 
     def _spelled(self, cells: list[list[Any]]) -> list[list[Any]]:
         """Write rows' labels as the model does, if it has other names for them."""

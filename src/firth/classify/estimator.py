@@ -59,9 +59,9 @@ class Judged(NamedTuple):
 def learned(fact: str, doc: str) -> Any:
     """Make an attribute of one of the facts in a trained model's description."""
 
-    def get(model: Model) -> Any:
+    def get(model: "Estimator") -> Any:
         model._require_learned(f"{fact}_")
-        if fact not in (facts := model.describe()):
+        if fact not in (facts := model.describe() | model._unsaved):
             raise AttributeError(f"A {model.kind} model has no {fact}.")
         return facts[fact]
 
@@ -80,7 +80,7 @@ class Estimator(Model):
         self._fingerprints = np.zeros(0, np.uint64)  # these two tell a training row again
         self._sketches = np.zeros((0, 16), np.uint8)
         self._facts: Facts = {"columns": {}}
-        self._timed: Facts = {}
+        self._unsaved: Facts = {}  # facts that a file must not hold: timings, or texts
 
     def familiarity(self, texts: Source) -> np.ndarray:
         """Return for each text the share of held-out rows that were less like the training rows."""
@@ -92,7 +92,7 @@ class Estimator(Model):
         facts = super().describe()
         if "encoder" in self._options():
             facts["options"]["encoder"] = getattr(self._scorer.given_encoder(), "kind", None)
-        facts |= self._facts | self._timed | {"held_out": self.held_out_} | self._scorer.facts()
+        facts |= self._facts | {"held_out": self.held_out_} | self._scorer.facts()
         return facts | ({"symbolic_columns": self._inputs.symbols} if self._inputs.symbols else {})
 
     history_ = learned("history", "Each epoch of a network's training.")
@@ -167,7 +167,7 @@ class Estimator(Model):
         self._calibration, self._familiarity = training.calibration, training.familiarity
         self._fingerprints, self._sketches = np.unique(fingerprints), alike.sketches
         self._facts = {"rows": len(rows), "audit": findings, "columns": data.given.columns}
-        self._facts, self._timed = self._facts | training.fit.facts, training.fit.timed
+        self._facts, self._unsaved = self._facts | training.fit.facts, training.fit.unsaved
         self._abstention = Abstention(0, self.min_familiarity)
         if self.min_familiarity and self._familiarity is None:
             raise FirthError(f"{flag('min_familiarity')} needs rows to hold out. Add more groups.")
@@ -288,8 +288,8 @@ class Estimator(Model):
             raise FirthError("There are no rows to score. Give some texts.")
         judged = self._judge(rows, familiar=True)
         assert judged.familiarity is not None
-        answered, shares = self._answered(judged, rule)
-        figures = drift(rows, familiar, judged.familiarity, shares)
+        answered, given = self._answered(judged, rule)
+        figures = drift(rows, familiar, judged.familiarity, given)
         if any(rule):
             figures["answered"] = rule._asdict() | {"coverage": float(answered.mean())}
         if report is not None:
@@ -300,8 +300,10 @@ class Estimator(Model):
         return figures
 
     @abstractmethod
-    def _answered(self, judged: Judged, rule: Abstention) -> tuple[np.ndarray, dict[Any, float]]:
-        """Mark the rows that get an answer, and give each label's share of all the rows."""
+    def _answered(
+        self, judged: Judged, rule: Abstention
+    ) -> tuple[np.ndarray, dict[Any, np.ndarray]]:
+        """Mark the rows that get an answer, and for each label, those that are given it."""
 
     # Saving
 

@@ -26,7 +26,7 @@ class Fit:
     options: Facts = field(default_factory=dict)  # those that were left open, as it resolved them
     facts: Facts = field(default_factory=dict)  # for the model's description
     # Facts that depend on the clock. They are shown in place of their namesakes, but not saved.
-    timed: Facts = field(default_factory=dict)
+    unsaved: Facts = field(default_factory=dict)
     vectors: np.ndarray | None = None  # an encoder's, of the rows, if the scorer gives them too
     # If the held-out rows chose something: for each half of them, the scores had it had no say.
     by_half: tuple[np.ndarray, np.ndarray] | None = None

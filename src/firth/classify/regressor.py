@@ -240,7 +240,8 @@ class Regressor(Estimator):
             intervals = Intervals.fit(scale, ends, logits[other, 0], scale.forward(truth[other]))
             estimates[:, halves == half] = intervals.estimates(logits[halves == half])
         rows, places = [data.rows[i] for i in held], list(map(data.place, held))
-        return Errors(rows, places, truth, Estimates(*estimates)), strays
+        others = [data.given.beside(data.indices[i]) for i in held]
+        return Errors(rows, places, truth, Estimates(*estimates), others), strays
 
     def _settle(self, errors: Errors, **more: bool) -> None:
         self.held_out_ = errors.figures(self._intervals.mean) | more if errors.rows else None
@@ -275,7 +276,9 @@ class Regressor(Estimator):
         )
         return Valued(estimates, judged.evidence, judged.familiarity, answered)
 
-    def _answered(self, judged: Judged, rule: Abstention) -> tuple[np.ndarray, dict[Any, float]]:
+    def _answered(
+        self, judged: Judged, rule: Abstention
+    ) -> tuple[np.ndarray, dict[Any, np.ndarray]]:
         return rule.answers(np.ones(len(judged.logits)), judged.evidence, judged.familiarity), {}
 
     def _given(self, texts: Any, values: Any) -> Examples:
@@ -288,9 +291,8 @@ class Regressor(Estimator):
         numbers = _numbers(given)
         keep = np.flatnonzero(~np.isnan(numbers)).tolist()
         rows = [given.texts[i] for i in keep]
-        return Errors(
-            rows, list(map(given.place, keep)), numbers[keep], self._value(rows).estimates
-        )
+        places, others = list(map(given.place, keep)), list(map(given.beside, keep))
+        return Errors(rows, places, numbers[keep], self._value(rows).estimates, others)
 
     # Saving
 

@@ -18,6 +18,8 @@ _SCORERS = {
     "calibrated": "scorers.combined:Calibrated",
     "escalating": "scorers.combined:Escalating",
     "expectation": "scorers.combined:Expectation",
+    "nearest": "scorers.combined:Nearest",
+    "trimmed": "scorers.combined:Trimmed",
     "encoded": "scorers.encoded:EncodedScorer",
     "headed": "scorers.headed:HeadedScorer",
     "convolution": "scorers.convolution:Convolution",
@@ -81,6 +83,11 @@ class Scorer(ABC):
     def given_encoder(self) -> Encoder | None:
         """Return the encoder that was given to it as an option."""
         return self.parts[0].given_encoder() if self.parts else None
+
+    def find_transformer(self) -> Any:
+        """Return the first transformer in it, or None."""
+        found = (part.find_transformer() for part in self.parts)
+        return getattr(self, "transformer", None) or next(filter(None, found), None)
 
     def reach(self) -> int | None:
         """Return about how many characters of a text a network in it reads; None without one."""

@@ -25,6 +25,7 @@ from firth.data.table import LINES
 from firth.data.tables import first_run, formats_of_texts
 from firth.data.types import Source
 
+SAMPLE, PICKED, RANDOM = "sample", "picked", "random"  # a column of `suggest`, and its values
 _MANY_NUMBERS = 11  # more than a scale from 0 to 10 has
 _BYTES_PER_ROW, _BYTES_PER_SCORE = 150, 16  # for folds, weights, held-out scores and calibration
 
@@ -63,6 +64,12 @@ class TrainingSet:
             None if groups is None else _group_ids(groups),
             None if times is None else times_in(times, lambda i: given.place(keep[i])),
         )
+
+    @property
+    def picked(self) -> np.ndarray:
+        """Marks the rows that `suggest` picked, which unlike the others are no random sample."""
+        cells = self.given.others.get(SAMPLE) or [""] * len(self.given.texts)
+        return np.array([cells[i] == PICKED for i in self.indices], bool)
 
     def place(self, row: int) -> str:
         return self.given.place(self.indices[row])

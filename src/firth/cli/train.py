@@ -68,7 +68,7 @@ def _command(name: str) -> click.Command:
             trained = verb.run(model, call.model_options(model), call.dataset(*data))
         output, seconds = str(verb.output), round(time.perf_counter() - started, 2)
         size = Path(output).stat().st_size
-        facts = trained.describe() | {"output": output, "bytes": size, "seconds": seconds}
+        facts = verb.facts(trained) | {"output": output, "bytes": size, "seconds": seconds}
         saved = f"Saved {shlex.quote(output)} ({size / 1e6:.2f} MB) in {seconds:.1f} s"
         call.show(facts, *verb.summary(saved, facts))
 

@@ -26,6 +26,7 @@ _OTHER_JOBS = "Each kind of model has flags of its own: give FILE along with --h
 def verb_command(name: str, arguments: Sequence[str]) -> click.Command:
     """Make a verb's command, with the flags of the job whose model is among the arguments."""
     runs: dict[str, Callable] = {"evaluate": _evaluate, "explain": _explain, "compare": _compare}
+    runs["suggest"] = _suggest
     run = runs.get(name, partial(_predict, name))
     return command(name, run, getattr(catalog.job_among(arguments, name), name), epilog=_OTHER_JOBS)
 
@@ -57,6 +58,15 @@ def _predict(name: str, call: Call, file: str, inputs: tuple[str, ...]) -> None:
     if verb.invitation and STDIN in inputs and sys.stdin and sys.stdin.isatty():
         progress.note(f"{verb.invitation} Ctrl-D ends.")
     _put(call, verb, verb.batches(model, call.dataset(*inputs).read_like(model)))
+
+
+def _suggest(call: Call, first: str, rest: tuple[str, ...]) -> None:
+    if catalog.names_model(first):
+        _predict("suggest", call, first, rest)
+        return
+    kind: Any = catalog.CLASSIFIER.load().suggest
+    verb = call.take(kind)
+    _put(call, verb, verb.batches(None, call.dataset(first, *rest)))
 
 
 def _put(call: Call, verb: Predict, batches: Iterable[Batch]) -> None:

@@ -42,7 +42,8 @@ class Examples:
     extras: dict[str, list[Any]] = field(default_factory=dict)  # id, path, group and weight
     columns: dict[str, str] = field(default_factory=dict)  # role to column, as found
     format: str = ""
-    unused: list[str] = field(default_factory=list)  # columns of text that have no role
+    unused: list[str] = field(default_factory=list)  # the names of text columns that have no role
+    others: dict[str, list[Any]] = field(default_factory=dict)  # all but the inputs and labels
     by_teacher: bool = False  # whether the labels are a model's answers, and not the user's
 
     def place(self, index: int) -> str:
@@ -50,6 +51,10 @@ class Examples:
             return f"row {index + 1:,}"
         name, row = self.places[index]
         return self.extras["path"][index] if "path" in self.extras else f"{name}, row {row:,}"
+
+    def beside(self, index: int) -> dict[str, Any]:
+        """Return a row's cells other than its inputs and its label, such as its id."""
+        return {name: cells[index] for name, cells in self.others.items()}
 
     def labelled(self) -> "Examples":
         """The rows that have a label."""
@@ -67,6 +72,7 @@ class Examples:
             labels=[self.labels[i] for i in keep],
             places=[self.places[i] for i in keep],
             extras={role: [cells[i] for i in keep] for role, cells in self.extras.items()},
+            others={name: [cells[i] for i in keep] for name, cells in self.others.items()},
         )
 
 
@@ -81,6 +87,9 @@ def from_tables(tables: Iterable[Table], layout: Layout, *, labels: bool | None)
         columns = find_columns(table, layout, labels)
         part = examples(table, columns, labels=labels is not False)
         data.unused = data.unused or unused_texts(table, columns)
+        for name in data.others | (others := _other_cells(table, columns)):
+            cells = others.get(name) or [""] * len(part.texts)
+            data.others.setdefault(name, [""] * len(data.texts)).extend(cells)
         data.texts += part.texts
         data.labels += part.labels
         data.places += part.places
@@ -101,6 +110,17 @@ def from_tables(tables: Iterable[Table], layout: Layout, *, labels: bool | None)
                 "Such rows are left out of training and scoring."
             )
     return data
+
+
+def _other_cells(table: Table, columns: Columns) -> dict[str, list[Any]]:
+    used = {
+        columns.text,
+        columns.label,
+        *columns.indicators,
+        *columns.features,
+        *columns.more.values(),
+    }
+    return {table.column_name(i): table.column(i) for i in range(table.width) if i not in used}
 
 
 def texts_of(table: Table, columns: Columns) -> list[Any]:

@@ -1,6 +1,7 @@
 """Several models on the same rows: is one really better, and where do they disagree?"""
 
 from abc import abstractmethod
+from collections import defaultdict
 from itertools import combinations
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -17,6 +18,7 @@ from firth.metrics.paired import holm, mcnemar
 M = TypeVar("M", bound=Component)
 
 _MOST_LISTED, _MOST_SHOWN = 50, 8
+_MOST_CLASSES = 15
 
 
 class Answers(NamedTuple):
@@ -33,6 +35,7 @@ class Answers(NamedTuple):
 class Paired(Compare[M]):
     usage = "FILE FILES... DATA"
     measure_name: ClassVar[str]
+    by_class: ClassVar[bool] = False  # whether a row's truth is a label, or several
 
     @abstractmethod
     def _answers(self, model: M, data: Dataset) -> Answers: ...
@@ -82,6 +85,7 @@ class Paired(Compare[M]):
                 for name, own in every.items()
             ],
             "differences": self._differences(every),
+            **({"classes": _by_class(every)} if self.by_class else {}),
             "disagreements": len(records),
             "examples": records[:_MOST_LISTED],
         }
@@ -114,12 +118,34 @@ class Paired(Compare[M]):
             (joined(row["label"]), *map(joined, row["answers"].values()), clipped(row["text"], 60))
             for row in figures["examples"][:_MOST_SHOWN]
         ]
+        classes = [
+            (line["label"], *(f"{x:.1%}" for x in line["scores"].values()), f"{line['rows']:,}")
+            for line in figures.get("classes", [])[:_MOST_CLASSES]
+            if line["difference"]
+        ]
         count = (
             f"They disagree on {figures['disagreements']:,} of {counted(figures['rows'], 'row')}"
         )
         return paragraphs(
             [TextTable(["model", figures["measure"]], scores, "<>")],
             [TextTable(["", "difference", "95% interval", "p", ""], differences, "<>>>")],
+            [TextTable(["class", *names, "rows"], classes, "<" + ">" * (len(names) + 1))]
+            if classes
+            else [],
             [f"{count}, which are in {self.output}." if self.output else f"{count}."],
             [TextTable(["label", *names, "text"], examples)] if examples else [],
         )
+
+
+def _by_class(every: dict[str, Answers]) -> list[Facts]:
+    """Score each model on each class's rows. The class where most rows are at stake comes first."""
+    rows = defaultdict(list)
+    for i, truth in enumerate(next(iter(every.values())).truth):
+        for label in truth if isinstance(truth, list) else [truth]:
+            rows[label].append(i)
+    lines: list[Facts] = []
+    for label, own in rows.items():
+        scores = {name: float(answers.scores[own].mean()) for name, answers in every.items()}
+        difference = max(scores.values()) - min(scores.values())
+        lines.append({"label": label, "rows": len(own), "scores": scores, "difference": difference})
+    return sorted(lines, key=lambda line: -line["difference"] * line["rows"])

@@ -39,7 +39,7 @@ from firth.job.results import (
 M = TypeVar("M", bound=Component)
 Output = str | os.PathLike | None
 
-_OUTPUTS = frozenset({"output", "report", "suspects"})
+_OUTPUTS = frozenset({"output", "report", "suspects", "table"})
 _VIEW = Path(__file__).with_name("view.js")
 
 
@@ -84,7 +84,8 @@ class Verb(Options, ABC):
     def check(self, inputs: Sequence[PathLike]) -> None:
         """Refuse an output that must not be written, before the work and not after."""
         taken: dict[Path, str] = {}
-        for name, kind in (("output", self.writes), ("report", PAGE), ("suspects", SUSPECTS)):
+        kinds = {"output": self.writes, "report": PAGE, "suspects": SUSPECTS, "table": RESULTS}
+        for name, kind in kinds.items():
             if path := getattr(self, name, None):
                 check_output(path, kind, inputs)
                 if (other := taken.setdefault(Path(path).resolve(), name)) != name:
@@ -141,6 +142,10 @@ class Train(Verb):
 
     def fit(self, model: type[Model], options: Facts, data: Dataset, **resuming: Any) -> Model:
         return model(**options).fit(data, **resuming)
+
+    def facts(self, trained: Model) -> Facts:
+        """Describe a model that has just been trained, with what its file does not keep."""
+        return trained.describe() | getattr(trained, "_unsaved", {})
 
     def summary(self, saved: str, facts: Facts) -> list[Block]:
         """What to say at the end, given "Saved ..." and the model's description."""

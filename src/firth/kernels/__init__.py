@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from firth.kernels import (  # noqa: F401
         bits,
         chain,
+        communities,
         convolution,
         floats,
         glove,

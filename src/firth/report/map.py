@@ -31,7 +31,7 @@ def write_map(
         raise FirthError(f"Cannot tell a format from the name {path}. End it in .html or .svg.")
     keys = vectors.keys[:count]
     matrix = unit(vectors[keys])
-    places = _layout(matrix, seed)
+    places = layout(matrix, seed)
     if suffix == ".svg":
         pixels = _MARGIN + places * [_WIDTH - 3 * _MARGIN, _HEIGHT - 2 * _MARGIN]
         points = zip(keys, pixels.tolist(), room_for_labels(keys, pixels), strict=True)
@@ -54,8 +54,8 @@ def write_map(
     write_page(path, "map.html", title=title, data=data, total=len(vectors))
 
 
-def _layout(matrix: np.ndarray, seed: int) -> np.ndarray:
-    """A place in the unit square for each row."""
+def layout(matrix: np.ndarray, seed: int) -> np.ndarray:
+    """Give each row a place in the unit square."""
     if len(matrix) < 4 or matrix.shape[1] < 2 or not np.ptp(matrix, axis=0).any():
         places = np.pad(matrix, [(0, 0), (0, 1)])[:, :2]  # too little for t-SNE
     else:

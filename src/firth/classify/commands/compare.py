@@ -19,6 +19,7 @@ class CompareClassifiers(Paired[Classifier]):
 
     reads = _READS
     measure_name = "accuracy"
+    by_class = True
 
     def _answers(self, model: Classifier, data: Dataset) -> Answers:
         table = model._labelled(data)
@@ -45,7 +46,9 @@ class CompareRegressors(Paired[Regressor]):
         errors = model._errors(model._labelled(data))
         values, seen = errors.estimates.values, model._trained_on(errors.rows)
         given, sizes = [float(f"{x:.5g}") for x in values], np.abs(values - errors.truth)
-        return Answers(errors.rows, errors.places, errors.truth.tolist(), given, sizes, seen)
+        return Answers(
+            list(map(shown, errors.rows)), errors.places, errors.truth.tolist(), given, sizes, seen
+        )
 
     def _test(self, differences: np.ndarray) -> tuple[float, float, float]:
         return paired_t(differences)

@@ -37,6 +37,7 @@ def held_out_line(
     else:
         score = f"accuracy {with_interval(held_out)}"
     rows = ("the latest " if held_out.get("latest") else "") + counted(held_out["rows"], unit)
+    rows += " that came at random" if held_out.get("random") else ""
     return f"Held-out {score} on {rows}; {guess} {percent(held_out['baseline'])}."
 
 
@@ -104,8 +105,20 @@ def drift_blocks(figures: Facts) -> list[Block]:
     if asked := figures.get("answered"):
         lines.append(("answered", percent(asked["coverage"]), ""))
     labels = [
-        (x["label"], percent(x["share"]), percent(x["expected"]), "changed" if x["changed"] else "")
+        (
+            x["label"],
+            percent(x["share"]),
+            percent(x["expected"]),
+            "vanished" if x["vanished"] else "changed" if x["changed"] else "",
+        )
         for x in figures["labels"][:_MOST_CLASSES]
+    ]
+    topics = [
+        (f"{t['size']:,}", clipped(t["name"], 40), clipped(t["examples"][0], 60))
+        for t in figures["new_topics"]
+    ]
+    strange = [
+        (clipped(text),) for text in figures["unfamiliar"]["examples"][:5] if figures["drift"]
     ]
     verdict = "They differ from" if figures["drift"] else "Nothing sets them apart from"
     words = ", ".join(f"{word['word']} ({word['count']:,})" for word in new["commonest"])
@@ -114,6 +127,8 @@ def drift_blocks(figures: Facts) -> list[Block]:
         [TextTable(["", "these", "held out"], lines, "<>>")],
         [TextTable(["answer", "these", "held out", ""], labels, "<>>")],
         [f"Commonest new words: {words}"] if words else [],
+        [TextTable(["texts", "new topic", "a typical text"], topics, ">")] if topics else [],
+        [TextTable(["least familiar texts"], strange)] if strange and not topics else [],
     )
 
 

@@ -18,6 +18,7 @@ from firth.text.duplicates import Shingled
 from firth.text.keytable import hash_strings
 
 _BATCH, _LONG = 10_000, 1_000_000
+_LEAST_RANDOM = 10
 
 
 def plain_form(text: Any) -> str:
@@ -100,6 +101,16 @@ def near_duplicates(texts: Sequence[Any], hashes: np.ndarray) -> NearDuplicates:
 
 def warn_of_no_score() -> None:
     warn("No rows could be held out, so there is no score. Add more rows, groups or times.")
+
+
+def enough_at_random(rows: np.ndarray) -> bool:
+    """Say whether enough of the held-out rows were drawn at random, and warn if too few were."""
+    if rows.sum() < _LEAST_RANDOM:
+        warn(
+            f"Rows that were picked for labelling would give a misleading score, and only "
+            f"{counted(int(rows.sum()), 'held-out row')} came at random. Label another round."
+        )
+    return bool(rows.sum() >= _LEAST_RANDOM)
 
 
 def warn_of_strays(data: TrainingSet, rows: np.ndarray, ends: np.ndarray) -> None:

@@ -6,30 +6,40 @@ from typing import Any
 import numpy as np
 
 from firth.classify.diagnostics.familiarity import Familiarity, Words
-from firth.core.errors import warn
+from firth.classify.diagnostics.themes import topics_of
+from firth.classify.features.latent import latent_vectors
+from firth.classify.inputs import shown
+from firth.core.errors import listing, warn
 from firth.core.model import Facts
+from firth.vectors.communities import clusters
 
 UNFAMILIAR = 0.05  # which so many of the held-out rows are, by definition
-_MOST_WORDS = 20
+_MOST_WORDS, _MOST_EXAMPLES, _MOST_TOPICS = 20, 10, 8
+_LEAST_CLUSTERED, _MOST_CLUSTERED = 20, 5000
 
 
 def drift(
-    texts: list[Any], familiar: Familiarity, familiarity: np.ndarray, given: dict[Any, float]
+    texts: list[Any], familiar: Familiarity, familiarity: np.ndarray, given: dict[Any, np.ndarray]
 ) -> Facts:
-    """Set each figure beside that of the held-out rows. `given` has each label's share."""
+    """Set each figure beside that of the held-out rows. `given` marks each label's texts."""
     words, count = Words.of(texts), len(texts)
     new, rows = familiar.find(words) < 0, familiar.rows
     unfamiliar = float(np.mean(familiarity < UNFAMILIAR))
-    shares = [
-        {
-            "label": label,
-            "share": now,
-            "expected": then,
-            "changed": _differs(now, count, then, rows),
-        }
-        for (label, now), then in zip(given.items(), familiar.shares.tolist(), strict=False)
+    shares: list[Facts] = []
+    for (label, marks), then in zip(given.items(), familiar.shares.tolist(), strict=False):
+        # Wholly strange texts get some label too, which could hide that its own have gone.
+        now, vanished = float(marks.mean()), _vanished(marks[familiarity > 0], then, rows)
+        changed = {"changed": vanished or _differs(now, count, then, rows), "vanished": vanished}
+        shares.append({"label": label, "share": now, "expected": then} | changed)
+    shares.sort(key=lambda line: (not line["vanished"], -abs(line["share"] - line["expected"])))
+    strange = [
+        shown(texts[i])
+        for i in np.argsort(familiarity, kind="stable")
+        if familiarity[i] < UNFAMILIAR
     ]
-    shares.sort(key=lambda line: -abs(line["share"] - line["expected"]))
+    strange = [text for text in dict.fromkeys(strange) if any(map(str.isalnum, text))]
+    if gone := [line["label"] for line in shares if line["vanished"]]:
+        warn(f"Drift: hardly any of these texts is given {listing(gone)}, though many would be.")
     stranger = unfamiliar > UNFAMILIAR and _differs(unfamiliar, count, UNFAMILIAR, rows)
     if stranger:
         warn(
@@ -40,7 +50,12 @@ def drift(
         "rows": count,
         "drift": stranger or any(line["changed"] for line in shares),
         "familiarity": {"mean": float(familiarity.mean()), "expected": 0.5},
-        "unfamiliar": {"share": unfamiliar, "expected": UNFAMILIAR},
+        "unfamiliar": {
+            "share": unfamiliar,
+            "expected": UNFAMILIAR,
+            "examples": strange[:_MOST_EXAMPLES],
+        },
+        "new_topics": _new_topics(strange) if stranger else [],
         "new_words": {
             "share": float(new.mean()) if len(new) else 0.0,
             "expected": familiar.new_words,
@@ -55,6 +70,26 @@ def _differs(share: float, rows: int, other: float, other_rows: int) -> bool:
     pooled = (share * rows + other * other_rows + 1) / (rows + other_rows + 2)
     error = (pooled * (1 - pooled) * (1 / rows + 1 / other_rows)) ** 0.5
     return abs(share - other) > max(3.5 * error + 0.5 / rows, 0.02)
+
+
+def _vanished(marks: np.ndarray, usual: float, usual_rows: int) -> bool:
+    """Say whether a label is all but gone, which counts however rare it was."""
+    if (now := int(marks.sum())) >= len(marks) * usual / 10:
+        return False
+    from scipy.stats import binom
+
+    # Of all the label's rows, then and now, so few would seldom be among these by chance.
+    rows, then = len(marks), round(usual * usual_rows)
+    return bool(binom.cdf(now, now + then, rows / (rows + usual_rows)) < 1e-4)
+
+
+def _new_topics(texts: list[str]) -> list[Facts]:
+    """Cluster the unfamiliar texts, and describe the largest clusters that have words in common."""
+    if len(texts := texts[:_MOST_CLUSTERED]) < _LEAST_CLUSTERED:
+        return []
+    vectors = latent_vectors(texts, 0)
+    topics = sorted(topics_of(texts, vectors, clusters(vectors)), key=lambda topic: -topic.size)
+    return [vars(topic) for topic in topics if topic.words][:_MOST_TOPICS]
 
 
 def _commonest(texts: list[Any], words: Words, new: np.ndarray) -> list[Facts]:

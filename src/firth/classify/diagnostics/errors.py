@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from firth.classify.diagnostics.suspects import write_beside
 from firth.classify.inputs import shown
 from firth.classify.numbers import Estimates
 from firth.core.model import Facts
 from firth.data.io.files import PathLike
-from firth.job.results import write_records
 from firth.metrics.scores import correlation, ranks
 
 _MOST_WORST = 50
@@ -25,11 +25,13 @@ class Errors:
     places: list[str]
     truth: np.ndarray
     estimates: Estimates
+    others: list[Facts]  # each row's other cells
 
     def __getitem__(self, marks: np.ndarray) -> "Errors":
         rows, places = (list(compress(cells, marks)) for cells in (self.rows, self.places))
+        estimates = Estimates(*(part[marks] for part in self.estimates))
         return Errors(
-            rows, places, self.truth[marks], Estimates(*(x[marks] for x in self.estimates))
+            rows, places, self.truth[marks], estimates, list(compress(self.others, marks))
         )
 
     def figures(self, mean: float | None) -> Facts:
@@ -58,14 +60,17 @@ class Errors:
 
     def worst(self, most: int | None = _MOST_WORST) -> list[Facts]:
         """List the rows from the largest error down."""
-        order = np.argsort(-np.abs(self.truth - self.estimates.values), kind="stable")[:most]
         table = np.column_stack([self.truth, *self.estimates])
         numbers = np.where(np.isnan(table), np.array(None), table).tolist()
-        lines = ([self.places[i], shown(self.rows[i]), *numbers[i]] for i in order)
+        lines = ([self.places[i], shown(self.rows[i]), *numbers[i]] for i in self._order[:most])
         return [dict(zip(_KEYS, line, strict=True)) for line in lines]
 
+    @property
+    def _order(self) -> np.ndarray:
+        return np.argsort(-np.abs(self.truth - self.estimates.values), kind="stable")
+
     def write(self, path: PathLike) -> None:
-        write_records(path, _KEYS, self.worst(None))
+        write_beside(path, _KEYS, self.worst(None), [self.others[i] for i in self._order])
 
     def report(self, path: PathLike, title: str, figures: Facts) -> None:
         from firth.report.evaluation import write_regression

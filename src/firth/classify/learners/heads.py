@@ -59,8 +59,7 @@ def prototypes(names: np.ndarray, unlabelled: np.ndarray) -> Head:
             directions = unit(trust * unit(shares.T @ texts) + (1 - trust) * anchors)
     else:
         centre, directions = np.zeros(names.shape[1], np.float32), unit(names)
-    weights = _SHARPNESS * (directions[1:] - directions[:1] if len(names) == 2 else directions).T
-    return Head(np.ascontiguousarray(weights, np.float32), np.zeros(weights.shape[1]), centre)
+    return Head(_SHARPNESS * directions.T, np.zeros(len(names)), centre)
 
 
 def _neighbours(vectors: np.ndarray, k: int) -> np.ndarray:

@@ -18,7 +18,13 @@ from firth.core.errors import recorded
 _LONG_TEXT = 600  # characters, past which a text has sentences to tell apart
 _USUAL_EPOCHS, _LEAST_STEPS, _STEP_SECONDS = 7, 400, 2e-3
 # To train on one word once, on one core.
-_WORD_SECONDS = {CNN: 16e-6, HAN: 22e-6, Attention: 22e-6, MLP: 3e-6, RNN: 20e-6}
+_WORD_SECONDS: dict[type[Network], float] = {
+    CNN: 16e-6,
+    HAN: 22e-6,
+    Attention: 22e-6,
+    MLP: 3e-6,
+    RNN: 20e-6,
+}
 
 
 def neural_candidates(texts: list[str], task: Task) -> Iterator[Member]:

@@ -19,7 +19,7 @@ from firth.classify.learners.distillation import WordTable, distil, transfer_set
 from firth.classify.learners.ensemble import Ensemble, Member
 from firth.classify.learners.escalation import escalating, trade_offs
 from firth.classify.learners.transformer import PretrainedLearner, TransformerLearner
-from firth.classify.scorer import Placement, Scorer
+from firth.classify.scorer import Placement
 from firth.classify.scorers.combined import Blend, Calibrated
 from firth.classify.target import Number
 from firth.classify.task import FOLDS, NEVER, Task
@@ -32,7 +32,6 @@ from firth.data.dataset import as_dataset
 from firth.data.examples import Examples
 from firth.data.readers.texts import named_files
 from firth.pretrained.finetuning import GENERAL, TransformerModel
-from firth.pretrained.transformer import Transformer
 
 _NGRAM_BYTES = 12_000_000
 _LEAST_UNSEEN = 30  # rows that a given teacher has not seen, for a score
@@ -120,7 +119,7 @@ class Student(PretrainedLearner):
         if not isinstance(task.target, Number):
             fit = escalating(fit, teacher, theirs, texts, task, self.escalate)
         kept.discard()
-        return replace(fit, facts=facts, timed={"comparison": timed})
+        return replace(fit, facts=facts, unsaved={"comparison": timed})
 
     def _teacher(self, rows: list[str], task: Task) -> Calibrated:
         if self.teacher is None:
@@ -136,7 +135,7 @@ class Student(PretrainedLearner):
         self.teacher._require_fitted()
         if self.prompt is not None:
             raise FirthError(f"The teacher is trained already. Leave out {flag('prompt')}.")
-        if self.base is not None and _transformer_in(self.teacher._scorer):
+        if self.base is not None and self.teacher._scorer.find_transformer():
             raise FirthError(f"The teacher has its own base. Leave out {flag('base')}.")
 
     def _distilled(
@@ -149,7 +148,7 @@ class Student(PretrainedLearner):
             self.budget or math.inf,
             [*task.unlabelled],
         )
-        encoder = _transformer_in(teacher) or self._stored(self._open_base(own, GENERAL))
+        encoder = teacher.find_transformer() or self._stored(self._open_base(own, GENERAL))
         table = WordTable.of(encoder.on(*on), own + pool)
         taught = transfer_set(own, pool, held, table, self.made_up, task)
         deadline = started + _LABELLED * budget
@@ -157,12 +156,6 @@ class Student(PretrainedLearner):
         seconds = max(started + _DISTILLED * budget - monotonic(), budget / 20)
         fit = distil(self, table, taught, scores, rows, task, seconds)
         return replace(fit, options={"base": encoder.name}, facts={"taught_on": len(scores)})
-
-
-def _transformer_in(scorer: Scorer) -> Transformer | None:
-    if own := getattr(scorer, "transformer", None):
-        return own
-    return next(filter(None, map(_transformer_in, scorer.parts)), None)
 
 
 class StudentClassifier(Classifier, OptionsOf[Student]):

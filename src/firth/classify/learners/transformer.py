@@ -46,6 +46,8 @@ def max_length_option() -> int:
 class PretrainedModel(TransformerModel):
     """The options that choose a pretrained base. Only the scorer that is made from it is saved."""
 
+    kind = "pretrained base"
+
     def _state(self) -> State:
         return {}
 

@@ -10,47 +10,21 @@ from firth.classify.abstention import Abstention
 from firth.classify.calibration import Calibration
 from firth.classify.classifier import Classifier, Decisions
 from firth.classify.export import export_onnx
-from firth.classify.inputs import Inputs
 from firth.classify.labels import Labels, label_rows
 from firth.classify.learner import OptionsOf
-from firth.classify.learners.heads import in_words, prototypes
-from firth.classify.learners.transformer import PretrainedModel, max_length_option
-from firth.classify.scorers.encoded import EncodedScorer, Reader, common_words
+from firth.classify.learners.heads import in_words
+from firth.classify.learners.matching import Matching
+from firth.classify.scorers.encoded import EncodedScorer
 from firth.core import progress
 from firth.core.errors import FirthError, counted, flag, quote, warn
 from firth.core.model import Facts
-from firth.core.strings import Strings
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.readers.descriptions import read_descriptions
+from firth.data.readers.descriptions import Described, read_descriptions
 from firth.data.readers.texts import as_rows, as_texts
-from firth.pretrained.finetuning import TOPICAL
-from firth.text.vocabulary import LEAST_ROWS
 
 Texts = Dataset | str | os.PathLike[str] | Iterable[str]
 
 _MOST_UNLABELLED = 20_000
-
-
-class Matching(PretrainedModel):
-    kind = "zero-shot"
-
-    max_length: int = max_length_option()
-
-    def scorer(
-        self, names: list[str], pool: list[str], others: list[str]
-    ) -> tuple[EncodedScorer, int]:
-        """Match texts to `names`, adapted to a `pool`. Return how many of those were cut too."""
-        self._begin_fit()
-        base, reader = (
-            self._stored(self._open_base(names + pool + others, TOPICAL)),
-            Reader(Inputs(), self.max_length),
-        )
-        self._check_coverage(base, windows := reader.windows(base, names + pool))
-        head = prototypes(*np.split(base.vectors(windows), [len(names)]))
-        words = Strings.of(dict.fromkeys([*common_words(names * LEAST_ROWS), *common_words(pool)]))
-        return EncodedScorer(reader, base, head, words), reader.warn_of_cuts(
-            windows, len(names + pool)
-        )
 
 
 class ZeroShotClassifier(Classifier, OptionsOf[Matching]):
@@ -76,6 +50,9 @@ class ZeroShotClassifier(Classifier, OptionsOf[Matching]):
     ) -> Self:
         """`labels` are names, a mapping of names to descriptions, or a file of either.
 
+        The file may also be a table that `topics` wrote. A label such as "other" takes the texts
+        that are near no other label.
+
         Each label moves toward the `unlabelled` texts that resemble it. `labelled` rows, as a file
         or as texts and their labels, calibrate the probabilities and give a score.
         """
@@ -85,25 +62,27 @@ class ZeroShotClassifier(Classifier, OptionsOf[Matching]):
             if getattr(self, name) is not None:
                 raise FirthError(f"{flag(name)} needs labelled rows. Give {flag('labelled')} too.")
         described = _described(labels)
-        self._labels = Labels.of([list(described)], "single")
-        names = [described[label] for label in self._labels.values]
+        self._labels = Labels.of([[label.name for label in described]], "single")
         texts, cells = self._calibrating(labelled)
         pool = [] if unlabelled is None else self._pool(unlabelled)
         options = {name: getattr(self, name) for name in Matching._options()}
-        self._scorer, cut = Matching(**options).scorer(names, pool, texts)
+        self._scorer, cut = Matching(**options).scorer(described, self._labels, pool, texts)
         if texts:
             self._calibrate_on(texts, cells)
         else:
-            self._calibration, self._commonest = Calibration.none(len(names)), 0
+            self._calibration, self._commonest = Calibration.none(len(self._labels.values)), 0
             self.held_out_ = None
             warn(_uncalibrated())
         self._facts = {"rows": len(texts), "unlabelled": len(pool), "columns": {}, "cut_texts": cut}
-        return self._end_fit(base=self._scorer.transformer.name)
+        return self._end_fit(base=self._scorer.facts()["base"]["name"])
 
     def export_onnx(self, folder: str | os.PathLike[str]) -> list[str]:
         """Write `model.onnx`, `tokenizer.json` and `config.json`, as a `transformer` does."""
         self._require_fitted()
-        assert isinstance(self._scorer, EncodedScorer)
+        if not isinstance(self._scorer, EncodedScorer):
+            raise FirthError(
+                "A label that merges several topics has no ONNX form. Train a student."
+            )
         return export_onnx(self._scorer, self._calibration, self._labels, folder)
 
     def describe(self) -> Facts:
@@ -146,30 +125,29 @@ def _uncalibrated() -> str:
     )
 
 
-def _described(labels: Texts | Mapping[Any, str]) -> dict[Any, str]:
-    """Give each label the text that stands for it."""
+def _described(labels: Texts | Mapping[Any, str]) -> list[Described]:
+    """Read the labels, and write out for each the text that stands for it."""
     if isinstance(labels, Mapping):
-        pairs = list(zip(labels, as_texts(list(labels.values())), strict=True))
+        given = list(map(Described, labels, as_texts(list(labels.values()))))
     elif files := as_dataset(labels):
-        pairs = read_descriptions(files)
+        given = read_descriptions(files)
     else:
-        pairs = [(name, "") for name in as_rows(labels, "labels")]
-    rows, form = label_rows([name for name, _ in pairs], len(pairs))
+        given = list(map(Described, as_rows(labels, "labels")))
+    rows, form = label_rows([label.name for label in given], len(given))
     if form != "single":
         raise FirthError("Give a list of names, or a mapping of names to descriptions.")
-    described: dict[Any, str] = {}
-    given = [(row[0], text) for row, (_, text) in zip(rows, pairs, strict=True) if row]
-    for (name, description), words in zip(
-        given, in_words([name for name, _ in given]), strict=True
-    ):
-        if name in described:
+    given = [label._replace(name=row[0]) for row, label in zip(rows, given, strict=True) if row]
+    described: list[Described] = []
+    for label, words in zip(given, in_words([label.name for label in given]), strict=True):
+        if not label.examples and label.name in (earlier.name for earlier in described):
             raise FirthError(
-                f"The label {quote(name)} comes twice. List each once; for labelled rows, train "
-                "a transformer."
+                f"The label {quote(label.name)} comes twice. List each once; for labelled rows, "
+                "train a transformer."
             )
-        described[name] = ": ".join(filter(None, [words, description.strip()]))
-        if not described[name]:
-            raise FirthError(f"The label {quote(name)} says nothing by itself. Describe it.")
-    if len(described) < 2:
-        raise FirthError(f"There is only {counted(len(described), 'label')}. Give two or more.")
+        text = ": ".join(filter(None, [words, label.description.strip()]))
+        if not (text or label.examples):
+            raise FirthError(f"The label {quote(label.name)} says nothing by itself. Describe it.")
+        described.append(label._replace(description=text))
+    if (count := len({label.name for label in described})) < 2:
+        raise FirthError(f"There is only {counted(count, 'label')}. Give two or more.")
     return described

@@ -9,6 +9,7 @@ import numpy as np
 from firth.classify.calibration import Calibration, as_scores, per_class
 from firth.classify.scorer import Placement, Scored, Scorer, packed, unpacked
 from firth.core.modelfile import State, checked, checked_indices, require
+from firth.text.boilerplate import Boilerplate
 
 
 @dataclass(frozen=True)
@@ -165,3 +166,65 @@ class Expectation(Scorer):
         levels = checked(state["levels"], np.float64, None)
         require(outputs == 1, "its parts are for other classes")
         return cls(Calibrated.restore(state["above"], len(levels) - 1), levels)
+
+
+@dataclass(frozen=True)
+class Nearest(Scorer):
+    """Classes that have several prototypes each. A class's score is that of its best."""
+
+    kind = "nearest"
+
+    prototypes: Scorer
+    owners: np.ndarray  # each prototype's class, in rising order
+
+    @property
+    def parts(self) -> Sequence[Scorer]:
+        return [self.prototypes]
+
+    def scores(self, rows: list[Any], on: Placement) -> Scored:
+        scored = self.prototypes.scores(rows, on)
+        firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
+        best = np.maximum.reduceat(scored.scores, firsts, axis=1)
+        return scored._replace(scores=as_scores(best, 1) if len(firsts) == 2 else best)
+
+    def state(self) -> State:
+        return {"prototypes": packed(self.prototypes), "owners": self.owners}
+
+    @classmethod
+    def restore(cls, state: State, outputs: int) -> Self:
+        owners = checked_indices(state["owners"], classes := max(outputs, 2), None)
+        require(
+            np.count_nonzero(np.diff(owners, prepend=-1)) == classes, "a class has no prototype"
+        )
+        return cls(unpacked(state["prototypes"], len(owners)), owners)
+
+
+@dataclass(frozen=True)
+class Trimmed(Scorer):
+    """Another scorer, which is not shown the boilerplate in a text."""
+
+    kind = "trimmed"
+
+    scorer: Scorer
+    boilerplate: Boilerplate
+
+    @property
+    def parts(self) -> Sequence[Scorer]:
+        return [self.scorer]
+
+    def scores(self, rows: list[Any], on: Placement) -> Scored:
+        return self.scorer.scores(self.boilerplate.trimmed(list(map(str, rows))), on)
+
+    def warn_of_unread(self, rows: list[Any]) -> None:
+        """A topic shows in the start of a text, so the rest is not missed."""
+
+    def spelled(self, row: Any) -> str:
+        """A footer that had lost a word would no longer be trimmed, and would seem to count."""
+        return self.boilerplate.trimmed([row])[0]
+
+    def state(self) -> State:
+        return {"inner": packed(self.scorer), "boilerplate": self.boilerplate.state()}
+
+    @classmethod
+    def restore(cls, state: State, outputs: int) -> Self:
+        return cls(unpacked(state["inner"], outputs), Boilerplate.restore(state["boilerplate"]))

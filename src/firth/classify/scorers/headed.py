@@ -1,6 +1,6 @@
 """The scorer of a transformer that someone else fine-tuned, head and all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,8 @@ from firth.core.model import Facts
 from firth.core.modelfile import State, require
 from firth.data.examples import Row
 from firth.pretrained.heads import HeadedModel
+from firth.pretrained.pipeline import Pipeline
+from firth.pretrained.pooling import Pooling
 from firth.pretrained.transformer import Transformer
 
 _EXPLAINED_CHARACTERS = 12_000  # it reads texts of any length, which an explanation cannot afford
@@ -22,9 +24,9 @@ class HeadedScorer(Scorer):
 
     model: HeadedModel
 
-    @property
-    def transformer(self) -> Transformer:
-        return self.model.transformer
+    def find_transformer(self) -> Transformer:
+        """Return the body without the head, which gives vectors that suit the model's task."""
+        return replace(self.model.transformer, pipeline=Pipeline(Pooling(("mean",), ())))
 
     @property
     def outputs(self) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from firth.core.errors import FirthError
 from firth.data import tables
@@ -16,12 +17,18 @@ _HEADINGS = {"label", "labels", "name", "class", "intent", "category", "topic"}
 _AFTER_NAME = re.compile(r"\t+|:\s+|\s+[-–—=]\s+")
 
 
-def read_descriptions(source: Dataset) -> list[tuple[str, str]]:
-    """Read labels from lines of `name` or `name: description`, or a table of one or two columns."""
+class Described(NamedTuple):
+    name: Any
+    description: str = ""
+    examples: tuple[str, ...] = ()
+
+
+def read_descriptions(source: Dataset) -> list[Described]:
+    """Read lines of `name` or `name: description`, a table of those two, or a table of topics."""
     return [pair for path in source.paths for pair in _pairs(path, source.layout)]
 
 
-def _pairs(path: PathLike, layout: Layout) -> list[tuple[str, str]]:
+def _pairs(path: PathLike, layout: Layout) -> list[Described]:
     if files.suffix(path) in ("", ".txt") and not layout.separator:
         lines = split_lines(read_text(path, layout.encoding))
         rows = [_AFTER_NAME.split(line.strip(), maxsplit=1) for line in lines]
@@ -32,6 +39,8 @@ def _pairs(path: PathLike, layout: Layout) -> list[tuple[str, str]]:
         if header and len(rows) == 1 and not _is_header(header):  # JSON's {name: description}
             rows, header = list(map(list, zip(header, rows[0], strict=True))), []
     rows = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
+    if topics := _topics([header, *rows] if header else rows):
+        return topics
     if header is None and layout.header is None and rows and _is_header(rows[0]):
         header = rows.pop(0)
     if header and _HEADINGS.isdisjoint([header[0].lower()]) and header[-1].lower() in _HEADINGS:
@@ -41,7 +50,26 @@ def _pairs(path: PathLike, layout: Layout) -> list[tuple[str, str]]:
             f"{files.name_of(path)} is no list of labels. Give a name on each line, or a name and "
             "its description."
         )
-    return [(row[0], row[1] if len(row) > 1 else "") for row in rows]
+    return [Described(row[0], "".join(row[1:2])) for row in rows]
+
+
+def _topics(rows: list[list[str]]) -> list[Described]:
+    """Read a table that has columns of examples. A row whose name was cleared is left out."""
+    header = [cell.lower() for cell in rows[0]] if rows else []
+    examples = [i for i, cell in enumerate(header) if cell.startswith("example")]
+    if (
+        not examples
+        or (name := next((i for i, x in enumerate(header) if x in _HEADINGS), None)) is None
+    ):
+        return []
+    about = [i for i, cell in enumerate(header) if cell in ("words", "description")]
+    return [
+        Described(
+            row[name], " ".join(row[i] for i in about), tuple(row[i] for i in examples if row[i])
+        )
+        for row in rows[1:]
+        if row[name]
+    ]
 
 
 def _is_header(row: list[str]) -> bool:
