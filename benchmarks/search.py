@@ -107,7 +107,7 @@ def million():
         lambda q: codes.nearest(vectors, q, 10, 1)[0],
         building,
     )
-    for recipe, setting in [("PQ64x4fs,RFlat", "k_factor_rf=50"), ("IVF1024,Flat", "nprobe=128")]:
+    for recipe, setting in [("PQ64x4fs,RFlat", "k_factor_rf=400"), ("IVF1024,Flat", "nprobe=128")]:
         peer, building = timed(peer_index, recipe)
         faiss.ParameterSpace().set_index_parameters(peer, setting)
         report(f"FAISS {recipe}, {setting}", lambda q, p=peer: p.search(q, 10)[1], building)

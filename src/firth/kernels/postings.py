@@ -9,12 +9,19 @@ from firth.kernels.jit import inline, kernel
 
 
 @inline
-def _insert(keys: np.ndarray, values: np.ndarray, row: int, key: int, value: float) -> None:
-    """Put a value in its place in a falling row, whose last one drops out."""
-    place = values.shape[1] - 1
-    while place and values[row, place - 1] < value:
-        keys[row, place], values[row, place] = keys[row, place - 1], values[row, place - 1]
-        place -= 1
+def _sift(
+    keys: np.ndarray, values: np.ndarray, row: int, size: int, key: int, value: float
+) -> None:
+    """Replace the root of a row's heap, which is its least value; or of equals, the last key."""
+    place = 0
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size:
+            left, right = values[row, child], values[row, child + 1]
+            child += (right < left) | ((right == left) & (keys[row, child + 1] > keys[row, child]))
+        if values[row, child] > value or (values[row, child] == value and keys[row, child] < key):
+            break
+        keys[row, place], values[row, place], place = keys[row, child], values[row, child], child
     keys[row, place], values[row, place] = key, value
 
 
@@ -36,7 +43,7 @@ def search(
 
     Each passage's total starts from `blank`: zero, or far below it for one that is left out.
     """
-    last = best.shape[1] - 1
+    size = best.shape[1]
     for query in range(len(best)):
         for passage in range(len(totals)):
             totals[passage] = blank[passage]
@@ -54,8 +61,12 @@ def search(
             while passage < len(totals) and owners[passage] == owners[top]:
                 top = passage if totals[passage] > totals[top] else top
                 passage += 1
-            _insert(best, scores, query, top, totals[top])
-            least = scores[query, last]
+            _sift(best, scores, query, size, top, totals[top])
+            least = scores[query, 0]
+        for end in range(size - 1, 0, -1):  # a heap sort
+            key, value = best[query, end], scores[query, end]
+            best[query, end], scores[query, end] = best[query, 0], scores[query, 0]
+            _sift(best, scores, query, end, key, value)
 
 
 @kernel
@@ -122,6 +133,6 @@ def expand(
                     if not keeping:
                         sums[term] += trust[query, place] * weights[at]
                         continue
-                    if sums[term] > shares[query, shares.shape[1] - 1]:
-                        _insert(terms, shares, query, term, sums[term])
+                    if sums[term] > shares[query, 0]:
+                        _sift(terms, shares, query, shares.shape[1], term, sums[term])
                     sums[term] = 0

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import Stemmer
 
-from firth.core.strings import Strings, offsets_of, to_bytes
+from firth.core.strings import Strings, from_bytes, offsets_of, to_bytes
 from firth.text.keytable import KeyTable, gathered, hash_spans
 from firth.text.tokenizer import Tokenizer
 
@@ -56,24 +56,35 @@ class Analyzer:
         """Each distinct word is analysed only once."""
         data, starts, ends, offsets = _SPLITTER.split(list(map(_spelled, texts)), normalized=True)
         words, new = KeyTable().add(hash_spans(data, starts, ends))
-        parts = [_parts(word) for word in gathered(data, starts[new], ends[new])]
+        distinct = _listed(gathered(data, starts[new], ends[new]))
+        parts = [[(w, 1.0)] if w.isascii() and "'" not in w else _parts(w) for w in distinct]
         spellings = [term for own in parts for term, _ in own]
         if self.stem:
             spellings = Stemmer.Stemmer(self.stem, 0).stemWords(spellings)
         weights = np.array([weight for own in parts for _, weight in own], np.float32)
         if len(spellings) == len(parts):
-            return Terms(Strings.of(spellings), weights, words, offsets)
+            return Terms(_packed(spellings), weights, words, offsets)
         firsts = offsets_of(list(map(len, parts)))
         sizes = np.diff(firsts)[words]
         places = offsets_of(sizes)
         tokens = np.repeat(firsts[words] - places[:-1], sizes) + np.arange(places[-1])
-        return Terms(Strings.of(spellings), weights, tokens, places[offsets])
+        return Terms(_packed(spellings), weights, tokens, places[offsets])
 
     def signature(self, sample: Sequence[str]) -> str:
         """A value that changes with these rules, the stemmer's version, or a sample's stems."""
         spellings = self.terms(sample).spellings
         checksum = zlib.crc32(to_bytes(" ".join(spellings)))
         return f"{RULES} {Stemmer.version() if self.stem else '-'} {checksum}"
+
+
+def _listed(words: Strings) -> list[str]:
+    """Decode words as one string, which is far quicker than a call for each. None holds a NUL."""
+    return from_bytes(np.insert(words.data, words.offsets[1:], 0).tobytes()).split("\0")[:-1]
+
+
+def _packed(words: list[str]) -> Strings:
+    data = np.frombuffer(to_bytes("\0".join([*words, ""])), np.uint8)
+    return Strings(data[data != 0], np.diff(np.flatnonzero(data == 0), prepend=-1) - 1)
 
 
 def _spelled(text: str) -> str:
@@ -87,8 +98,6 @@ def _spelled(text: str) -> str:
 
 def _parts(word: str) -> list[tuple[str, float]]:
     """A word's terms, of which there is at least one, with their weights in a query."""
-    if word.isascii():
-        return [(_ELISION.sub("", word) if "'" in word else word, 1)]
     found: list[tuple[str, float]] = []
     for i, run in enumerate(_RUNS.split(word)):
         if i % 2:

@@ -20,7 +20,7 @@ EXACT_VALUES = 50_000_000  # in a matrix that exact search reads in some 20 ms
 
 _BLOCK, _BATCH = 256, 1 << 14  # rows; the first is the kernel's
 _LEAST_BITS, _LEAST_SHORTLIST = 256, 500
-_RECALL, _PROBES = 0.995, 100
+_RECALL, _PROBES = 0.99, 100
 _STRIDE = 16  # of the sample of scores that sets a shortlist's threshold
 
 
