@@ -33,7 +33,7 @@ _LONGEST_QUESTION = 1000  # characters
 _LSA_DIM = 100
 _SIGNED_PASSAGES = 50
 # An encoder's share of the score. One that was trained on little text would make BM25 worse.
-_USUAL_WEIGHTS, _LEAST_WEIGHT = {"pretrained": 0.5, "static": 0.3}, 0.15
+_USUAL_WEIGHTS, _LEAST_WEIGHT = {"pretrained": 0.5, "static": 0.2}, 0.1
 
 
 class Index(Model):

@@ -12,7 +12,6 @@ Ranking = tuple[np.ndarray, np.ndarray]  # each query's passages and their score
 _DEPTH = 100  # documents of each first ranking, which are then scored again
 _SEEDS, _NEW_TERMS = 5, 20
 _TRUST_POWER = 4  # of a seed's score over the first's, so that a clear winner speaks almost alone
-_PULL = 0.5  # of the seeds' vectors on the query's
 _TINY = 1e-9
 
 
@@ -63,7 +62,7 @@ class Ranker:
             seeds, trust = _seeds(passages, scores)
             words = words + self._gains(seeds, trust, passages) * words.max(axis=1, keepdims=True)
             pull = np.einsum("qs,qsd->qd", trust, dense.vectors[seeds].astype(np.float32))
-            scores = self._blend(words, dense.cosines(vectors + _PULL * pull, passages), found)
+            scores = self._blend(words, dense.cosines(vectors + pull, passages), found)
             scores[rows, top] = scores.max(axis=1) + 0.001
         scores = np.where(found, np.maximum(scores + 1, 0.01), 0)
         scores *= (evidence / (scores.max(axis=1) + _TINY))[:, None]
