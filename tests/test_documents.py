@@ -179,3 +179,15 @@ def test_where_filters_before_the_best_are_chosen(run, ask, encoded, fused):
     assert found("team=sales", "team=hr") == ["a", "b"] and found("team=hr", "year=2020") == []
     assert "'team'" in run("similar", "m", "cat", "--where", "group=x", status=2).stderr
     assert firth.similar(firth.load("m"), "cat", where={"team": "hr"})[0].id == "b"
+
+
+def test_an_index_can_be_kept_in_its_own_folder(docs, run):
+    run("train", "index", docs, "-o", "docs/m")
+    said = run("train", "index", docs, "--from", "docs/m", "--sync", "-o", "docs/m").stderr
+    assert "0 added" in said and "Warning" not in said
+
+
+def test_options_for_tables_are_followed_or_refused(docs, run):
+    run("train", "index", "docs/deep/notes.md", "--separator", "none", "-o", "m")
+    assert len(firth.load("m").ids) == len(NOTES.splitlines())
+    assert "no columns" in run("train", "index", docs, "--text", "body", "-o", "m", status=2).stderr

@@ -1,7 +1,9 @@
-"""Work: a served request is bounded, is dropped when its caller leaves, and stalls no other."""
+"""Work: cost is about linear, and a served request is bounded and stalls no other."""
 
 import threading
 import time
+from itertools import islice, product
+from string import ascii_lowercase
 
 import httpx
 import pytest
@@ -12,6 +14,7 @@ import firth
 from firth import catalog
 from firth.core import progress
 from firth.serve.routes import routes_of
+from firth.text.tokenizer import Tokenizer
 
 
 @pytest.fixture
@@ -75,3 +78,28 @@ def test_a_transformer_stops_within_one_text(monkeypatch):
     gone.set()
     with pytest.raises(progress.Cancelled), progress.cancelled_by([gone]):
         model.explain("the cat and the dog")
+
+
+# The models whose inputs are not one text.
+NOT_A_TEXT = {"verification", "siamese", "reader"}
+
+
+@pytest.mark.parametrize("name", [x for x in catalog.kinds() if x in SAVED and x not in NOT_A_TEXT])
+def test_ten_times_the_words_are_about_ten_times_the_work(name, monkeypatch):
+    """The measure is the characters that are tokenized, since scoring a text again does that."""
+    sizes, split = [], Tokenizer.split
+
+    def counting(self, texts, **how):
+        sizes.append(sum(map(len, texts)))
+        return split(self, texts, **how)
+
+    def work(route, words):
+        sizes.clear()
+        text = " ".join(f"cat {a}{b}" for a, b in islice(product(ascii_lowercase, repeat=2), words))
+        route.work([f"{text}. Where is the cat?"], {})
+        return sum(sizes)
+
+    monkeypatch.setattr(Tokenizer, "split", counting)
+    for verb, route in routes_of(firth.load(SAVED[name])).items():
+        if verb in ("predict", "explain", "encode"):
+            assert work(route, 600) <= 20 * work(route, 60), verb

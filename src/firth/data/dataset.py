@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from firth.core.errors import FirthError, quote, warn
 from firth.core.model import Roles
+from firth.core.modelfile import kind_in
 from firth.core.output import Kind, check_replaceable
 from firth.data import roles, tables
 from firth.data.columns import check_named
@@ -181,6 +182,8 @@ def _is_read_from(target: Path, given: PathLike) -> bool:
         if str(given).startswith("file://"):
             given = unquote(urlsplit(str(given)).path)
         if Path(given).is_dir():
+            if kind_in(target):  # an index may be kept in its own folder, and is not read from it
+                return False
             with files.contents(given) as members:
                 return any(target.samefile(file.name) for file in members)
         return target.samefile(files.archive_around(given) or given)

@@ -10,6 +10,7 @@ from typing import Any
 from firth.core import progress
 from firth.core.errors import FirthError, MissingExtraError, counted, flag, listing, quote, warn
 from firth.core.model import Roles
+from firth.core.modelfile import kind_in
 from firth.data import tables
 from firth.data.columns import Columns, find_columns, unused_texts
 from firth.data.dataset import Dataset, as_dataset
@@ -93,16 +94,21 @@ def _of_files(data: Dataset, roles: Roles, known: Mapping[str, int]) -> Incoming
     found, layout = Incoming(), data.layout
     paths = [beir_part(path, "corpus.jsonl") for path in data.paths]
     stated = layout.states_table or layout.separator is not None
-    marked = [path for path in paths if _holds_documents(path)]
+    marked = [x for x in paths if (not stated or files.is_folder(x)) and _holds_documents(x)]
+    if marked and (layout.texts not in ((), ("text",)) or layout.id not in (None, "id", "path")):
+        raise FirthError(
+            f"Each file of {marked[0]} is one text, with no columns. Leave out {flag('text')} and "
+            f"{flag('id')}, or give a table."
+        )
     if (marked or "folder" in roles) and not stated:  # then a plain file is one document too
         marked += [x for x in paths if not (files.is_named_table(x) or files.is_pipe(x))]
-    root = roles.get("folder", folder_name(paths) if not known else None)
+    # Ids are relative to one folder; or with several, or none, they are the paths as given.
+    root = "" if layout.id == "path" else roles.get("folder", folder_name(paths))
     faults: list[str] = []
     for path in paths:
         if path in marked:
-            found.roles = found.roles or {"folder": root or ""}
-            own = folder_name(paths) if root is None else root
-            faults += _add_files(found, path, own, known, layout.encoding)
+            found.roles = found.roles or {"folder": root}
+            faults += _add_files(found, path, root, known, layout.encoding)
             continue
         for table, columns in document_runs([path], layout, roles, known):
             found.roles = found.roles or found_roles([path], table, columns)
@@ -146,7 +152,7 @@ def _add_files(
                         continue
                     sections = reading.sections_of(content, file.name, encoding)
                 except files.NotTextError:
-                    binary.append(file.name)
+                    binary += [] if kind_in(Path(file.name)) else [file.name]  # as the index is
                     continue
                 except MissingExtraError:
                     raise
