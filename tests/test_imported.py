@@ -60,11 +60,12 @@ def test_sure_labels_of_any_scheme_give_their_spans(labels, said, tmp_path, monk
     assert spans_of(tags) == spans_of([x if "-" in x or x == "O" else f"I-{x}" for x in said])
 
 
-def test_evaluating_a_tagger_names_the_tags_that_do_not_match(run):
+def test_evaluating_a_tagger_matches_tags_or_names_them(run):
     tagger(Path("ner"), ["O", "B-PER", "I-PER"]).save("m")
-    Path("t.conll").write_text("cat B-PERSON\nsaw O\n\ndog B-PER\n")
+    Path("t.conll").write_text("cat B-ANIMAL\nsaw O\n\ndog B-person\n")
     done = run("evaluate", "m", "t.conll", "--report", "r.html")
-    assert "'B-PERSON'" in done.stderr and "'B-PER', 'I-PER', 'O'" in done.stderr
+    assert "'B-person' as 'B-PER'" in done.stderr
+    assert "never seen 'B-ANIMAL';" in done.stderr and "'B-PER', 'I-PER', 'O'" in done.stderr
     assert "span F1" in done.stdout and "unknown" not in done.stdout
     assert "trained elsewhere" in run("inspect", "m").stdout
 

@@ -186,7 +186,7 @@ class CompareTaggers(Paired[Tagger]):
         words, has_spans = [one.words for one in sentences], bool(model._tagset.scheme)
         truth, given = (
             [_in_any_scheme(*row, has_spans) for row in zip(words, tags, strict=True)]
-            for tags in ([one.tags for one in sentences], model.predict(words))
+            for tags in (model._matched([one.tags for one in sentences]), model.predict(words))
         )
         places = [f"{data}, sentence {number:,}" for number in range(1, len(words) + 1)]
         right = np.array([a == b for a, b in zip(truth, given, strict=True)], float)

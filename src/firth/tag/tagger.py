@@ -200,7 +200,7 @@ class Tagger(Model):
             sentences = self._remembering(data)
         sentences, tags, _ = _tagged(sentences, tags)
         predicted, scheme = self._tags(sentences), self._tagset.scheme
-        tags = self._tagset.respelled(tags)
+        tags = self._tagset.respelled(self._matched(tags))
         if new := self._tagset.unseen(chain(*tags)):
             warn(
                 f"The model has never seen {listing(new)}; such words count as mistakes. Its tags "
@@ -251,6 +251,10 @@ class Tagger(Model):
             return as_rows(source, "sentences")
         runs = runs_to_tag(self._remembering(data), self._tagset.tags)
         return [row for run in runs for row in run.inputs]
+
+    def _matched(self, tags: list[list[str]]) -> list[list[str]]:
+        """A model from elsewhere may have its own names for the user's tags."""
+        return self._tagset.matched(tags) if isinstance(self._scorer, ImportedScorer) else tags
 
     def _network(self) -> BiLSTM | TransformerScorer:
         return _NETWORKS[self.method](**self._given())  # type: ignore[arg-type]

@@ -13,8 +13,9 @@ from typing import Self
 
 import numpy as np
 
+from firth.core import progress
 from firth.core.aligned import padded
-from firth.core.errors import counted, listing, warn
+from firth.core.errors import counted, listing, quote, warn
 from firth.core.modelfile import State, require
 from firth.metrics.spans import Tag, marks_spans, parse_tag, spans_of
 
@@ -114,6 +115,23 @@ class TagSet:
         theirs = TagSet(states, self.scheme)
         return theirs.decode(theirs.encode(rows), np.cumsum([0, *map(len, rows)]))
 
+    def matched(self, rows: Sequence[Sequence[str]]) -> list[list[str]]:
+        """Give each tag this set's name for its kind, if only one is alike: B-person is B-PER."""
+        own = {tag.kind for tag in self._parsed} - {""} if self.scheme else {*self.states}
+        renamed = {}
+        for name in {*chain.from_iterable(rows)}:
+            tag = parse_tag(name)
+            kind = tag.kind if self.scheme else name
+            alike = [other for other in own if other.casefold() == kind.casefold()]
+            if self.scheme and not alike:
+                alike = [other for other in own if _starts_alike(other, kind)]
+            if kind not in own and len(alike) == 1:
+                renamed[name] = str(tag._replace(kind=alike[0])) if self.scheme else alike[0]
+        if renamed:
+            pairs = ", ".join(f"{quote(a)} as {quote(b)}" for a, b in sorted(renamed.items()))
+            progress.note(f"Reading {pairs}.")
+        return [[renamed.get(name, name) for name in row] for row in rows]
+
     def unseen(self, tags: Iterable[str]) -> list[str]:
         """List the tags that it does not have; for spans, those whose kind it does not have."""
         if not self.scheme:
@@ -162,6 +180,11 @@ class TagSet:
         named = tagset.states and all(isinstance(name, str) and name for name in tagset.states)
         require(named and tagset.scheme in (None, *_SCHEMES), "its tags are not sound")
         return tagset
+
+
+def _starts_alike(first: str, second: str) -> bool:
+    shorter, longer = sorted((first.casefold(), second.casefold()), key=len)
+    return len(shorter) >= 3 and longer.startswith(shorter)
 
 
 def _scheme(marks: set[str], rows: Sequence[Sequence[str]]) -> str:
