@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The modules that are imported must be compiled once, not in every test process.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo lint pytest quick test
+.PHONY: demo lint lowest pytest quick test
 
 demo: .venv/core
 	$(BIN)/firth demo
@@ -27,11 +27,18 @@ pytest: .venv/dev
 	$(PYTEST)
 
 # The linter, and the tests that need no network, browser or cluster.
-QUICK := jobs options tables text forms results bag learners units classifiers
+QUICK := jobs options tables tools values text forms results bag learners units classifiers
 
 quick: .venv/dev
 	$(BIN)/ruff check .
 	$(PYTEST) $(QUICK:%=tests/test_%.py)
+
+# The quick tests, with the lowest version that pyproject.toml allows of each package.
+lowest: .venv/dev
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct -e '.[dev]'
+	$(SHARING) .venv/lowest/bin/pytest -n 2 --dist loadfile $(QUICK:%=tests/test_%.py)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

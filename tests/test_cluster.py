@@ -90,7 +90,8 @@ def test_shards_are_spread_over_the_nodes(cluster):
 
 def test_a_job_with_a_network_reserves_a_gpu(cluster):
     shared = [firth.CNNClassifier(), firth.CNNClassifier(device="cpu"), firth.LinearClassifier()]
-    assert [next(cluster.map(gpus_of, model, [0])) for model in shared] == [1, 0, 0]
+    shared.append(firth.TransformerClassifier(base=base(), device="cpu").fit(*labelled()))
+    assert [next(cluster.map(gpus_of, model, [0])) for model in shared] == [1, 0, 0, 0]
 
 
 def test_the_command_trains_as_many_shards_as_it_is_told(joined, run, monkeypatch):

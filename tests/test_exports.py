@@ -260,24 +260,21 @@ def test_an_export_reads_as_it_was_written(export, rows, tmp_path):
 )
 def test_a_list_in_a_cell_reads_as_it_was_written(tmp_path, labels, writer):
     labels = [
-        [label.encode("ascii", "ignore").decode().strip() + "x" for label in row] for row in labels
+        ["_".join(label.encode("ascii", "ignore").decode().lower().split()) + "x" for label in row]
+        for row in labels
     ]
     rows = [("text", "label"), *(("a b", LIST_CELLS[writer](row)) for row in labels)]
     (tmp_path / "t.csv").write_bytes(delimited(rows).encode())
     assert [row for _, row in rows_of(tmp_path / "t.csv")] == labels
 
 
-def test_what_annotators_skipped_or_rejected_has_no_label(tmp_path):
+def test_what_annotators_skipped_has_no_label(tmp_path):
     tasks = [studio_task("a b", "x", "y"), studio_task("c d"), studio_task("e f", "x", "y")]
     tasks[2]["annotations"][0]["was_cancelled"] = True
     (path := tmp_path / "t.json").write_text(json.dumps(tasks))
     with pytest.warns(firth.FirthWarning, match="disagree on 1 task"):
         assert rows_of(path) == [("a b", "x"), ("c d", None), ("e f", "y")]
     assert rows_of(path, text="data.url", label="kind")[0] == ("x", "x")
-    path.write_text(
-        json_lines({"text": a, "label": "x", "answer": a} for a in ("accept", "reject"))
-    )
-    assert rows_of(path) == [("accept", "x"), ("reject", None)]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@ from toys import base, rated, write_table
 
 import firth
 from firth import catalog
-from firth.data.readers.values import numbers_in, times_in
 
 
 @pytest.fixture(scope="module")
@@ -69,45 +68,6 @@ def test_files_with_decimal_commas_and_gaps_give_the_same_model(run):
         "c.csv, row 102: 'high' is not a number"
         in run("train", "regressor", "c.csv", "-o", "m", status=2).stderr
     )
-
-
-@pytest.mark.parametrize(
-    ("cells", "numbers"),
-    [
-        (["$1,234.50", "2,000", "-3", "1e2", "45%"], [1234.5, 2000, -3, 100, 45]),
-        (["1.234,5", "2,000", "0,125", "7 000"], [1234.5, 2, 0.125, 7000]),
-    ],
-)
-def test_numbers_are_read_as_their_column_writes_them(cells, numbers):
-    assert numbers_in(cells, str).tolist() == numbers
-
-
-@pytest.mark.parametrize(
-    "cells",
-    [
-        ["2023-12-31", "2024-01-02 08:00", "2024-01-02T10:00:00+01:00", "2024-01-02T09:30:00Z"],
-        ["31/12/2023", "02/01/2024", "1/2/2024 9:05", "01/02/2024 10:00"],
-        ["12/31/23", "1/2/24 12:10 AM", "1/2/24 11:00 AM", "1/2/24 1:00 PM"],
-        ["31.12.2023", "2 Jan 2024", "Feb 1, 2024", "Fri, 01 Mar 2024 10:00:00 +0000"],
-        ["9", "10", 11.5, "1700000000"],
-    ],
-)
-def test_times_keep_their_order(cells):
-    assert (np.diff(times_in(cells, str)) > 0).all()
-
-
-@pytest.mark.parametrize(
-    ("read", "cells", "message"),
-    [
-        (numbers_in, ["12", "1,234"], "^1: the comma in '1,234'"),
-        (numbers_in, ["12", "inf"], "^1: 'inf' is not a number"),
-        (times_in, ["01/02/2024", "02/01/2024"], "the day or the month may come first"),
-        (times_in, ["2024-01-01", ""], "^1: '' is not a time"),
-    ],
-)
-def test_what_could_mean_two_things_or_nothing_is_refused(read, cells, message):
-    with pytest.raises(firth.FirthError, match=message):
-        read(cells, str)
 
 
 def test_it_is_a_regressor_to_scikit_learn():

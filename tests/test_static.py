@@ -74,3 +74,6 @@ def test_a_model2vec_folder_gives_the_mean_of_its_known_pieces(normalize, run):
     np.testing.assert_allclose(
         np.load("x.npy"), unit(expected) if normalize else expected, atol=1e-5
     )
+    firth.load("table").save("table.firth")
+    long, cut = firth.load("table.firth").encode(["the " * 512 + "cat " * 99, "the"])
+    np.testing.assert_allclose(long, cut, atol=1e-4)

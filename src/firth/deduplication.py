@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import regex
@@ -16,6 +17,7 @@ from firth.data.columns import possible_labels
 from firth.data.dataset import Dataset
 from firth.data.examples import texts_of
 from firth.data.readers.texts import read_rows
+from firth.data.spellings import classes_of
 from firth.data.table import as_string
 from firth.data.tables import joined
 from firth.job.blocks import Block, TextTable, clipped
@@ -78,6 +80,8 @@ class Deduplicate(Verb):
             places = possible_labels(table, data.layout, columns)
             cells = (tuple(as_string(row[i]).strip() for i in places) for row in table.rows)
             labels += [row if any(row) else () for row in cells]
+        chosen = {x: str(same[0]) for same in classes_of(zip(chain(*labels))) for x in same}
+        labels = [tuple(map(chosen.__getitem__, row)) for row in labels]
         if not self.output:
             return Repeats(duplicates_among(texts, labels), len(texts), len(texts))
         check_copy(data, tables, self.output)

@@ -30,7 +30,7 @@ from firth.core.options import option, options_of
 from firth.data.dataset import Dataset
 from firth.data.examples import Examples
 from firth.data.io.files import PathLike
-from firth.data.labels import Label
+from firth.data.spellings import Label
 from firth.data.types import Source, Values
 from firth.job.results import check_table_path
 

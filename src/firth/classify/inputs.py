@@ -9,10 +9,11 @@ import numpy as np
 from firth.core import progress
 from firth.core.errors import FirthError, counted, flag, listing, quote
 from firth.core.modelfile import State, require
+from firth.data.cells import is_missing
 from firth.data.columns import holds_text
 from firth.data.examples import Row
 from firth.data.layout import is_more
-from firth.data.readers.texts import as_rows, as_texts, is_missing
+from firth.data.readers.texts import as_rows, as_texts
 
 
 class Column(NamedTuple):

@@ -9,8 +9,10 @@ import numpy as np
 
 from firth.core.errors import FirthError, counted, quote, warn
 from firth.core.modelfile import State, require
-from firth.data.labels import classes_of, number_or_name, positions
-from firth.data.readers.texts import as_rows, is_missing
+from firth.data.cells import is_missing
+from firth.data.labels import positions
+from firth.data.readers.texts import as_rows
+from firth.data.spellings import class_key, classes_of
 
 Form = Literal["single", "lists", "matrix"]
 _TYPES = (str, bool, int, float)
@@ -79,7 +81,7 @@ class Labels:
 
     @classmethod
     def of(cls, rows: Sequence[list[Any]], form: Form) -> Self:
-        classes = [same[0] for same in classes_of({label for row in rows for label in row})]
+        classes = [same[0] for same in classes_of(rows)]
         return cls(tuple(sorted(classes, key=lambda label: (type(label) is str, label))), form)
 
     @property
@@ -94,12 +96,16 @@ class Labels:
 
     @cached_property
     def _columns(self) -> dict[Any, int]:
+        keys = {class_key(value): i for i, value in enumerate(self.values)}
+        if len(keys) < len(self.values):  # then it is the spelling that tells classes apart
+            keys = {}
         # A file has only "1" to offer a model that was trained on 1, and JSON the reverse.
-        spelled = {number_or_name(value): i for i, value in enumerate(self.values)}
-        return spelled | {value: i for i, value in enumerate(self.values)}
+        spelled = {str(value): i for i, value in enumerate(self.values)}
+        return keys | spelled | {value: i for i, value in enumerate(self.values)}
 
     def column(self, label: Any) -> int | None:
-        return self._columns.get(label, self._columns.get(number_or_name(label)))
+        forms = (label, str(label), class_key(label))
+        return next((self._columns[form] for form in forms if form in self._columns), None)
 
     def has(self, label: Any) -> bool:
         return self.column(label) is not None

@@ -28,10 +28,11 @@ from firth.core.errors import FirthError, counted, flag, recorded, warn
 from firth.core.model import Encoder, Facts
 from firth.core.modelfile import State, require
 from firth.core.options import option, refuse_idle
+from firth.data.dataset import Dataset
 from firth.data.examples import Examples
 from firth.data.io.files import PathLike
+from firth.data.numbers import number_in, numbers_in
 from firth.data.readers.texts import as_rows
-from firth.data.readers.values import number_in, numbers_in
 from firth.data.types import Source, Values
 from firth.job.results import check_table_path
 
@@ -195,7 +196,10 @@ class Regressor(Estimator):
         return owner, learner if learner.takes_numbers else Binned(learner=learner)
 
     def _layout(self, learner: Learner) -> Facts:
-        return {"label_separator": ""}  # a comma in a number joins no labels
+        return {"label_separator": "", "numeric": True}  # a comma in a number joins no labels
+
+    def _remembering(self, data: Dataset) -> Dataset:
+        return super()._remembering(Dataset(data.paths, replace(data.layout, numeric=True)))
 
     def _train_on(self, learner: Learner, data: TrainingSet, checkpoint: Checkpoint) -> Training:
         numbers = np.array(data.labels)

@@ -13,16 +13,18 @@ from firth.classify.labels import Form, Labels, matrix_width
 from firth.classify.learner import Learner
 from firth.core import limits, progress
 from firth.core.errors import FirthError, counted, flag, listing, recorded, warn
+from firth.data.cells import is_missing
 from firth.data.columns import NoLabelsError
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.examples import Examples, read_examples
 from firth.data.io.files import PathLike, is_pipe
 from firth.data.layout import Layout
 from firth.data.names import canonical, names_in
-from firth.data.readers.texts import as_rows, as_texts, is_missing, named_files
-from firth.data.readers.values import number_in, times_in
+from firth.data.numbers import number_in
+from firth.data.readers.texts import as_rows, as_texts, named_files
 from firth.data.table import LINES
 from firth.data.tables import first_run, formats_of_texts
+from firth.data.times import times_in
 from firth.data.types import Source
 
 SAMPLE, PICKED, RANDOM = "sample", "picked", "random"  # a column of `suggest`, and its values

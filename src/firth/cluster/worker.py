@@ -14,7 +14,7 @@ import ray
 from firth import __version__
 from firth.core import parallel
 from firth.core.errors import FirthError, FirthWarning, naming_flags, warn
-from firth.core.model import Placed
+from firth.core.model import Model, Placed
 
 
 class Setting(NamedTuple):
@@ -33,13 +33,16 @@ class Parcel(pickle.Pickler):
 
     def __init__(self, value: object) -> None:
         super().__init__(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-        self.wants_gpu = False
+        self.wants_gpu, self._device = False, ""
         self.dump(value)
         self.clear_memo()
         self.content = file.getvalue()
 
     def reducer_override(self, value: object) -> Any:
-        if isinstance(value, Placed) and getattr(value, "device", "auto") != "cpu":
+        # The outermost model is met first, and its device is that of all its parts.
+        if isinstance(value, Model | Placed):
+            self._device = self._device or getattr(value, "device", "")
+        if isinstance(value, Placed) and "cpu" not in (self._device, getattr(value, "device", "")):
             self.wants_gpu = True
         return NotImplemented
 

@@ -1,4 +1,4 @@
-"""Lists and objects that were written into a cell as text, by pandas, NumPy or JSON."""
+"""What a cell can hold besides text: nothing, or a list or an object that is spelled as text."""
 
 import ast
 import json
@@ -11,6 +11,15 @@ _ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d[\d.e+-]*+|True|False"""
 # NumPy leaves out the commas, and Python would join the strings on each side into one.
 _FLAT_LIST = re.compile(rf"\[(?:\s*+(?:(?:{_ITEM})|np\.\w+\((?:{_ITEM})\))\s*+,?)*+\s*\]")
 _NOT_A_LITERAL = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+
+
+def is_missing(value: object) -> bool:
+    """Whether a value is None, NaN, or pandas' NA."""
+    return (
+        value is None
+        or type(value).__name__ == "NAType"
+        or (isinstance(value, float) and value != value)
+    )
 
 
 def parsed(cell: Cell) -> Cell:

@@ -4,14 +4,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 
 from firth.core.errors import FirthError, flag, listing, quote, warn
-from firth.data.labels import indicator
+from firth.data.formats import label_studio
 from firth.data.layout import Layout, is_more
 from firth.data.names import LABEL_ORDER, TEXT_ORDER, WORD_ORDER, canonical
+from firth.data.spellings import indicator
 from firth.data.table import FOLDER, Cell, Table, as_string
 
 # Letters that white space follows; or two characters of a script without spaces.
@@ -28,6 +28,7 @@ class Columns:
     extras: dict[str, int]  # id, path, group and weight
     indicators: list[int] = field(default_factory=list)  # of 0 and 1, one for each label
     more: dict[str, int] = field(default_factory=dict)  # inputs after the text, as `Layout.more`
+    further_labels: list[int] = field(default_factory=list)  # that have the label column's name
 
 
 class NoLabelsError(FirthError):
@@ -42,13 +43,11 @@ def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
         if (name := getattr(layout, role))
     }
     indicators, more = _named_indicators(table, layout), _input_columns(table, layout)
-    label = None
-    # Several columns may be called "Labels", which matters only to those who need one.
-    with suppress(*[FirthError] * (not (labels or layout.label))):
-        label = None if indicators else _named(table, layout, "label", LABEL_ORDER)
+    places = [] if indicators else _label_places(table, layout)
+    label, further = next(iter(places), None), places[1:]
     if "id" not in extras and (own := _remembered(table, layout, "id")) is not None:
         extras["id"] = own
-    free = _free(table, [label, *indicators, *extras.values(), *more.values()])
+    free = _free(table, [label, *further, *indicators, *extras.values(), *more.values()])
     names = [canonical(name) for name in table.header or ()]
     for role in ("id", "path") if table.format == FOLDER else ("id",):
         if role in names or f" {role}" in names:  # BEIR's and MongoDB's is `_id`
@@ -64,7 +63,7 @@ def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
             rest = [i for i in rest if i != extras.get("id")] or rest
             chosen = _label_columns(table, rest, required=bool(labels))
             label, indicators = (chosen[0], []) if len(chosen) == 1 else (None, chosen)
-        columns = Columns(text, [], label, extras, indicators, more)
+        columns = Columns(text, [], label, extras, indicators, more, further)
         if len({text, *more.values()}) <= len(more):
             raise FirthError(f"{table.name}: a column is named twice as an input. Name each once.")
     both = {columns.label, *indicators} & {columns.text, *columns.features, *more.values()} - {None}
@@ -74,6 +73,17 @@ def find_columns(table: Table, layout: Layout, labels: bool | None) -> Columns:
             f"input and the label. Give {flag('label')} another."
         )
     return columns
+
+
+def _label_places(table: Table, layout: Layout) -> list[int]:
+    """Find the label's column by its name. Jira repeats the name, for each label of a row."""
+    answers = label_studio.answer_columns(table.header or [])
+    usual = LABEL_ORDER if answers is None else answers
+    names = [layout.label] if layout.label else [layout.remembered.get("label", "0"), *usual]
+    if len(places := next(filter(None, (find_all(table, name) for name in names)), [])) > 1:
+        return places
+    label = _named(table, layout, "label", usual)
+    return [] if label is None else [label]
 
 
 def _input_columns(table: Table, layout: Layout) -> dict[str, int]:
@@ -96,7 +106,7 @@ def _input_columns(table: Table, layout: Layout) -> dict[str, int]:
 def possible_labels(table: Table, layout: Layout, columns: Columns) -> list[int]:
     """The columns of labels; or if no name tells them, all that are left whose values repeat."""
     if layout.label:
-        return columns.indicators or [require(table, layout.label, "label")]
+        return columns.indicators or _label_places(table, layout)
     used = [columns.text, *columns.more.values(), *columns.extras.values()]
     rest = [i for i in range(table.width) if i not in used]
     named = [i for i in rest if canonical(table.column_name(i)) in LABEL_ORDER]
@@ -125,25 +135,29 @@ def find_text(table: Table, layout: Layout, taken: int) -> int:
 
 def check_named(table: Table, layout: Layout) -> None:
     _input_columns(table, layout)
-    for role in ("text", "label", "id", "group", "weight", "time"):
-        if (name := getattr(layout, role)) and not (
-            role == "label" and _named_indicators(table, layout)
-        ):
+    for role in ("text", "id", "group", "weight", "time"):
+        if name := getattr(layout, role):
             require(table, name, role)
+    if layout.label and not _named_indicators(table, layout):
+        _label_places(table, layout)
+
+
+def find_all(table: Table, name: str) -> list[int]:
+    """Find the columns of a name, exact or in any case; or the column of a number."""
+    header = table.header or []
+    for cells, wanted in ((header, name), (list(map(canonical, header)), canonical(name))):
+        if wanted in cells:
+            return [i for i, cell in enumerate(cells) if cell == wanted]
+    return [int(name) - 1] if name.isdecimal() and 1 <= int(name) <= table.width else []
 
 
 def find(table: Table, name: str) -> int | None:
-    """A column by its name, exact or in any case, or by its number."""
-    header = table.header or []
-    for cells, wanted in ((header, name), (list(map(canonical, header)), canonical(name))):
-        if cells.count(wanted) > 1:
-            raise FirthError(
-                f"{table.name} has {cells.count(wanted)} columns called {quote(name)}. "
-                "Choose one by its number, counting from 1."
-            )
-        if wanted in cells:
-            return cells.index(wanted)
-    return int(name) - 1 if name.isdecimal() and 1 <= int(name) <= table.width else None
+    if len(places := find_all(table, name)) > 1:
+        raise FirthError(
+            f"{table.name} has {len(places)} columns called {quote(name)}. Choose one by its "
+            "number, counting from 1."
+        )
+    return places[0] if places else None
 
 
 def require(table: Table, name: str, role: str) -> int:
@@ -161,7 +175,11 @@ def named_column(
     """The first of these names that a column has, alone or as in `data.text`."""
     header = table.header or ()
     nested = [own for name in names for own in header if canonical(own).endswith(f".{name}")]
-    indices = (find(table, name) for name in (*names, *nested))
+    repeated = {name for name, n in Counter(map(canonical, header)).items() if n > 1}
+    # Jira has a Comment for each comment, and none of them is the text.
+    others = len(header) - sum(canonical(own) in repeated for own in header) > 1
+    wanted = (name for name in (*names, *nested) if not (others and name in repeated))
+    indices = (find(table, name) for name in wanted)
     return next((index for index in indices if index not in (None, *taken)), None)
 
 
@@ -170,11 +188,8 @@ def _named(table: Table, layout: Layout, role: str, usual: Sequence[str]) -> int
     if stated := getattr(layout, role):
         return require(table, stated, role)
     other = layout.label if role == "text" else layout.text
-    taken = {
-        find(table, name)
-        for name in (other, layout.group, layout.weight, layout.time, *layout.more.values())
-        if name
-    }
+    stated_names = (other, layout.group, layout.weight, layout.time, *layout.more.values())
+    taken = {i for name in stated_names if name for i in find_all(table, name)}
     own = _remembered(table, layout, role, taken)
     return named_column(table, usual, taken) if own is None else own
 

@@ -1,6 +1,5 @@
 """From tables to examples: what each row says."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import repeat
@@ -9,8 +8,10 @@ from typing import Any
 from firth.core.errors import FirthError, counted, flag, quote, warn
 from firth.data.columns import Columns, find_columns, unused_texts
 from firth.data.io.files import PathLike
-from firth.data.labels import RowLabels, indicator, label_in, symbol, tidied
+from firth.data.labels import RowLabels, decoded, label_in, symbol, tidied
 from firth.data.layout import Layout
+from firth.data.numbers import numbers_in
+from firth.data.spellings import indicator
 from firth.data.table import FOLDER, Cell, Table, as_string
 from firth.data.tables import read_table
 
@@ -85,7 +86,7 @@ def from_tables(tables: Iterable[Table], layout: Layout, *, labels: bool | None)
     data = Examples()
     for table in tables:
         columns = find_columns(table, layout, labels)
-        part = examples(table, columns, labels=labels is not False)
+        part = examples(table, columns, labels=labels is not False, numeric=layout.numeric)
         data.unused = data.unused or unused_texts(table, columns)
         for name in data.others | (others := _other_cells(table, columns)):
             cells = others.get(name) or [""] * len(part.texts)
@@ -117,6 +118,7 @@ def _other_cells(table: Table, columns: Columns) -> dict[str, list[Any]]:
         columns.text,
         columns.label,
         *columns.indicators,
+        *columns.further_labels,
         *columns.features,
         *columns.more.values(),
     }
@@ -133,7 +135,7 @@ def texts_of(table: Table, columns: Columns) -> list[Any]:
     return list(map(as_string, table.column(columns.text)))
 
 
-def examples(table: Table, columns: Columns, *, labels: bool) -> Examples:
+def examples(table: Table, columns: Columns, *, labels: bool, numeric: bool = False) -> Examples:
     data = Examples(texts_of(table, columns), format=table.format)
     if columns.text is None:
         data.columns["features"] = ",".join(map(table.column_name, columns.features))
@@ -146,17 +148,20 @@ def examples(table: Table, columns: Columns, *, labels: bool) -> Examples:
         data.columns["label"] = ",".join(map(table.column_name, columns.indicators))
         data.labels = [_indicated(table, i, columns.indicators) for i in range(len(table.rows))]
     elif labels and columns.label is not None:
-        data.columns["label"] = table.column_name(columns.label)
+        data.columns["label"] = name = table.column_name(columns.label)
+        cells = table.column(columns.label)
+        if columns.further_labels:
+            cells = [_gathered(row, [columns.label, *columns.further_labels]) for row in table.rows]
+        elif not numeric:
+            cells = decoded(cells, name, table.class_names.get(name))
         try:
-            for i, cell in enumerate(table.column(columns.label)):
+            for i, cell in enumerate(cells):
                 data.labels[i] = label_in(cell)
         except FirthError as error:
             raise FirthError(f"{table.name}, row {table.numbers[i]:,}: {error}") from None
     for role, index in columns.extras.items():
-        data.extras[role] = [
-            _weight(table, n, cell) if role == "weight" else as_string(cell).strip()
-            for n, cell in zip(table.numbers, table.column(index), strict=True)
-        ]
+        cells = [as_string(cell).strip() for cell in table.column(index)]
+        data.extras[role] = _weights(cells, table) if role == "weight" else cells
     return data
 
 
@@ -173,13 +178,18 @@ def _indicated(table: Table, row: int, columns: list[int]) -> RowLabels:
     return label_in({name: indicator(cell) for name, cell in cells.items()}) if cells else None
 
 
-def _weight(table: Table, number: int, cell: Cell) -> float:
-    try:
-        if 0 <= (weight := float(cell)) < math.inf:
-            return weight
-    except (TypeError, ValueError):
-        pass
-    raise FirthError(
-        f"{table.name}, row {number:,}: the weight {quote(cell)} is not a number from 0 up. "
-        "Write it like 1.5."
-    )
+def _gathered(row: list[Cell], columns: list[int]) -> Cell:
+    """Collect a row's labels from columns of one name. A lone label is not put in a list."""
+    labels = list(dict.fromkeys(filter(None, (symbol(row[i]) for i in columns))))
+    return labels[0] if len(labels) == 1 else labels or None
+
+
+def _weights(cells: list[str], table: Table) -> list[float]:
+    weights: list[float] = numbers_in(cells, table.place).tolist()
+    for i, weight in enumerate(weights):
+        if not weight >= 0:
+            raise FirthError(
+                f"{table.place(i)}: the weight {quote(cells[i])} is not a number from 0 up. Write "
+                "it like 1.5."
+            )
+    return weights

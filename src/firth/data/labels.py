@@ -4,54 +4,23 @@ import re
 import sys
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
-from functools import lru_cache
 from itertools import chain
 
 from firth.core.errors import FirthError, flag, listing, quote, warn
 from firth.data.cells import parsed
-from firth.data.names import is_number
+from firth.data.spellings import Label, classes_of
 from firth.data.table import Cell, as_string
 
-Label = str | int | float | bool
 RowLabels = Label | list[Label] | None
 
-_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,25})((\.\d{0,30})?([eE][-+]\d\d)?|,00?)", re.ASCII)
 _SEPARATORS = (*"|\n;,#+/&、，；", "::", " ")
-_INDICATORS: dict[Decimal | str | int, bool] = dict.fromkeys([1, "true", "yes", "y", "x"], True)
-_INDICATORS |= dict.fromkeys([0, "false", "no", "n"], False)
 
 
 def symbol(cell: Cell) -> str:
     """Composed and decomposed accents look the same, so they are. Repeats share one string."""
     return sys.intern(unicodedata.normalize("NFC", as_string(cell).strip()))
-
-
-def number_or_name(label: Label) -> Decimal | str:
-    """What makes two labels one class: `1` is `1.0`, but `007` is a name."""
-    name = unicodedata.normalize("NFC", str(label))
-    return Decimal(name.replace(",", ".")) if _NUMBER.fullmatch(name) else name
-
-
-def classes_of(labels: Collection[Label]) -> list[list[Label]]:
-    """The spellings of each class, shortest first. Among names, 1 and 1.0 are names too."""
-    numeric = all(map(is_number, labels))
-    classes = defaultdict(list)
-    for label in sorted(labels, key=lambda label: (len(str(label)), repr(label))):
-        classes[number_or_name(label) if numeric else label].append(label)
-    return list(classes.values())
-
-
-def indicator(cell: Cell) -> bool | None:
-    """What a 0 or a 1 says, however it is spelled; None for anything else."""
-    return _indicator(str(cell))
-
-
-@lru_cache(maxsize=64)
-def _indicator(cell: str) -> bool | None:
-    return _INDICATORS.get(number_or_name(cell.strip().lower()))
 
 
 def positions(rows: Sequence[Sequence[Label]]) -> list[list[int]] | None:
@@ -84,6 +53,28 @@ def _are_scores(rows: Sequence[Sequence[Label]], others: list[Label]) -> bool:
     return 2 * repeats > len(rows) and 2 * len(others) < sum(map(len, rows))
 
 
+def decoded(cells: list[Cell], column: str, names: list[str] | None) -> list[Cell]:
+    """Replace the numbers that stand for classes by their names, and -1 by no label."""
+    if names:
+        known = dict(enumerate(names)) | {-1: None}
+        # A list of 0 and 1 is not described by names, so this one is a list of classes.
+        return [
+            [known.get(x, x) for x in cell if type(x) is int] if isinstance(cell, list)
+            else known.get(cell, cell) if type(cell) is int else cell
+            for cell in cells
+        ]  # fmt: skip
+    if all(isinstance(cell, dict) and len(cell) == 1 for cell in cells):
+        pairs = {(key, str(value)) for cell in cells for key, value in cell.items()}
+        if 1 < len(pairs) == len(dict(pairs)) == len({value for _, value in pairs}):
+            return [next(iter(cell)) for cell in cells]  # each name comes with its own number
+    if column in ("label", "labels"):
+        # Hugging Face numbers classes from 0. With no 2, -1 may as well be the negative class.
+        values = {as_string(cell).strip() for cell in cells} - {""}
+        if len(values) > 3 and values == set(map(str, range(-1, len(values) - 1))):
+            return [None if as_string(cell).strip() == "-1" else cell for cell in cells]
+    return cells
+
+
 def label_in(cell: Cell) -> RowLabels:
     """Raises a `FirthError` without a place, which the caller knows."""
     if isinstance(cell, str):
@@ -91,6 +82,8 @@ def label_in(cell: Cell) -> RowLabels:
     if isinstance(cell, dict):
         chosen = cell.get("choices")  # Label Studio's
         if chosen is None and all(isinstance(score, int | float) for score in cell.values()):
+            if not all(0 <= score <= 1 for score in cell.values()):
+                raise FirthError(f"the scores in {quote(cell)} are not from 0 to 1. Give 0 or 1.")
             chosen = [name for name, score in cell.items() if score >= 0.5]  # spaCy's
         if isinstance(chosen, list):
             return label_in(chosen[0] if len(chosen) == 1 else chosen)
@@ -124,7 +117,7 @@ def tidied(
     rows = [row if isinstance(row, list) else [row] for row in labels if row is not None]
     with _in_file(name):
         given: Sequence[Sequence[Label]] = (several and positions(rows)) or rows
-    same = _respellings({(type(label), label) for label in chain.from_iterable(given)}, name)
+    same = _respellings(given, name)
     if not (several or same):
         return labels, None
     respelled = ([same.get((type(label), label), label) for label in row] for row in given)
@@ -180,21 +173,18 @@ def _separator(labels: set[str], name: str) -> str | None:
     return None
 
 
-def _respellings(labels: set[tuple[type, Label]], name: str) -> dict[tuple[type, Label], str]:
-    """Choose one spelling for labels such as 1 in JSON beside "1" in CSV, or 1 beside 1.0."""
+def _respellings(rows: Sequence[Sequence[Label]], name: str) -> dict[tuple[type, Label], Label]:
+    """Choose one spelling for labels such as 1 in JSON and "1" in CSV, or Billing and billing."""
+    labels = {(type(label), label) for label in chain.from_iterable(rows)}
     if len({kind for kind, _ in labels}) == 1 and next(iter(labels))[0] is not str:
         return {}
-    classes = [list(map(str, same)) for same in classes_of({as_string(x) for _, x in labels})]
-    if merged := [" = ".join(same) for same in classes if len(same) > 1]:
-        warn(f"{name}: took each number as one class, however it is spelled: {listing(merged)}.")
+    classes = classes_of([list(map(as_string, row)) for row in rows])
+    if merged := [" = ".join(map(str, same)) for same in classes if len(same) > 1]:
+        warn(f"{name}: took each of these as one class, however it is spelled: {listing(merged)}.")
     similar = defaultdict(list)
-    for label in sorted(same[0] for same in classes):
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        similar[number_or_name(plain)].append(label)
+    for label in sorted(str(same[0]) for same in classes):
+        similar[re.sub(r"(\.\d+?)0+$", r"\1", label.casefold().rstrip("."))].append(label)
     if alike := [" / ".join(same) for same in similar.values() if len(same) > 1]:
-        warn(
-            f"{name}: labels that differ only in case, width, a full stop or zeros after it are "
-            f"kept apart: {listing(alike)}."
-        )
-    shortest = {spelling: same[0] for same in classes for spelling in same}
-    return {key: new for key in labels if (new := shortest[as_string(key[1])]) != key[1]}
+        warn(f"{name}: these labels look alike, and are kept apart: {listing(alike)}.")
+    chosen = {spelling: same[0] for same in classes for spelling in same}
+    return {key: new for key in labels if (new := chosen[as_string(key[1])]) != key[1]}

@@ -67,6 +67,7 @@ class Layout:
 
     # These come from a model, not from the user.
     symbolic: bool | None = False  # whether rows are symbols and not text; None if either will do
+    numeric: bool = False  # whether the labels are amounts, and not classes
     remembered: dict[str, str] = field(default_factory=dict)  # its own columns, used if present
     usual: dict[str, str] = field(default_factory=dict)  # its separator and so on, used if they fit
 

@@ -12,8 +12,8 @@ from firth.data import tables
 from firth.data.columns import find, require
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.layout import Layout
+from firth.data.numbers import number_in, numbers_in
 from firth.data.readers.texts import as_rows, as_text
-from firth.data.readers.values import number_in
 from firth.data.table import Table, as_string
 from firth.data.types import Source, Values
 
@@ -54,7 +54,7 @@ class Pairs:
         kept = [i for i, row in enumerate(rows) if row[0] and row[1]]
         if blank := len(rows) - len(kept):
             warn(f"Left out {counted(blank, 'pair')} with a blank text.")
-        numbers = [_number(cells[i], places[i]) for i in kept] if cells else []
+        numbers = _scores([cells[i] for i in kept], [places[i] for i in kept]) if cells else []
         if len(set(numbers)) == 1 and numbers[0] <= 0:
             raise FirthError(
                 "Every pair has the same score. Give pairs that match, or scores that vary."
@@ -75,12 +75,11 @@ def _pair(row: object, index: int) -> tuple[str, ...]:
     return tuple(as_text(part, index).strip() for part in parts)
 
 
-def _number(cell: object, place: str) -> float:
-    if math.isnan(number := number_in(cell)):
-        raise FirthError(
-            f"{place} has the score {quote(cell)}. Give a number, higher for more alike."
-        )
-    return number
+def _scores(cells: list[object], places: list[str]) -> list[float]:
+    numbers = numbers_in(cells, places.__getitem__)
+    for i in np.flatnonzero(np.isnan(numbers))[:1]:
+        raise FirthError(f"{places[i]} has no score. Give a number, higher for more alike.")
+    return numbers.tolist()
 
 
 def _read(data: Dataset) -> tuple[list[tuple[str, ...]], list[object], list[str]]:

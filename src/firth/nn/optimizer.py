@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from firth.nn.runtime import layers_of
 from firth.nn.table import Table
@@ -10,7 +11,7 @@ _MOMENTUM, _MEMORY, _EPSILON = 0.9, 0.999, 1e-8
 
 
 class Adam:
-    """It replaces `torch.optim`'s, whose first step spends seconds importing a compiler."""
+    """It replaces `torch.optim`'s class, whose first step spends seconds importing a compiler."""
 
     def __init__(self, network: nn.Module, clip: float, decay: float = 0) -> None:
         self._layers, self._clip, self._decay = layers_of(network), clip, decay
@@ -40,7 +41,8 @@ class Adam:
         gradients = dense + [gradient for _, gradient in used]
         sizes = torch.stack([torch.linalg.vector_norm(gradient) for gradient in gradients])
         if (size := float(torch.linalg.vector_norm(sizes))) > self._clip:
-            torch._foreach_mul_(gradients, self._clip / size)
+            for gradient in gradients:
+                gradient.mul_(self._clip / size)
         steps = float(self._steps.add_(1))
         if weights:
             self._update(weights, dense, rate)
@@ -56,11 +58,12 @@ class Adam:
 
     def _update(self, weights: list[Tensor], gradients: list[Tensor], rate: float) -> None:
         means, squares = list(self._means.values()), [self._squares[k] for k in self._dense]
-        steps = [self._steps.to(weights[0].device)] * len(weights)
-        # One pass over memory, which for a transformer is four times as fast as one for each term.
-        torch._fused_adamw_(
-            weights, gradients, means, squares, [], steps, lr=rate, beta1=_MOMENTUM, beta2=_MEMORY,
-            weight_decay=self._decay, eps=_EPSILON, amsgrad=False, maximize=False,
+        # `adamw` counts the step itself, once for each weight.
+        steps = list((self._steps - 1).to(weights[0].device).repeat(len(weights)))
+        # Fused, it makes one pass over memory, which for a transformer is four times as fast.
+        adamw(
+            weights, gradients, means, squares, [], steps, fused=True, lr=rate, beta1=_MOMENTUM,
+            beta2=_MEMORY, weight_decay=self._decay, eps=_EPSILON, amsgrad=False, maximize=False,
         )  # fmt: skip
         for weight in weights:
             weight.grad = None

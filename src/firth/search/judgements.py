@@ -12,7 +12,7 @@ from firth.core.model import Facts
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.io import files
 from firth.data.names import canonical
-from firth.data.readers.values import number_in
+from firth.data.numbers import number_in
 from firth.data.table import Cell, Table
 from firth.data.tables import formats_of_texts, read_table
 from firth.search.sources import as_id, beir_part
@@ -74,10 +74,8 @@ def _rows(table: Table, documents: Collection[str]) -> Iterator[tuple[str, Cell,
     rows = [str(row[0]).split() if len(row) == 1 else row for row in table.rows]
     numbered = [(table.place(i), row) for i, row in enumerate(rows) if "".join(map(str, row))]
     header = table.header
-    if header is None and numbered:
-        first = numbered[0][1]
-        if not any(as_id(cell) in documents or not math.isnan(number_in(cell)) for cell in first):
-            header = list(map(str, numbered.pop(0)[1]))
+    while table.header is None and numbered and _is_heading(numbered[0][1], documents):
+        header = list(map(str, numbered.pop(0)[1]))  # the last of them; the others are titles
     names = [canonical(name) for name in header or ()]
     named = [next((names.index(name) for name in usual if name in names), None) for usual in _NAMES]
     for place, row in numbered:
@@ -91,6 +89,13 @@ def _rows(table: Table, documents: Collection[str]) -> Iterator[tuple[str, Cell,
             raise FirthError(
                 f"{place} has {listing(row)}. Give a query and a document's id in each row."
             )
+
+
+def _is_heading(row: list[Cell], documents: Collection[str]) -> bool:
+    """A judgement has a document's id after its query, or at least ends in a grade."""
+    cells = [cell for cell in row if as_id(cell)]
+    graded = len(cells) in (3, 4) and -2 <= number_in(cells[-1]) <= 100
+    return not (graded or any(as_id(cell) in documents for cell in cells[1:3]))
 
 
 def texts_of(

@@ -12,6 +12,7 @@ from firth.core.errors import FirthError, MissingExtraError, counted, flag, list
 from firth.core.model import Roles
 from firth.core.modelfile import kind_in
 from firth.data import tables
+from firth.data.cells import is_missing
 from firth.data.columns import Columns, find_columns, unused_texts
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.documents import reading
@@ -20,7 +21,7 @@ from firth.data.examples import examples
 from firth.data.io import files
 from firth.data.io.files import File, PathLike
 from firth.data.layout import Layout
-from firth.data.readers.texts import as_rows, as_texts, is_missing
+from firth.data.readers.texts import as_rows, as_texts
 from firth.data.roles import document_runs, folder_name, found_roles, id_of
 from firth.data.table import Table
 from firth.job.results import Batch, rows_of

@@ -19,8 +19,9 @@ from firth.core.modelfile import State
 from firth.core.options import option
 from firth.core.parallel import in_threads
 from firth.core.strings import offsets_of
+from firth.data.cells import is_missing
 from firth.data.dataset import Dataset, as_dataset
-from firth.data.readers.texts import as_rows, as_words, is_missing, named_files
+from firth.data.readers.texts import as_rows, as_words, named_files
 from firth.data.types import Source, Values
 from firth.metrics.spans import spans_of
 from firth.pretrained.heads import HeadedModel

@@ -26,7 +26,7 @@ from firth.core.options import option
 from firth.data.examples import Examples
 from firth.data.io.files import PathLike
 from firth.data.readers.texts import as_rows, named_files, read_inputs
-from firth.data.readers.values import times_in
+from firth.data.times import times_in
 from firth.data.types import Source, Values
 from firth.job.results import check_table_path, write_records
 from firth.text.boilerplate import Boilerplate

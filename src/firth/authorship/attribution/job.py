@@ -29,10 +29,10 @@ from firth.core.options import option
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.io import files
 from firth.data.io.files import PathLike
-from firth.data.labels import Label
 from firth.data.readers.authors import pan12_problem, read_authored, read_documents
 from firth.data.readers.manuscripts import Document
 from firth.data.readers.texts import as_rows
+from firth.data.spellings import Label
 from firth.data.types import Source
 from firth.job.blocks import Block, TextTable, paragraphs, percent
 from firth.job.results import Batch, Cells

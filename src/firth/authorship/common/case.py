@@ -12,7 +12,7 @@ from firth.authorship.common.concordance import Concordance
 from firth.authorship.common.overlap import Match
 from firth.authorship.common.segments import Segment, Words
 from firth.core.model import Facts
-from firth.data.labels import Label
+from firth.data.spellings import Label
 from firth.vectors.search import unit
 
 QUESTIONED = "questioned text"

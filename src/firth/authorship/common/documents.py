@@ -15,9 +15,10 @@ from firth.core import progress
 from firth.core.errors import FirthError, counted, flag, listing, warn
 from firth.core.modelfile import State, checked_indices, require
 from firth.core.strings import Strings
+from firth.data.cells import is_missing
 from firth.data.readers.authors import read_authored, read_documents
 from firth.data.readers.manuscripts import Document
-from firth.data.readers.texts import as_dataset, as_rows, as_text, is_missing
+from firth.data.readers.texts import as_dataset, as_rows, as_text
 from firth.data.types import Source, Values
 
 NONE = "none of these"

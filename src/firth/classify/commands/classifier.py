@@ -16,7 +16,7 @@ from firth.core.errors import FirthError, counted, quote, warn
 from firth.core.model import Facts, Model
 from firth.core.options import option
 from firth.data.dataset import Dataset
-from firth.data.labels import Label
+from firth.data.spellings import Label
 from firth.data.table import as_string
 from firth.encode.search import SimilarWords
 from firth.job.blocks import Block, TextTable, joined, kept_epoch

@@ -19,8 +19,8 @@ from firth.core.model import Facts
 from firth.core.options import option
 from firth.data.columns import find
 from firth.data.dataset import Dataset
-from firth.data.labels import Label
 from firth.data.readers.texts import as_texts
+from firth.data.spellings import Label
 from firth.data.table import Table, as_string
 from firth.data.types import Source
 from firth.job.blocks import joined

@@ -11,7 +11,7 @@ import numpy as np
 
 from firth.classify.inputs import Column, Inputs
 from firth.core.model import Facts
-from firth.data.labels import Label
+from firth.data.spellings import Label
 from firth.job.results import plain
 from firth.text.tokenizer import Tokenizer
 

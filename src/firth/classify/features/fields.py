@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from firth.core.modelfile import State, checked
+from firth.core.modelfile import State, checked, require
 from firth.core.strings import offsets_of
-from firth.data.readers.values import number_in
+from firth.data.numbers import LOCALES, locale_of, number_in
 from firth.encode.rows import Rows
 from firth.text.vocabulary import LEAST_ROWS, Vocabulary
 
@@ -22,11 +22,13 @@ class Field:
 
     categories: Vocabulary
     quantiles: np.ndarray
+    locale: str  # in which the column writes its numbers
 
     @classmethod
     def fit(cls, cells: list[str]) -> Self:
         counts = Counter(filter(None, map(category, cells)))
-        numbers = np.array(list(map(number_in, cells)))
+        locale = locale_of(cells)
+        numbers = np.array([number_in(cell, locale) for cell in cells])
         numbers, quantiles = numbers[~np.isnan(numbers)], np.zeros(0)
         if len(numbers) > counts.total() / 2:
             # Rounded, since the least and the greatest are some row's own number.
@@ -36,7 +38,7 @@ class Field:
         least = max(2, len(cells) // 100) if len(quantiles) > _STEPS else 2
         common = {name: n for name, n in counts.most_common(_MOST_CATEGORIES) if n >= least}
         rare = np.array([n < LEAST_ROWS for n in common.values()], bool)
-        return cls(Vocabulary.of(common, rare), quantiles)
+        return cls(Vocabulary.of(common, rare), quantiles, locale)
 
     def rows(self, cells: list[str]) -> Rows:
         ids = self.categories.find(map(category, cells)).astype(np.int32)
@@ -44,17 +46,19 @@ class Field:
         rows = Rows(offsets_of(ids >= 0), ids[ids >= 0], values, len(self.categories))
         if len(self.quantiles) < 2:
             return rows
-        return rows.beside(
-            ramps(np.array(list(map(number_in, cells))), self.quantiles, 2 * _LENGTH)
-        )
+        numbers = np.array([number_in(cell, self.locale) for cell in cells])
+        return rows.beside(ramps(numbers, self.quantiles, 2 * _LENGTH))
 
     def state(self) -> State:
-        return {"categories": self.categories.state(), "quantiles": self.quantiles}
+        own = {"quantiles": self.quantiles, "locale": self.locale}
+        return own | {"categories": self.categories.state()}
 
     @classmethod
     def restore(cls, state: State) -> Self:
         quantiles = checked(state["quantiles"], np.float64, None)
-        return cls(Vocabulary.restore(state["categories"]), quantiles)
+        locale = state.get("locale", LOCALES[0])
+        require(locale in LOCALES, "a field has an unknown locale")
+        return cls(Vocabulary.restore(state["categories"]), quantiles, locale)
 
 
 def category(cell: str) -> str:

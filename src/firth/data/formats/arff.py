@@ -12,7 +12,8 @@ _START = re.compile(
 )
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)", re.IGNORECASE)
-_VALUE = re.compile(rf"{_QUOTED}|[^\s,][^,\t]*")
+_VALUE = re.compile(rf"{_QUOTED}|%.*|[^\s,][^,\t%]*")  # or the comment that ends a line
+_WEIGHT = re.compile(r"\{\s*[\d.]+\s*\}\s*")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -31,7 +32,10 @@ def parse(source: Source) -> Iterator[Table]:
                 if attribute := _ATTRIBUTE.match(line):
                     header.append(_value(attribute[1]) or "")
             elif line and not line.startswith("%"):
-                rows.append(list(map(_value, _VALUE.findall(line))))
+                written = [x for x in _VALUE.findall(line) if not x.startswith("%")]
+                if written and _WEIGHT.fullmatch(written[-1]) and len(written) > len(header):
+                    written.pop()
+                rows.append(list(map(_value, written)))
                 numbers.append(number)
                 if len(rows[-1]) != len(header) or line.startswith("{"):
                     raise FirthError(

@@ -1,5 +1,6 @@
 """From rows of cells as they lie in a file to a table: finding the header, if there is one."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -8,7 +9,8 @@ from itertools import chain
 from firth.core import limits
 from firth.core.errors import FirthError, counted, flag, quote, warn
 from firth.data.layout import Layout
-from firth.data.names import is_number, names_in
+from firth.data.names import canonical, is_number, names_in
+from firth.data.numbers import number_in
 from firth.data.table import Table, empty
 
 Rows = list[tuple[int, list[str]]]  # each with its row number in the file
@@ -16,6 +18,13 @@ Rows = list[tuple[int, list[str]]]  # each with its row number in the file
 ONE_COLUMN = "one column"
 MOST_TITLE_ROWS = 30
 SAMPLE_ROWS = 50  # the fewest to judge by, if a table has so many
+
+_TOTAL = re.compile(
+    r"((grand )?totals?|sum|count|summe|gesamt(summe|ergebnis)?|total g[eé]n[eé]ral|totale|totaal"
+    r"|итого|всего|合計|合计|总计)( (rows|records|count))?\W*(\d[\d.,]*( \w+)?)?"
+    r"|\(\d+ rows?( affected)?\)",
+    re.IGNORECASE,
+)
 
 
 def arranged(name: str, kind: str, runs: Iterable[Rows], layout: Layout) -> Iterator[Table]:
@@ -34,7 +43,8 @@ def arranged(name: str, kind: str, runs: Iterable[Rows], layout: Layout) -> Iter
     width = len(header) if header else Counter(len(r) for _, r in first).most_common(1)[0][0]
 
     count = repeats = short = first_short = 0
-    for run in chain([first], runs):
+    runs = chain([first], runs)
+    for run in runs if kind == ONE_COLUMN else _without_total(name, runs):
         body = run if kind == ONE_COLUMN else [item for item in run if item[1] != cells]
         repeats += len(run) - len(body)
         for number, row in (item for item in body if len(item[1]) != width):
@@ -62,7 +72,45 @@ def arranged(name: str, kind: str, runs: Iterable[Rows], layout: Layout) -> Iter
         )
 
 
+def _without_total(name: str, runs: Iterable[Rows]) -> Iterator[Rows]:
+    """Leave out a row of totals at the end, and the notes below it."""
+    held: Rows = []
+    for run in runs:
+        run = held + run
+        end = len(run)
+        for at in reversed(range(len(run))):
+            if _is_total(run[at][1], run[max(0, at - SAMPLE_ROWS) : at]):
+                end = at
+            elif sum(bool(cell.strip()) for cell in run[at][1]) > 1 or at < len(run) - 5:
+                break
+        held = run[end:]
+        yield run[:end]
+    if held:
+        warn(f"{name}: left out the totals under the table, from row {held[0][0]:,}.")
+
+
+def _is_total(row: list[str], above: Rows) -> bool:
+    """A text can be "total" too, but then its label is one that other rows have."""
+    (_, word), *rest = [(i, cell.strip()) for i, cell in enumerate(row) if cell.strip()]
+    return bool(_TOTAL.fullmatch(word)) and all(
+        not math.isnan(number_in(cell)) and all(other[i : i + 1] != [cell] for _, other in above)
+        for i, cell in rest
+    )
+
+
+def _is_subheader(row: list[str], header: list[str]) -> bool:
+    """Qualtrics puts the questions and their ids under the header, and SurveyMonkey the choices."""
+    spelled_out = any(
+        canonical(cell) in ("start date", "response id") and " " not in name
+        for cell, name in zip(row, header, strict=False)
+    )
+    return spelled_out or "Open-Ended Response" in row or row[0].startswith('{"ImportId"')
+
+
 def _take_header(name: str, rows: Rows, layout: Layout) -> tuple[list[str] | None, Rows]:
+    below = [i for i, (_, row) in enumerate(rows[1:3], 1) if row and _is_subheader(row, rows[0][1])]
+    if below and layout.header is not False and len(rows[0][1]) > 1:
+        return rows[0][1], rows[below[-1] + 1 :]
     at = _find([row for _, row in rows[:2000]], layout.header, layout.names)
     if layout.header is None and layout.usual.get("header") == "False" and at is not None:
         at = at if len(names_in(rows[at][1], [*layout.names, "id"])) > 1 else None

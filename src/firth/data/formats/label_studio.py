@@ -1,9 +1,10 @@
 """Label Studio's tasks. Each gives its text, a column for each set of choices, and `spans`."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from firth.core.errors import FirthError, counted, warn
-from firth.data.names import TEXT_ORDER
+from firth.data.names import LABEL_ORDER, TEXT_ORDER, canonical
 from firth.data.table import Cell, Record, Records
 
 
@@ -15,6 +16,7 @@ def reshaped(runs: Iterable[Records], name: str) -> Iterator[Records]:
     key, disputed = None, []
     for run in runs:
         rows = []
+        key = key or next(filter(None, (_annotated_key(task) for _, task in run)), None)
         for number, task in run:
             try:
                 key = key or _text_key(task["data"])
@@ -36,6 +38,30 @@ def reshaped(runs: Iterable[Records], name: str) -> Iterator[Records]:
             f"{name}: annotators disagree on {counted(len(disputed), 'task')} (first: record "
             f"{disputed[0]:,}); took the first annotation of each."
         )
+
+
+def answer_columns(header: list[str]) -> list[str] | None:
+    """Name the annotators' column in a flat export, where an imported one may pass for the label.
+
+    Return no name if it cannot be told, and None if there is no such doubt.
+    """
+    if not {"id", "annotator", "annotation_id"} <= set(header):
+        return None
+    # JSON-MIN has the task's own columns, then its id, then the answers.
+    between = header[header.index("id") + 1 : header.index("annotator")]
+    if len(between) == 1 and canonical(between[0]) not in TEXT_ORDER:
+        return [canonical(between[0])]
+    return [] if sum(canonical(name) in LABEL_ORDER for name in header) > 1 else None
+
+
+def _annotated_key(task: Record) -> str | None:
+    """A result names the tag that showed the text, which is usually called as its key is."""
+    with suppress(LookupError, TypeError, AttributeError):
+        for annotation in _annotations(task):
+            for result in annotation["result"]:
+                if isinstance(task["data"].get(name := result.get("to_name")), str):
+                    return str(name)
+    return None
 
 
 def _annotations(task: Record) -> Cell:

@@ -1,8 +1,8 @@
-"""Prodigy's examples. One that was rejected or ignored has no label and no spans."""
+"""Prodigy's examples. One that was ignored has no label and no spans."""
 
 from collections.abc import Iterable, Iterator
 
-from firth.data.table import Record, Records
+from firth.data.table import Cell, Record, Records
 
 _OWN_KEYS = {"_input_hash", "_task_hash", "_view_id", "spans", "accept", "label"}
 
@@ -13,13 +13,31 @@ def matches(records: list[Record]) -> bool:
 
 
 def reshaped(runs: Iterable[Records], name: str) -> Iterator[Records]:
-    return ([(number, _row(example)) for number, example in run] for run in runs)
+    whole = [item for run in runs for item in run]  # what an answer means depends on the others
+    examples = [example for _, example in whole]
+    binary = len({str(example["label"]) for example in examples if "label" in example}) == 1
+    several = any(map(_allows_several, examples))
+    yield [
+        (number, example | {"label": _label(example, binary, several), "spans": _spans(example)})
+        for number, example in whole
+    ]
 
 
-def _row(example: Record) -> Record:
-    if example.get("answer") != "accept":
-        return example | {"label": None, "spans": None}
-    label = example.get("label")
-    if isinstance(chosen := example.get("accept"), list):
-        label = chosen[0] if len(chosen) == 1 else chosen or None
-    return example | {"label": label, "spans": example.get("spans") or []}
+def _label(example: Record, binary: bool, several: bool) -> Cell:
+    """To reject the only label is to give the other class. Among several, it names none."""
+    answer, label, chosen = example.get("answer"), example.get("label"), example.get("accept")
+    if isinstance(chosen, list):
+        return None if answer != "accept" else chosen if several else next(iter(chosen), None)
+    if answer == "reject" and binary and label is not None:
+        return f"not {label}"
+    return label if answer == "accept" else None
+
+
+def _allows_several(example: Record) -> bool:
+    config, chosen = example.get("config"), example.get("accept")
+    stated = isinstance(config, dict) and config.get("choice_style") == "multiple"
+    return stated or (isinstance(chosen, list) and len(chosen) > 1)
+
+
+def _spans(example: Record) -> Cell:
+    return example.get("spans") or [] if example.get("answer") == "accept" else None

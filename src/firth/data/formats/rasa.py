@@ -36,10 +36,14 @@ def parse(source: Source) -> Iterator[Table]:
 
 
 def _intent(entry: Cell) -> Cell:
-    examples = entry["examples"]
+    examples = entry.get("examples", "")
     if isinstance(examples, str):
         lines = [line.strip() for line in examples.split("\n")]
-        texts = [line.removeprefix("-") for line in lines if line and not line.startswith("#")]
-    else:
-        texts = [item["text"] if isinstance(item, dict) else item for item in examples]
-    return {"intent": entry["intent"].strip(), "examples": [text.strip() for text in texts]}
+        texts = [line.removeprefix("-") for line in lines if not line.startswith("#")]
+    else:  # each is a text, or has one beside its metadata
+        texts = [item.get("text", "") if isinstance(item, dict) else item for item in examples]
+        texts = [text.strip().removeprefix("- ") for text in texts]
+    return {
+        "intent": entry["intent"].strip(),
+        "examples": list(filter(None, map(str.strip, texts))),
+    }

@@ -5,13 +5,13 @@ from itertools import chain
 
 from firth.core import limits
 from firth.core.errors import FirthError, quote
-from firth.data.formats import intents, label_studio, prodigy, squad
+from firth.data.formats import chat, doccano, intents, label_studio, prodigy, squad
 from firth.data.formats.source import Source
 from firth.data.names import canonical, names_in
 from firth.data.table import Cell, Record, Records, Table
 
 # Tools whose records have a shape of their own. Each has `matches(records)` and `reshaped(runs)`.
-_TOOLS = (squad, label_studio, prodigy, intents)
+_TOOLS = (squad, label_studio, prodigy, doccano, chat, intents)
 _SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
 
 
@@ -25,7 +25,7 @@ def tables(
     )
     if not (first := next(shaped, None)):
         return
-    shaped, sample = chain([first], shaped), [record for _, record in first[:100]]
+    shaped, sample = chain([first], shaped), [record for _, record in first[:2000]]
     if tool := next((tool for tool in _TOOLS if tool.matches(sample)), None):
         shaped = tool.reshaped(shaped, name)
     columns: dict[str, None] = {}

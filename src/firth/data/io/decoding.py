@@ -17,12 +17,7 @@ LONE_RETURNS = re.compile(r"(?<!\r)\r++(?!\n|\Z)")
 
 # What a pipe holds is told from its first block, so that one waits this long for more.
 _FIRST_PAUSE_SECONDS = 0.25
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_CONTEXT_BYTES = 128
 
 
 class Block(NamedTuple):
@@ -46,8 +41,8 @@ def split_lines(text: str) -> list[str]:
 class Text:
     """A file's text, to be gone through once; from a pipe, as soon as each part arrives.
 
-    What is not UTF-8 and has no byte-order mark is in the `usual` encoding, if that fits. Otherwise
-    it is left to chardet, with a warning unless `quiet`.
+    Unless it is named, the encoding is chardet's answer for the first block that is not plain
+    ASCII. If that is no form of Unicode, the `usual` one takes its place; or there is a warning.
     """
 
     def __init__(
@@ -111,53 +106,54 @@ class Text:
 
     def _decoded(self) -> Iterator[str]:
         first = self._read(_FIRST_PAUSE_SECONDS)
-        self.encoding = self.encoding or _marked_encoding(first, self.name)
-        if not self.encoding and _only_decodes_as_utf8(first):
-            self._guess(first)
-        try:
-            "".encode(self.encoding or "utf-8")
-        except (LookupError, ValueError):
-            raise FirthError(
-                f"There is no encoding {quote(self.encoding)}. Try utf-8, cp1252, cp1251 or cp932."
-            ) from None
-        decoder = codecs.getincrementaldecoder(self.encoding or "utf-8")()
-        line, only_ascii = 1, True
+        _refuse_other_kinds(first, self.name)
+        decoder, line = None, 1
         for block in chain([first], iter(self._read, b"") if first else (), [b""]):
-            while True:
-                try:
-                    text = decoder.decode(block, final=not block)
-                    break
-                except UnicodeError as error:
-                    block = getattr(error, "object", block)
-                    if self.encoding or not only_ascii or _is_mostly_utf8(block):
-                        raise self._fault(error, line) from None
-                    # chardet reads only so far, and a long table may have one accent in all.
-                    sample = block[max(0, getattr(error, "start", 0) - 4096) :]
-                    decoder = codecs.getincrementaldecoder(self._guess(sample))()
+            # UTF-16 and ISO 2022 can be all in ASCII's range.
+            if not self.encoding and (not block.isascii() or b"\0" in block or b"\x1b$" in block):
+                self._detect(block)
+            decoder = decoder or (self.encoding and _decoder(self.encoding))
+            try:
+                text = decoder.decode(block, final=not block) if decoder else block.decode()
+            except UnicodeError as error:
+                raise self._fault(error, line) from None
             yield text
             line += text.count("\n")
-            only_ascii = only_ascii and text.isascii()
 
-    def _guess(self, sample: bytes) -> str:
-        if self._usual:
-            with suppress(UnicodeError, LookupError):
-                codecs.getincrementaldecoder(self._usual)().decode(sample)
-                self.encoding = self._usual
-                return self._usual
+    def _detect(self, block: bytes) -> None:
         import chardet
 
-        era = chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME
-        if not (name := chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]):
+        sample = block
+        if b"\0" not in block and not block.isascii():
+            # Many lines of English would outvote the few that tell the encoding.
+            cut = block.find(b"\n", _CONTEXT_BYTES) + 1 or len(block)
+            lines = block[cut:].splitlines(keepends=True)
+            sample = block[:cut] + b"".join(line for line in lines if not line.isascii())
+        name = chardet.detect(
+            sample,
+            encoding_era=chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME,
+            max_bytes=len(sample),
+            prefer_superset=not block.isascii(),
+        )["encoding"]
+        if not name:
             raise NotTextError(
-                f"{self.name} is not a text file. Give text, CSV, TSV, JSON, Parquet or a workbook."
+                f"{self.name} is not a text file. Give text, CSV, TSV, JSON, Parquet or a "
+                f"workbook; or if it is text, name its {flag('encoding')}."
             )
-        self.encoding, self.guessed = codecs.lookup(name).name, True
-        if not self._quiet:
+        name = codecs.lookup(name).name.removesuffix("-sig")
+        if name == "ascii" or name.startswith("utf"):
+            self.encoding = None if name == "ascii" else name
+        elif _is_mostly_utf8(sample):
+            self.encoding = "utf-8"  # so that its bad byte is named
+        elif self._usual and not self._usual.lower().startswith("utf"):
+            self.encoding = self._usual
+        else:
+            self.encoding, self.guessed = name, True
+        if self.guessed and not self._quiet:
             warn(
-                f"{self.name} is not UTF-8; read it as {self.encoding}. If that is wrong, give "
+                f"{self.name} is not UTF-8; read it as {name}. If that is wrong, give "
                 f"{flag('encoding')}."
             )
-        return self.encoding
 
     def _fault(self, error: UnicodeError, line: int) -> FirthError:
         if not isinstance(error, UnicodeDecodeError):
@@ -165,35 +161,31 @@ class Text:
         line += error.object.count(b"\n", 0, error.start)
         return FirthError(
             f"{self.name}, line {line:,}: the byte 0x{error.object[error.start]:02X} is not valid "
-            f"{self.encoding or 'UTF-8'}. Mend that line, or name the right {flag('encoding')}."
+            f"{self.encoding}. Mend that line, or name the right {flag('encoding')}."
         )
 
 
-def _marked_encoding(start: bytes, name: str) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
+def _decoder(encoding: str) -> codecs.IncrementalDecoder:
+    try:
+        "".encode(encoding)  # which refuses codecs that are not for text, such as zip
+    except (LookupError, ValueError):
+        raise FirthError(
+            f"There is no encoding {quote(encoding)}. Try utf-8, cp1252, cp1251 or cp932."
+        ) from None
+    return codecs.getincrementaldecoder(encoding)()
+
+
+def _refuse_other_kinds(start: bytes, name: str) -> None:
     if modelfile.is_model_file(start):
         raise NotTextError(f"{name} is a firth model, where text was expected.")
     if start.startswith(b"%PDF-"):
         raise NotTextError(f"{name} is a PDF file. Save it as plain text.")
-    return None
-
-
-def _only_decodes_as_utf8(start: bytes) -> bool:
-    """Whether it may pass for UTF-8 and not be: UTF-16, ISO 2022, or a binary file."""
-    sample = start[:4096]
-    if sample.count(0) <= 1 + len(sample) // 500:  # a stray NUL means nothing
-        return b"\x1b$B" in start and start.isascii()
-    # Fixed-width exports pad their text with runs of NULs, but have no other control character.
-    padded = b"\n" in sample and not re.search(rb"[\1-\10\16-\37]|\0[^\0]\0[^\0]\0", sample)
-    return not padded
 
 
 def _is_mostly_utf8(block: bytes) -> bool:
     """Whether a block is UTF-8 with a fault in it, which any other encoding would garble."""
     text = block.decode("utf-8", "replace")
-    return 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore"))
+    return 0 < 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore"))
 
 
 def _ends_lines_with_returns(start: str) -> bool:

@@ -11,9 +11,14 @@ from firth.data.io import files
 from firth.data.io.decoding import read_text, split_lines
 from firth.data.io.files import PathLike
 from firth.data.layout import Layout
+from firth.data.names import canonical
 from firth.data.table import as_string
 
 _HEADINGS = {"label", "labels", "name", "class", "intent", "category", "topic"}
+_ABOUT = {
+    "description", "descriptions", "desc", "definition", "meaning", "explanation", "text", "about",
+    "notes", "keywords", "beschreibung", "descripción",
+}  # fmt: skip
 _AFTER_NAME = re.compile(r"\t+|:\s+|\s+[-–—=]\s+")
 
 
@@ -41,9 +46,15 @@ def _pairs(path: PathLike, layout: Layout) -> list[Described]:
     rows = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
     if topics := _topics([header, *rows] if header else rows):
         return topics
-    if header is None and layout.header is None and rows and _is_header(rows[0]):
-        header = rows.pop(0)
-    if header and _HEADINGS.isdisjoint([header[0].lower()]) and header[-1].lower() in _HEADINGS:
+    if header is None and layout.header is None:
+        at = next((i for i, row in enumerate(rows[:5]) if _is_header(row)), None)
+        if (
+            at is not None
+            and not any(any(title[1:]) for title in rows[:at])
+            and (rows[at][1:] or not at)
+        ):
+            header, rows = rows[at], rows[at + 1 :]
+    if header and len(header) == 2 and _is_about(header[0]) and not _is_about(header[1]):
         rows = [row[::-1] for row in rows]
     if any(any(row[2:]) or not row[0] for row in rows):
         raise FirthError(
@@ -73,5 +84,11 @@ def _topics(rows: list[list[str]]) -> list[Described]:
 
 
 def _is_header(row: list[str]) -> bool:
-    cells = {cell.lower() for cell in row}
-    return bool(cells & _HEADINGS) and cells <= _HEADINGS | {"description", "text"}
+    """Whatever the names' column is called, no class is described as "Description"."""
+    cells = [canonical(cell) for cell in row if cell]
+    return set(cells) <= _HEADINGS or (len(cells) > 1 and any(map(_is_about, cells)))
+
+
+def _is_about(heading: str) -> bool:
+    words = canonical(heading).split()
+    return 0 < len(words) <= 2 and words[-1] in _ABOUT

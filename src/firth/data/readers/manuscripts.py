@@ -15,7 +15,7 @@ from firth.data.documents.reading import UNREAD
 from firth.data.io import files
 from firth.data.io.decoding import Text
 from firth.data.io.files import File, PathLike, few
-from firth.data.labels import Label
+from firth.data.spellings import Label
 
 _HEAD = 50_000  # characters, within which a header ends
 _GUTENBERG_START = re.compile(

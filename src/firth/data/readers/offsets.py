@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from firth.core.errors import FirthError, counted, quote, warn
 from firth.data.cells import parsed
-from firth.data.columns import find, find_text, named_column, require
+from firth.data.columns import find_all, find_text, named_column, require
 from firth.data.layout import Layout
 from firth.data.names import LABEL_ORDER, canonical
 from firth.data.table import Cell, Table, as_string
@@ -30,7 +30,8 @@ class Annotated(NamedTuple):
 
 def has_spans(table: Table, layout: Layout) -> bool:
     """Whether it has spans, and no labels of whole texts beside them."""
-    label = find(table, layout.label) if layout.label else named_column(table, LABEL_ORDER)
+    named = find_all(table, layout.label or "0")
+    label = next(iter(named), None) if layout.label else named_column(table, LABEL_ORDER)
     column = span_column(table, replace(layout, label=None))
     return column is not None and (label in (None, column) or not any(table.column(label or 0)))
 

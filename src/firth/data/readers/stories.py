@@ -11,12 +11,12 @@ import numpy as np
 from firth.core.errors import FirthError, flag, listing, quote
 from firth.core.strings import to_bytes
 from firth.data import tables
-from firth.data.cells import parsed
+from firth.data.cells import is_missing, parsed
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.formats import babi, delimited, jsons, lines
 from firth.data.layout import Layout
 from firth.data.names import canonical
-from firth.data.readers.texts import as_rows, is_missing
+from firth.data.readers.texts import as_rows
 from firth.data.table import LINES, Cell, Table
 from firth.data.types import Source
 

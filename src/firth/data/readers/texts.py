@@ -8,6 +8,7 @@ from typing import Any
 from firth.core import limits, progress
 from firth.core.errors import FirthError, flag, quote, warn
 from firth.data import tables, types
+from firth.data.cells import is_missing
 from firth.data.columns import Columns, find_columns
 from firth.data.dataset import Dataset, as_dataset
 from firth.data.examples import Examples, examples, texts_of
@@ -18,15 +19,6 @@ from firth.data.io.decoding import BLOCK_BYTES
 from firth.data.layout import Layout
 from firth.data.names import names_in
 from firth.data.table import Table
-
-
-def is_missing(value: object) -> bool:
-    """Whether a value is None, NaN, or pandas' NA."""
-    return (
-        value is None
-        or type(value).__name__ == "NAType"
-        or (isinstance(value, float) and value != value)
-    )
 
 
 def as_rows(values: object, what: str) -> list[Any]:

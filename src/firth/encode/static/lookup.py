@@ -29,6 +29,7 @@ class Lookup:
     piece_rows: np.ndarray  # for each piece's id; -1 if it is left out
     words: Vocabulary  # word i has row i. With none, the tokenizer reads whole texts.
     splitter: Tokenizer
+    longest: int | None = None  # pieces of a text that count, if its makers cut texts
 
     @classmethod
     def of(
@@ -114,7 +115,8 @@ class Lookup:
 
     def _rows_of(self, text: str) -> list[int]:
         rows = self._listed_rows
-        return [rows[i] for i in _ids(self.pieces, text) if i < len(rows) and rows[i] >= 0]
+        ids = _ids(self.pieces, text)[: self.longest]
+        return [rows[i] for i in ids if i < len(rows) and rows[i] >= 0]
 
     @cached_property
     def _listed_rows(self) -> list[int]:
@@ -122,14 +124,15 @@ class Lookup:
 
     def state(self) -> State:
         parts = {name: getattr(self, name).state() for name in ("pieces", "words", "splitter")}
-        return parts | {"piece_rows": self.piece_rows}
+        return parts | {"piece_rows": self.piece_rows, "longest": self.longest}
 
     @classmethod
     def restore(cls, state: State) -> Self:
         rows = checked(state["piece_rows"], np.int32, None)
         require(len(rows), "it has no pieces")
         words, splitter = Vocabulary.restore(state["words"]), Tokenizer.restore(state["splitter"])
-        return cls(Pieces.restore(state["pieces"]), rows, words, splitter)
+        longest = state.get("longest") and int(state["longest"])
+        return cls(Pieces.restore(state["pieces"]), rows, words, splitter, longest)
 
 
 def _ids(pieces: Pieces, text: str) -> list[int]:

@@ -37,6 +37,8 @@ def read_static(name: str) -> StaticEncoder | None:
         rows = np.arange(len(matrix), dtype=np.int32)
         if pieces.unknown is not None:
             rows[pieces.unknown] = -1
-        lookup = Lookup(pieces, rows, Vocabulary.of([], False), Tokenizer())
+        # model2vec cuts a text, and sentence-transformers reads all of it.
+        longest = config.get("max_length", 512) if config.get("model_type") == "model2vec" else None
+        lookup = Lookup(pieces, rows, Vocabulary.of([], False), Tokenizer(), longest)
         normalizes = "Normalize" in modules or bool(config.get("normalize"))
         return StaticEncoder._of(lookup, matrix[: len(lookup)], name, normalizes=normalizes)
