@@ -115,3 +115,14 @@ def test_the_usual_models_answer_with_a_page_or_say_nothing(run, ask):
     assert "thirty" in line["answer"] and (line["id"], line["page"]) == ("rules.pdf", 2)
     for question in ("Who won the World Cup of 1998?", "Who approves paid leave?"):
         assert ask("ask", "m", question)[0]["answer"] is None
+
+
+def test_the_page_marks_the_answer_in_its_passage(toys, open_page, monkeypatch):
+    monkeypatch.setattr(asking, "MIN_PROBABILITY", 0)
+    index = firth.Index().fit({"fruit": "😀 <b>a plum</b> with a pear"})
+    with threaded(index, fixed=toys) as client:
+        page = open_page(str(client.base_url))
+        page.fill("#text", "which plum?")
+        page.click("button")
+        assert page.inner_text("#answer") == page.inner_text("mark")
+        assert page.inner_text("p:has(mark)") == index.text("fruit")

@@ -58,6 +58,7 @@ EXEMPT = {
     "lowercase": "The toy texts have no capitals.",
     "max_segments": "The toy documents are one segment long.",
     ("index", "seed"): "It draws a large index's codes, and the vectors of `plot`; see below.",
+    ("index", "feedback"): "The toy documents share no words; `test_matching.py` shows it.",
     ("index", "b"): "The toy documents are of one length.",
     ("glove", "alpha"): "It weighs rare pairs, and the toy corpus has none.",
     ("language-model", "running"): "The toy documents are one line long.",
