@@ -34,10 +34,15 @@ quick: .venv/dev
 	$(PYTEST) $(QUICK:%=tests/test_%.py)
 
 # The quick tests, with the lowest version that pyproject.toml allows of each package.
+LOWEST := $(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct
+
 lowest: .venv/dev
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
-	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct -e '.[dev]'
+	@# The core comes first, since the extras need later versions of some of its packages.
+	$(LOWEST) -e .
+	.venv/lowest/bin/firth demo
+	$(LOWEST) -e '.[dev]'
 	$(SHARING) .venv/lowest/bin/pytest -n 2 --dist loadfile $(QUICK:%=tests/test_%.py)
 
 $(BIN)/python:

@@ -47,7 +47,7 @@ def test_the_report_of_an_attribution(run, open_page):
     assert len(others) == 3
     assert name in page.locator(".features mark").all_inner_texts()
 
-    assert page.locator(".tree text").count() == 16
+    assert page.locator(".tree > div > div").count() == 16
     assert page.text_content(".tree .questioned") == "questioned text · q.txt"
     assert cells(page, ".passages")[0][::3] == ["30", f"{Path('known/author-c/2.txt')} (author-c)"]
     assert cells(page, "#files")[0][2] == hashlib.sha256(text.encode()).hexdigest()
@@ -97,7 +97,7 @@ def test_a_report_with_no_calibration_shows_no_probability(run, open_page):
     page = open_page("r.html")
     assert page.inner_text(".verdict").startswith("Cannot tell, with nothing to calibrate on")
     assert "%" not in page.inner_text("article")
-    assert page.locator(".tree text").count() == 5
+    assert page.locator(".tree > div > div").count() == 5
 
 
 def test_the_evaluation_of_a_verifier(run, open_page):

@@ -117,8 +117,9 @@ def test_the_served_page_is_plain_about_waiting_and_failing(width, classifier, o
             page.click("button")
             return page.locator("#result > *").first
 
-        assert ask("a cat").inner_text() == "animals" and fits(page)
-        assert "No word of this is known" in ask("hello").inner_text()
+        assert ask(labelled()[0][0]).inner_text() == "animals" and fits(page)
+        assert ask("hello").inner_text() == "No firm answer"
+        assert "No word of this is known" in page.inner_text("#result")
         assert page.locator("#answer, mark, table").count() == 0
         assert "cannot be reached" in ask("cat", lambda route: route.abort()).inner_text()
         assert (
@@ -129,7 +130,8 @@ def test_the_served_page_is_plain_about_waiting_and_failing(width, classifier, o
         page.fill("#token", "guess")
         assert "token is wrong" in ask("dog", lambda r: r.fulfill(status=401)).inner_text()
         waiting = []
-        ask("a plum", lambda route: waiting.append(route))
+        with page.expect_request("**/predict"):
+            ask("a plum", lambda route: waiting.append(route))
         assert page.inner_text("#status") == "Working…"
         page.fill("#text", "a saw")
         with page.expect_response("**/explain"):
@@ -236,3 +238,17 @@ def test_the_served_page_subtracts_a_word(crowded, open_page):
         page.fill("#text", "word1 - word2 +word3")
         page.click("button")
         assert page.inner_text("#result td") == crowded.analogy("word2", "word1", "word3")[0][0]
+
+
+def test_a_map_of_documents_names_its_regions_and_searches_them_whole(run, open_page):
+    texts = [f"{text} " * 20 for text in labelled()[0]]
+    texts[7] += "zebra"
+    firth.plot_vectors(firth.Doc2Vec(dim=8, epochs=10, sample=0).fit(texts), "map.html")
+    page = open_page("map.html")
+    names = {word for name, _ in page.evaluate("regions") for word in name.replace(",", "").split()}
+    assert names & set(TOPICS["fruit"]) and names & set(TOPICS["tools"])
+    page.fill("#search", "zebra")
+    assert page.inner_text("#detail").startswith("1 found") and "zebra" in page.inner_text(
+        "#detail"
+    )
+    assert page.evaluate("keys.every((_, i) => at(...pixel(i)) === i)")

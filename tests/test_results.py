@@ -46,7 +46,7 @@ def test_a_spreadsheet_gets_every_column_and_no_formula(run, classifier, name, d
     assert [row[4] for row in rows] == list(classifier.predict(texts))
     expected = classifier.predict_proba(texts).max(axis=1)
     assert [float(row[5]) for row in rows] == pytest.approx(expected, abs=1e-6)
-    assert [row[6] for row in rows] == ["", "no evidence", "", ""]
+    assert [row[6] for row in rows] == ["unfamiliar", "no evidence", "unfamiliar", "unfamiliar"]
 
 
 def test_json_lines_hold_the_cells_exactly_from_a_file_or_a_pipe(run):

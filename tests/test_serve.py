@@ -279,8 +279,8 @@ def test_the_page_shows_the_answer_and_why_and_keeps_text_as_text(classifier, op
         page.press("#text", "Enter")
         page.fill("#token", "key")  # which appears once the server has asked
         page.click("button")
-        assert page.inner_text("#answer") == "tools"
-        assert page.inner_text("#marked") == text
+        assert page.inner_text("#result td") == "tools"
+        assert page.inner_text(".weighed") == text
         assert "hammer" in page.locator("mark").all_inner_texts()
         chances, words = page.locator("table").all_inner_texts()
         assert f"{classifier.predict_proba([text]).max():.1%}" in chances
@@ -308,3 +308,18 @@ def test_the_page_has_a_view_for_each_job(name, text, shown, open_page):
         page.click("button")
         page.wait_for_selector("#result > *")
         assert shown in page.inner_text("#result")
+
+
+def test_an_encoder_answers_openais_client():
+    from openai import OpenAI, UnprocessableEntityError
+
+    model, texts = firth.load(SAVED["skipgram"]), ["the cat", "a plum"]
+    with threaded(model, token="key") as client:
+        openai = OpenAI(base_url=f"{client.base_url}/v1", api_key="key", http_client=client)
+        for form in ({}, {"encoding_format": "float"}):
+            reply = openai.embeddings.create(model="any", input=texts, **form)
+            np.testing.assert_array_equal([x.embedding for x in reply.data], model.encode(texts))
+        assert len(openai.embeddings.create(model="any", input="cat").data) == 1
+        with pytest.raises(UnprocessableEntityError) as refused:
+            openai.embeddings.create(model="any", input="cat", dimensions=1)
+        assert "dimensions" in refused.value.response.json()["detail"]

@@ -46,6 +46,7 @@ from .classify.learners.zeroshot import ZeroShotClassifier as ZeroShotClassifier
 from .classify.regressor import Regressor as Regressor
 from .cluster import use_cluster as use_cluster
 from .conversion import convert as convert
+from .core.display import to_frame as to_frame
 from .core.errors import FirthError as FirthError
 from .core.errors import FirthWarning as FirthWarning
 from .core.model import Component as Component

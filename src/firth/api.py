@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from firth import catalog
+from firth.core.display import Results
 from firth.core.errors import FirthError, quote
 from firth.core.model import Component, Encoder, Facts
 from firth.core.output import overwriting
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from firth.tag.tagger import Tagged, Tagger
 
 Files = PathLike | Dataset | Sequence[Path]
+_SEARCHED = 100_000  # characters of each document on a map
 
 
 @overload
@@ -116,10 +118,10 @@ def duplicates(
     of the repeats. `near` drops near-duplicates too.
     """
     if output is None and not near and named_files(texts) is None:
-        return duplicates_among(as_texts(texts), [])
+        return Results(duplicates_among(as_texts(texts), []))
     with overwriting(overwrite):
         (verb := Deduplicate(output=output, near=near)).check((data := _files(texts)).paths)
-        return verb.run(data).groups
+        return Results(verb.run(data).groups)
 
 
 def predict_to_file(
@@ -167,7 +169,8 @@ def similar(
         verb.search_among(data.read_like(model))
     elif among is not None:
         verb.among = tuple(as_texts(among))
-    return verb.search(space, [[query] if verb.among else verb.query_in(space, query)])[0]
+    asked = [query] if verb.among else verb.query_in(space, query)
+    return Results(verb.search(space, [asked])[0])
 
 
 def ask(index: "Index", question: str, **options: Any) -> "Finding":
@@ -186,13 +189,16 @@ def plot_vectors(
     overwrite: bool = False,
 ) -> Facts:
     """Draw a t-SNE map of the first k words or documents, as .html or .svg."""
+    from firth.classify.diagnostics.themes import region_names
     from firth.report.map import write_map
 
     vectors = catalog.vectors_of(model, title)
     keys, text_of = vectors.keys[:k], getattr(model, "text", None)
-    notes = [clipped(text_of(key), 300) for key in keys] if text_of else None
+    notes = [clipped(text_of(key), _SEARCHED) for key in keys] if text_of else None
     with overwriting(overwrite):
-        write_map(output, vectors, len(keys), title=title, notes=notes, seed=seed)
+        write_map(
+            output, vectors, len(keys), title=title, notes=notes, seed=seed, namer=region_names
+        )
     return {"output": str(output), "drawn": len(keys), "count": len(vectors)}
 
 
@@ -205,12 +211,12 @@ def inspect_file(source: PathLike | Dataset) -> Facts:
 
 def _results(verb: Predict, model: Component | None, inputs: Any) -> list[Any]:
     if (data := named_files(inputs)) is None:
-        return verb.answer(model, verb.accept(model, inputs))
+        return Results(verb.answer(model, verb.accept(model, inputs)))
     verb.check(data.paths)
     batches = list(verb.batches(model, data.read_like(model)))
     if verb.output:
         verb.write(batches, verb.output)
-    return [result for batch in batches for result in batch.results]
+    return Results(result for batch in batches for result in batch.results)
 
 
 def _files(source: object) -> Dataset:

@@ -9,6 +9,7 @@ import numpy as np
 import regex
 
 from firth.classify.inputs import shown
+from firth.core.display import displayed
 from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Facts
 from firth.core.options import option
@@ -35,6 +36,7 @@ _MEANINGFUL = regex.compile(
 )
 
 
+@displayed
 @dataclass
 class Duplicates:
     rows: list[int]  # counted from 1, after any header, and on through all the files

@@ -32,6 +32,7 @@ from firth.data.examples import Examples
 from firth.data.io.files import PathLike
 from firth.data.spellings import Label
 from firth.data.types import Source, Values
+from firth.job.doubts import doubts_of
 from firth.job.results import check_table_path
 
 _MOST_EXPLAINED = 7  # labels of one text, after the first
@@ -47,6 +48,10 @@ class Decisions(NamedTuple):
     def answered(self, rule: Abstention) -> np.ndarray:
         sure = confidence(self.probabilities, self.chosen)
         return rule.answers(sure, self.evidence, self.familiarity)
+
+    def doubts(self, rule: Abstention, multilabel: bool) -> list[str]:
+        best = 1 if multilabel else self.probabilities.max(axis=1)
+        return doubts_of(self.evidence, self.answered(rule), self.familiarity, best)
 
 
 class Classifier(Estimator):
@@ -201,7 +206,8 @@ class Classifier(Estimator):
     def explain(self, text: Any, label: Label | None = None) -> Explanation:
         """Say what pushed a text toward its likeliest label, or toward the one given."""
         [row], labels = self._asked([text]), self._labels
-        [probabilities], [chosen], [evidence], *_ = self._decided(self._judge([row], familiar=True))
+        decided = self._decided(self._judge([row], familiar=True))
+        [probabilities], [chosen], [evidence], *_ = decided
         ranked = np.argsort(-probabilities, kind="stable").tolist()
         if (first := ranked[0] if label is None else labels.column(label)) is None:
             raise FirthError(f"There is no label {quote(label)}; try {listing(labels.values)}.")
@@ -210,6 +216,7 @@ class Classifier(Estimator):
         spelled, words = self._weighed(row, lambda logits: self._log_odds(logits)[:, columns])
         shared = self._scorer.details(row, self._placement)
         shared |= {"chosen": labels.listed(chosen), "columns": self._inputs.columns(row)}
+        [shared["doubt"]] = decided.doubts(self._abstention, labels.multilabel)
         main, *others = (
             Explanation(
                 spelled or shown(row), labels.values[i], float(probabilities[i]), bool(evidence),

@@ -33,6 +33,7 @@ from firth.classify.training_set import (
 from firth.core import progress
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag, recorded, warn
+from firth.core.frames import has_column
 from firth.core.model import Facts, Model
 from firth.core.modelfile import State, checked, require
 from firth.core.parallel import in_threads
@@ -109,6 +110,10 @@ class Estimator(Model):
     ) -> Examples:
         """Read what is to be trained on, from files or from values, and settle what a row is."""
         if labels is None:
+            if hasattr(texts, "columns"):
+                raise FirthError(
+                    f"Name the frame's columns with {flag('text')} and {flag('label')}."
+                )
             if fields or pair:
                 raise FirthError("For a file, give read_dataset its `field` or `pair`.")
             given = read_for_training(texts, **self._layout(learner))
@@ -198,7 +203,15 @@ class Estimator(Model):
         return Placement(self.threads, getattr(self, "device", "cpu"))
 
     def _accepted(self, rows: Source) -> list[Any]:
+        if self._inputs.plain and has_column(rows, name := self._columns.get("text")):
+            rows = rows[name]  # type: ignore[index]
         return self._inputs.accept(rows)
+
+    @property
+    def _columns(self) -> dict[str, str]:
+        """The columns that it was trained on, in a file or in a frame."""
+        named = {role: self._roles[role] for role in ("text", "label") if role in self._roles}
+        return named | self._facts["columns"] if self._fitted else {}
 
     def _asked(self, source: Source) -> list[Any]:
         """Read the rows that a user asks about, from files or from values."""
@@ -212,11 +225,14 @@ class Estimator(Model):
             return source
         return [row for run in read_inputs(self._remembering(data)) for row in run.texts]
 
-    def _labelled(self, source: object) -> Examples:
+    def _labelled(self, source: Any) -> Examples:
+        if has_column(source, name := self._columns.get("label")):
+            return Examples(self._accepted(source), as_rows(source[name], "labels"))
         return read_labelled(self._remembering(files_of(source)))
 
     def _labelled_if_any(self, source: Source, known: Callable[[Any], bool]) -> Examples | None:
-        if self._familiarity is None:  # and so there is nothing to say without labels
+        # With no familiarity, there is nothing to say without labels.
+        if self._familiarity is None or has_column(source, self._columns.get("label")):
             return self._labelled(source)
         data = as_dataset(source)
         return None if data is None else read_if_labelled(self._remembering(data), known)
@@ -224,7 +240,7 @@ class Estimator(Model):
     def _remembering(self, data: Dataset) -> Dataset:
         """Have files read by the columns that it was trained on, where nothing else is said."""
         self._require_fitted()
-        columns = dict(self._facts["columns"])
+        columns = self._columns
         separator = self._label_separator(data, columns.pop("label_separator", "|"))
         if symbols := self._inputs.symbols:
             columns.setdefault("features", f"1-{symbols}")

@@ -34,6 +34,7 @@ from firth.data.io.files import PathLike
 from firth.data.numbers import number_in, numbers_in
 from firth.data.readers.texts import as_rows
 from firth.data.types import Source, Values
+from firth.job.doubts import doubts_of
 from firth.job.results import check_table_path
 
 
@@ -155,13 +156,15 @@ class Regressor(Estimator):
     def explain(self, text: Any) -> ValueExplanation:
         """Say which words raised the value, and which lowered it."""
         [row] = self._asked([text])
-        judged, estimates = self._judge([row]), self._intervals.estimates
+        judged, estimates = self._judge([row], familiar=True), self._intervals.estimates
         values, *ends = estimates(judged.logits)
         value, (low, high) = float(values[0]), (None if np.isnan(x) else float(x) for [x] in ends)
         spelled, words = self._weighed(row, lambda logits: estimates(logits).values[:, None])
+        answered = self._answered(judged, self._abstention)[0]
+        [doubt] = doubts_of(judged.evidence, answered, judged.familiarity)
         return ValueExplanation(
             spelled or shown(row), value, low, high, bool(judged.evidence[0]),
-            words[0] if words else [], self._inputs.columns(row),
+            words[0] if words else [], self._inputs.columns(row), doubt,
         )  # fmt: skip
 
     def describe(self) -> Facts:

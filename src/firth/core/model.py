@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from firth.core import modelfile, output
+from firth.core import display, frames, modelfile, output
 from firth.core.errors import FirthError, a_or_an, flag, listing, quote
 from firth.core.modelfile import State
 from firth.core.options import Facts, Option, Options, option, options_of, refuse_idle
@@ -55,6 +55,22 @@ class Component(ABC):
     @abstractmethod
     def describe(self) -> Facts:
         """What it holds, as plain values."""
+
+    def __repr__(self) -> str:
+        return f"<firth {self.kind}>"
+
+    def _repr_html_(self) -> str:
+        """Show the plain facts in a notebook."""
+        if not getattr(self, "_fitted", True):
+            return display.table(f"{self!r}, not yet trained", [])
+        facts = self.describe()
+        held_out = facts.get("held_out")
+        scores = held_out.items() if isinstance(held_out, dict) else ()
+        rows = [*facts.items(), *((f"held-out {name}", value) for name, value in scores)]
+        plain = (
+            row for row in rows if isinstance(row[1], str | int | float) or row[0] == "classes"
+        )
+        return display.table(repr(self), ((name.replace("_", " "), x) for name, x in plain))
 
     def _titled(self) -> Facts:
         """Describe the component, and add the title that a page gives it."""
@@ -342,19 +358,26 @@ class Model(Options, Component):
 
 
 def _checked_fit(fit: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a model's `fit` refuse idle options, and keep the roles that its `Dataset` states.
+    """Make a model's `fit` take a frame's columns by name, keep the roles that its data states,
+    and refuse idle options.
 
-    The constructor cannot refuse them, since a saved file may have such options and must open.
+    The constructor cannot refuse those, since a saved file may have such options and must open.
     """
 
     @functools.wraps(fit)
     def wrapped(model: Model, *arguments: Any, **keywords: Any) -> Any:
         refuse_idle(model)
-        before = model._roles
+        before, parameters = model._roles, inspect.signature(fit).parameters
+        named = {x: keywords.pop(x) for x in frames.ROLES if x in keywords and x not in parameters}
+        if named:
+            columns, more = frames.fit_arguments(next(iter(arguments), None), named, parameters)
+            arguments, keywords = (*columns, *arguments[1:]), keywords | more
         fitted = fit(model, *arguments, **keywords)
         data = next(iter((*arguments, *keywords.values())), None)
+        stated = {role: name for role, name in named.items() if isinstance(name, str)}
+        stated = stated or getattr(data, "_roles", {})
         found = {} if model._roles is before else model._roles  # by `fit` itself
-        model._roles, model._origin = getattr(data, "_roles", {}) | found, None
+        model._roles, model._origin = stated | found, None
         return fitted
 
     return wrapped

@@ -1,10 +1,12 @@
-"""Progress, reported by the library and shown only if an interface is listening."""
+"""Progress, reported by the library and shown if an interface is listening, or in a notebook."""
 
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Protocol
+
+from firth.core import notebook
 
 
 class Advance(Protocol):
@@ -29,8 +31,17 @@ class Cancelled(BaseException):
 
 def task(name: str, total: float | None, unit: str) -> AbstractContextManager[Advance]:
     stop_if_cancelled()
-    listener = _listener.get()
-    return listener.task(name, total, unit) if listener else nullcontext(_advance_unseen)
+    if listener := _listener.get():
+        return listener.task(name, total, unit)
+    return (
+        _in_notebook(name, total, unit) if notebook.is_running() else nullcontext(_advance_unseen)
+    )
+
+
+@contextmanager
+def _in_notebook(name: str, total: float | None, unit: str) -> Iterator[Advance]:
+    with notebook.bar(name, total, unit) as advance:
+        yield lambda amount, loss=None: advance(amount)
 
 
 def stop_if_cancelled() -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from firth.core.display import displayed
 from firth.core.errors import counted
 from firth.core.model import Facts, Model
 from firth.core.options import option
@@ -105,6 +106,7 @@ def _are_rated(data: Dataset) -> bool:
     return not data.layout.text and any(map(has_scores, data.paths))
 
 
+@displayed
 class Translation(NamedTuple):
     translation: str
 

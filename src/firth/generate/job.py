@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from firth.core.display import displayed
 from firth.core.errors import FirthError, flag
 from firth.core.model import Facts
 from firth.core.options import option
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from firth.generate.language import LanguageModel
 
 
+@displayed
 class Continuation(NamedTuple):
     continuation: str
     completed: str  # the prompt, and then the continuation

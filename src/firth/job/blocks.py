@@ -1,5 +1,6 @@
 """Results for people to read, as blocks that a terminal lays out."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -32,6 +33,12 @@ def percent(share: float | None) -> str:
 def number(value: float) -> str:
     """Write a number to four figures, or with all that are before the point."""
     return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def signed(weight: float, largest: float) -> str:
+    """Write one of several weights, with enough decimals for three figures of the largest."""
+    decimals = 2 - math.floor(math.log10(abs(largest) or 1))
+    return f"{weight:+.{min(max(decimals, 0), 12)}f}"
 
 
 def with_interval(figures: Facts) -> str:

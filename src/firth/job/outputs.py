@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from firth.core.errors import FirthError, recorded
+from firth.core.errors import FirthError, flag, recorded
 from firth.core.output import Kind
 from firth.data.io import files
 from firth.data.layout import Layout
@@ -25,6 +25,11 @@ def results_table(answers: Collection[str], blank: Collection[str] = ()) -> Kind
     """A table with these columns of answers, in which nobody has filled the `blank` ones."""
     own = [name for name in answers if not names_in([name])][:2]
     return Kind(RESULTS.name, partial(_has_results, own, blank))
+
+
+def check_page_name(path: files.PathLike | None) -> None:
+    if path is not None and Path(path).suffix.lower() not in (".html", ".htm"):
+        raise FirthError(f"{flag('report')} writes a web page. End {path} in .html.")
 
 
 def _has_results(answers: list[str], blank: Collection[str], path: Path) -> bool:

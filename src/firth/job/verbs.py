@@ -24,7 +24,7 @@ from firth.data.shares import shared_tables
 from firth.data.types import Source
 from firth.job.blocks import Block, TextTable
 from firth.job.escaping import cell
-from firth.job.outputs import PAGE, RESULTS, SUSPECTS, results_table
+from firth.job.outputs import PAGE, RESULTS, SUSPECTS, check_page_name, results_table
 from firth.job.results import (
     Batch,
     Result,
@@ -84,6 +84,7 @@ class Verb(Options, ABC):
     def check(self, inputs: Sequence[PathLike]) -> None:
         """Refuse an output that must not be written, before the work and not after."""
         taken: dict[Path, str] = {}
+        check_page_name(getattr(self, "report", None))
         kinds = {"output": self.writes, "report": PAGE, "suspects": SUSPECTS, "table": RESULTS}
         for name, kind in kinds.items():
             if path := getattr(self, name, None):

@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 from firth.classify.classifier import Classifier
 from firth.classify.scorer import Scorer
 from firth.core import progress
+from firth.core.display import displayed
 from firth.core.errors import FirthError, counted, quote, warn
 from firth.core.model import Facts
 from firth.core.modelfile import State
@@ -16,6 +17,7 @@ from firth.data.types import Source, Values
 from firth.qa.network import StoryNetwork
 
 
+@displayed
 @dataclass(frozen=True)
 class Answer:
     answer: str

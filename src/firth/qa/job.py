@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from firth.classify.commands.classifier import EvaluateLabels, TrainClassifier
+from firth.core.display import displayed
 from firth.core.errors import FirthError, counted
 from firth.core.model import Facts, Model
 from firth.core.options import option
@@ -16,6 +17,7 @@ from firth.data.readers.stories import Story, as_story, runs_of_stories, story_i
 from firth.data.readers.texts import as_rows
 from firth.data.types import Source
 from firth.job.blocks import Block, TextTable, kept_epoch, paragraphs
+from firth.job.doubts import doubts_of, firmness
 from firth.job.escaping import cell
 from firth.job.results import Batch, plain
 from firth.job.verbs import Explain, Job, Predict, Route, Train, table_with
@@ -24,11 +26,20 @@ from firth.qa.base import Answer, Answerer, narrowed
 _CHAT_HELP = "Tell facts, a line each. End a question with ?. An empty line starts a new story."
 
 
+@displayed
 class Answered(NamedTuple):
     answer: str
     probability: float
     evidence: bool  # False if no word of the question is known
     unknown: list[str]  # words that the model has never seen
+
+    @property
+    def doubt(self) -> str:
+        return doubts_of(self.evidence, probability=self.probability)[0]
+
+    @property
+    def firm(self) -> bool:
+        return not self.doubt
 
 
 @dataclass
@@ -108,8 +119,11 @@ class Ask(_OfStories, Predict[Answerer, Answered]):
         )
         return list(map(Answered, answers, highest.tolist(), evidence.tolist(), unknown))
 
+    def record(self, result: Answered) -> Facts:
+        return super().record(result) | firmness(result.doubt)
+
     def cells(self, result: Answered) -> Facts:
-        return {"answer": result.answer, "probability": result.probability}
+        return {"answer": result.answer, "probability": result.probability, "note": result.doubt}
 
     def lines(self, batch: Batch[Answered]) -> Iterator[str]:
         for result, (_, *id) in zip(batch.results, batch.table.rows, strict=True):

@@ -1,6 +1,7 @@
 async function view(ask, text) {
-  const why = await ask("explain", text);
+  const [said, why] = [await ask("predict", text), await ask("explain", text)];
+  const unknown = why.unknown.length ? [warning(`Words that the model has never seen: ${why.unknown.join(", ")}.`)] : [];
   const facts = why.facts.map((fact, i) => [fact, why.influence[i]]);
   const sure = note(`Probability ${percent(why.probability)}`);
-  return [headline(why.answer), sure, ...bars("Influence of each fact", facts, signed, 1)];
+  return [...unknown, ...answer(said, why.answer), sure, ...bars("Influence of each fact", facts, signed, 1)];
 }

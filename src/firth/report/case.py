@@ -75,8 +75,9 @@ def _tree(tree: Facts | None) -> Facts | None:
         return None
     leaves, joins = tree["leaves"], tree["joins"]
     drawn = draw_tree(len(leaves), [([a, b], height) for a, b, height in joins], _TREE_WIDTH, _LINE)
+    labels = [leaf | {"short": PurePath(leaf["name"]).name[-50:]} for leaf in leaves]
     labels = [
-        leaf | {"x": x + 6, "y": y, "short": PurePath(leaf["name"]).name[-50:]}
-        for leaf, (x, y) in zip(leaves, drawn.points, strict=False)
+        labels[i] | {"questioned": not i}
+        for i in sorted(range(len(leaves)), key=drawn.points.__getitem__)
     ]
-    return {"path": drawn.path, "leaves": labels, "height": _LINE * len(leaves)}
+    return {"path": drawn.path, "leaves": labels, "span": _TREE_WIDTH, "line": _LINE}

@@ -15,8 +15,11 @@ _ORDERS: dict[str, Callable[[Facts], Any]] = {
     "Class": lambda line: str(line["label"]).casefold(),
     "Rows": lambda line: -line["rows"],
     "Precision": lambda line: line["precision"],
-    "Recall": lambda line: line["recall"],
-    "F1": lambda line: line["f1"],
+    "Recall": lambda line: (not line["rows"], line["recall"]),
+    "F1": lambda line: (
+        not line["rows"],
+        line["f1"],
+    ),  # a class with no rows is not known to be weak
 }
 
 
@@ -48,7 +51,7 @@ def write_evaluation(
 def _ranked(figures: Facts) -> list[Facts]:
     """The weakest first, each with its place in every other order. The page has no script."""
     answered = {line["label"]: line for line in figures.get("answered", {}).get("classes", ())}
-    classes = sorted(figures["classes"], key=lambda line: line["f1"])
+    classes = sorted(figures["classes"], key=_ORDERS["F1"])
     classes = [c | {"ranks": {}, "answered": answered.get(c["label"])} for c in classes]
     for name, key in _ORDERS.items():
         for rank, line in enumerate(sorted(classes, key=key)):

@@ -1,7 +1,7 @@
 """A t-SNE map of a vector space: a page that can be zoomed and searched, or a picture."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from firth.vectors.search import nearest, unit
 from firth.vectors.vectors import Vectors
 
 _WIDTH, _HEIGHT, _MARGIN, _LETTER, _LINE = 1600, 1100, 60, 6.6, 13  # of the picture, in pixels
+_MOST_REGIONS, _LEAST_IN_REGION = 10, 15
 _NEIGHBOURS, _MOST_LISTED = 6, 200_000  # the keys that are listed can be searched for
 
 
@@ -24,6 +25,7 @@ def write_map(
     title: str,
     notes: Sequence[str] | None,
     seed: int,
+    namer: Callable[[Sequence[str], np.ndarray], list[str]],
 ) -> None:
     """Draw the first `count` vectors. `notes` are shown, and searched, along with the keys."""
     suffix = Path(path).suffix.lower()
@@ -45,6 +47,7 @@ def write_map(
         "keys": keys,
         "places": places.round(5).tolist(),
         "notes": notes,
+        "regions": _regions(places, keys, notes, seed, namer),
         "near": [
             [(vectors.keys[row], row if row < count else -1) for row in rows] for rows in near
         ],
@@ -52,6 +55,24 @@ def write_map(
         "total": len(vectors),
     }
     write_page(path, "map.html", title=title, data=data, total=len(vectors))
+
+
+def _regions(
+    places: np.ndarray,
+    keys: Sequence[str],
+    notes: Sequence[str] | None,
+    seed: int,
+    namer: Callable[[Sequence[str], np.ndarray], list[str]],
+) -> list[tuple[str, list[float]]]:
+    """Divide the map, and name each part after its documents' words, or its commonest words."""
+    if (count := min(_MOST_REGIONS, len(np.unique(places, axis=0)) // _LEAST_IN_REGION)) < 2:
+        return []
+    from sklearn.cluster import KMeans
+
+    parts = KMeans(count, random_state=seed % 2**32).fit(places)
+    rows = (np.flatnonzero(parts.labels_ == part)[:2] for part in range(count))
+    names = namer(notes, parts.labels_) if notes else [", ".join(keys[i] for i in x) for x in rows]
+    return [x for x in zip(names, parts.cluster_centers_.round(4).tolist(), strict=True) if x[0]]
 
 
 def layout(matrix: np.ndarray, seed: int) -> np.ndarray:

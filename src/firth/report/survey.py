@@ -1,6 +1,7 @@
 """The page of a survey, and its figures as files."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,11 @@ def _tree(labels: Sequence[tuple[str, str]], joins: list[Facts], axis: str | Non
         "width": _TREE_WIDTH + 40 + round(_LETTER * max(len(name) for name, _ in labels)),
         "height": _LINE * len(labels) + (60 if axis else 20),
         "path": drawn.path,
-        "leaves": [(*label, *point) for label, point in zip(labels, drawn.points, strict=False)],
+        "span": _TREE_WIDTH,
+        "line": _LINE,
+        "leaves": sorted(
+            ((*x, *p) for x, p in zip(labels, drawn.points, strict=False)), key=itemgetter(3)
+        ),
         "supports": [(*point, join["support"]) for point, join in inner if "support" in join],
         "axis": axis,
         "ticks": [(_TREE_WIDTH - (_TREE_WIDTH - 2) * t / (top or 1), t) for t in _ticks(0, top)],

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from firth.core.display import displayed
 from firth.core.errors import FirthError, flag
 from firth.core.model import Facts
 from firth.data.readers.questions import Question
@@ -28,6 +29,7 @@ _WEIGHTS = -1.34, 0.18, 0.17, 1.29
 _MOST_LEAD = 3  # of a passage's score over the last one's, which is vast in a tiny index
 
 
+@displayed
 @dataclass
 class Finding:
     """An answer with its source. If the documents do not say, all but two fields are None."""

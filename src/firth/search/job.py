@@ -21,6 +21,7 @@ from firth.job.search import (
 )
 from firth.job.verbs import Evaluate, Job, Train, table_with
 from firth.search.index import Index, is_own
+from firth.search.terms import Analyzer
 from firth.vectors.match import Match
 
 if TYPE_CHECKING:
@@ -84,6 +85,14 @@ class SimilarInIndex(SimilarToText):
                 f"An index searches its own documents by a text. Leave out {flag(name)}."
             )
         return list(self.nearest(space, queries))
+
+    def respond(self, model: Space, texts: list[str]) -> list[list[Facts]]:
+        """Add where the query's words stand in each hit, for a page to mark them."""
+        analyzer, replies = Analyzer(model.model._saved.stem), super().respond(model, texts)
+        for query, hits in zip(texts, replies, strict=True):
+            for hit in hits:
+                hit["matched"] = [] if self.id else analyzer.matched(query, hit["text"])
+        return replies
 
     def nearest(self, space: Space, queries: Sequence[Query]) -> Iterable[list[Match]]:
         index, asked = space.model, list(map(" ".join, queries))

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import regex
 import Stemmer
 
 from firth.core.strings import Strings, from_bytes, offsets_of, to_bytes
@@ -36,6 +37,7 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af"
 )
 _RUNS = re.compile(f"([{_HANGUL}]+|[{_UNSPACED}]+)")
+_WORD = regex.compile(rf"[{_UNSPACED}]|(?:(?![{_UNSPACED}])\w|(?<=\w)['’.](?=\w))+(?:\+\+|#)?")
 _LONE_CHARACTER = 0.3  # its weight in a query, beside the pairs that it is in
 
 
@@ -69,6 +71,16 @@ class Analyzer:
         places = offsets_of(sizes)
         tokens = np.repeat(firsts[words] - places[:-1], sizes) + np.arange(places[-1])
         return Terms(_packed(spellings), weights, tokens, places[offsets])
+
+    def matched(self, query: str, text: str) -> list[tuple[int, int]]:
+        """Locate the words of a text that have a term of the query."""
+        spans = [found.span() for found in _WORD.finditer(text)]
+        found = self.terms([query, *(text[start:end] for start, end in spans)])
+        spellings = list(found.spellings)
+        asked, *words = (
+            {spellings[i] for i in found.tokens[a:b]} for a, b in pairwise(found.offsets.tolist())
+        )
+        return [span for span, terms in zip(spans, words, strict=True) if terms & asked]
 
     def signature(self, sample: Sequence[str]) -> str:
         """A value that changes with these rules, the stemmer's version, or a sample's stems."""

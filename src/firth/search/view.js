@@ -6,23 +6,22 @@ async function view(ask, text) {
     return [
       element("h2", { className: "text" }, hit.id),
       note([`Score ${hit.similarity.toFixed(3)}`, ...place(hit), ...columns].join(" · ")),
-      element("p", { className: "text" }, (hit.start ? "… " : "") + hit.text),
+      withSpans(hit.text, hit.matched.map(([start, end]) => ({ start, end }))),
     ];
   });
+  if (!hits.some((hit) => hit.matched.length)) listed.unshift(warning("No document here has a word of that, so these may be off its topic."));
   if (!/[?？]\s*$/.test(text)) return listed;
-  const answer = await ask("ask", text).then(found, (error) => [warning(error.message)]);
-  return [...answer, ...listed];
+  const finding = await ask("ask", text).then(found, (error) => [warning(error.message)]);
+  return [...finding, ...listed];
 }
 
 const place = ({ page, heading }) => [page && `page ${page}`, heading].filter(Boolean);
 
 function found(finding) {
   if (finding.answer === null) return [note("The documents do not say. These are the nearest.")];
-  const characters = Array.from(finding.text); // offsets count code points
-  const [before, after] = [characters.slice(0, finding.start), characters.slice(finding.end)];
   return [
     headline(finding.answer),
     note([percent(finding.probability), finding.id, ...place(finding)].join(" · ")),
-    element("p", { className: "text" }, before.join(""), element("mark", {}, finding.answer), after.join("")),
+    withSpans(finding.text, [finding]),
   ];
 }

@@ -1,5 +1,6 @@
 """The application for one model."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
@@ -16,6 +17,7 @@ from firth import __version__, catalog
 from firth.core.errors import FirthError, counted, quote
 from firth.core.model import Component, Facts
 from firth.report.pages import render
+from firth.serve import embeddings
 from firth.serve.access import OPEN_PATHS, Access
 from firth.serve.guard import Guard, refuse, respond
 from firth.serve.limits import Limits, Refusal
@@ -54,6 +56,8 @@ def application(
         # Its logs would quote the texts of a bad request to any OpenTelemetry exporter.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    runners = {verb: Runner(route, limits.max_seconds) for verb, route in routes.items()}
+    problems: Any = {s: {"model": Problem, "description": d} for s, d in _REFUSALS.items()}
     for verb, route in routes.items():
         metrics.expect(route.verb.expected(route.subject))
         app.post(
@@ -61,15 +65,26 @@ def application(
             name=verb,
             operation_id=verb,
             response_model=route.reply,
-            responses={s: {"model": Problem, "description": d} for s, d in _REFUSALS.items()},
-        )(_endpoint(verb, route, limits, metrics))
+            responses=problems,
+        )(_endpoint(verb, route, runners[verb], limits, metrics))
 
     paths = [f"/{verb}" for verb in routes]
+    if "encode" in routes and isinstance(routes["encode"].work(["a"], {})[0], list):  # not sparse
+
+        @app.post(embeddings.PATH, response_model=Facts, operation_id="embed", responses=problems)
+        async def embed(body: embeddings.Embeddings, request: Request) -> Response:
+            _check_count(len(body.texts), limits)
+            vectors, _ = await runners["encode"].run(body.texts, {}, request.receive)
+            metrics.texts(embeddings.PATH, len(vectors))
+            return respond(body.reply(vectors, model.kind))
+
     facts = {"model": model.kind} | model.describe() | {"routes": paths, "limits": asdict(limits)}
     job = catalog.job_of(model)
     view = job.view.read_text(encoding="utf-8")
     prompts = (job.predict and job.predict.prompts(model)) or job.prompts
-    page = render("serve.html", kind=model.kind, routes=list(routes), prompts=prompts, view=view)
+    shown = {"kind": model.kind, "routes": list(routes), "prompts": prompts, "view": view}
+    stamp = hashlib.sha256(repr((shown, __version__)).encode()).hexdigest()[:16]
+    page = render("serve.html", stamp=stamp, seconds=limits.max_seconds, **shown)
 
     @app.get("/", response_class=HTMLResponse, operation_id="page")
     async def try_it() -> Response:
@@ -99,7 +114,8 @@ def application(
         for path in schema["paths"].keys() - OPEN_PATHS:
             for operation in schema["paths"][path].values():
                 operation["security"] = [{"token": []}]
-    guard = Guard(app, limits, access, metrics, {*OPEN_PATHS, "/model", "/metrics", *paths})
+    known = {*OPEN_PATHS, "/model", "/metrics", embeddings.PATH, *paths}
+    guard = Guard(app, limits, access, metrics, known)
     if not access.origins:
         return guard
     return CORSMiddleware(guard, access.origins, ("GET", "POST"), allow_headers=["*"])
@@ -119,19 +135,22 @@ def _parts(body: BaseModel) -> tuple[list[Any], Facts]:
     return options.pop("texts"), options
 
 
-def _endpoint(verb: str, route: Route, limits: Limits, metrics: Metrics) -> Callable[..., object]:
-    runner = Runner(route, limits.max_seconds)
+def _check_count(count: int, limits: Limits) -> None:
+    if count > limits.max_batch:
+        raise Refusal(
+            413,
+            f"There are {counted(count, 'text')}, and the limit is {limits.max_batch:,}. "
+            "Send fewer, or raise --max-batch.",
+        )
 
+
+def _endpoint(
+    verb: str, route: Route, runner: Runner, limits: Limits, metrics: Metrics
+) -> Callable[..., object]:
     async def endpoint(body: BaseModel, request: Request) -> Response:
         texts, options = _parts(body)
-        if (
-            count := max(len(x) for x in vars(body).values() if isinstance(x, list | tuple))
-        ) > limits.max_batch:
-            raise Refusal(
-                413,
-                f"There are {counted(count, 'text')}, and the limit is {limits.max_batch:,}. "
-                "Send fewer, or raise --max-batch.",
-            )
+        lists = (value for value in vars(body).values() if isinstance(value, list | tuple))
+        _check_count(max(map(len, lists)), limits)
         if (most := route.verb.most_characters) and sum(len(str(text)) for text in texts) > most:
             raise Refusal(413, f"/{verb} takes {most:,} characters at most. Send less at a time.")
         results, warnings = await runner.run(texts, options, request.receive)

@@ -13,6 +13,7 @@ from firth import kernels
 from firth.core import progress
 from firth.core.aligned import padded
 from firth.core.checkpoint import Checkpoint
+from firth.core.display import displayed
 from firth.core.errors import FirthError, counted, flag, listing, quote, warn
 from firth.core.model import Encoder, Facts, Model, encoder_facts, word_encoder
 from firth.core.modelfile import State
@@ -55,6 +56,7 @@ class Entity(NamedTuple):
     label: str
 
 
+@displayed
 class Tagged(NamedTuple):
     words: list[str]
     tags: list[str]

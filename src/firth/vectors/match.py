@@ -2,12 +2,15 @@
 
 from typing import Any, NamedTuple, Self
 
+from firth.core.display import displayed
+
 
 class _Pair(NamedTuple):
     key: str  # a word, a document's id, or one of the texts searched
     similarity: float
 
 
+@displayed
 class Match(_Pair):
     """A key and its similarity, which unpack as a pair. Other attributes are None if unknown."""
 
@@ -23,9 +26,6 @@ class Match(_Pair):
         if details:
             match.__dict__ = details
         return match
-
-    def __repr__(self) -> str:
-        return f"Match({', '.join(f'{name}={value!r}' for name, value in self._asdict().items())})"
 
     def _asdict(self) -> dict[str, Any]:
         return super()._asdict() | vars(self)

@@ -23,6 +23,7 @@ from firth.authorship.common.job import (
 )
 from firth.classify.commands.classifier import Ranked
 from firth.classify.commands.summary import figure_blocks, held_out_line
+from firth.core.display import displayed
 from firth.core.errors import FirthError, counted
 from firth.core.model import Facts
 from firth.core.options import option
@@ -48,6 +49,7 @@ from firth.job.verbs import (
 )
 
 
+@displayed
 @dataclass(frozen=True)
 class Attributed:
     label: Label | None  # None for none of these, or if there is no evidence

@@ -11,6 +11,7 @@ from firth.authorship.common.centroids import floored
 from firth.authorship.common.concordance import Concordance
 from firth.authorship.common.overlap import Match
 from firth.authorship.common.segments import Segment, Words
+from firth.core.display import displayed
 from firth.core.model import Facts
 from firth.data.spellings import Label
 from firth.vectors.search import unit
@@ -20,6 +21,7 @@ _FEATURES, _PASSAGES, _QUOTED_WORDS = 12, 20, 80
 _LEAST_WINDOW, _MOST_WINDOWS = 100, 160
 
 
+@displayed
 @dataclass(frozen=True)
 class Case:
     """Every field holds plain values, as `--json` shows them."""

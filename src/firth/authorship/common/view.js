@@ -24,7 +24,7 @@ async function view(ask, text) {
   const probabilities = Object.entries(why.probabilities).sort((a, b) => b[1] - a[1]);
   return [
     ...parts,
-    headline(why.firm ? (why.label ?? "none of these") : why.calibration ? why.label : "no firm answer"),
+    why.firm ? headline(why.label ?? "none of these") : noFirmAnswer(),
     note(why.verdict),
     note(reliability(why)),
     ...bars("Probabilities", probabilities.slice(0, 8), percent, 1),

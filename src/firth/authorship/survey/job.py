@@ -13,6 +13,7 @@ from firth.authorship.common.documents import as_documents, note_read, with_auth
 from firth.authorship.common.views import plain
 from firth.authorship.survey import stylometry
 from firth.authorship.survey.stylometry import Distance
+from firth.core.display import displayed
 from firth.core.errors import FirthError, counted, flag, listing, warn
 from firth.core.model import Facts
 from firth.core.options import option
@@ -35,6 +36,7 @@ class _Text(NamedTuple):
     ids: np.ndarray  # of its words
 
 
+@displayed
 @dataclass(frozen=True)
 class Survey:
     """Every field holds plain values, as `--json` shows them."""

@@ -27,6 +27,7 @@ from firth.authorship.verification.leakage import calibration_documents
 from firth.authorship.verification.pair_scorer import UNSURE
 from firth.authorship.verification.pairs import as_problems
 from firth.authorship.verification.verifier import Verifier
+from firth.core.display import displayed
 from firth.core.errors import FirthError, flag, warn
 from firth.core.model import Facts
 from firth.core.options import option
@@ -55,6 +56,7 @@ from firth.metrics.verification import MEASURES, NO_ANSWER
 Texts = PathLike | Dataset | Sequence[str | Path]
 
 
+@displayed
 @dataclass(frozen=True)
 class Verified:
     value: float  # as PAN takes it: 0.5 for no answer

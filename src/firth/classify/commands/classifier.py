@@ -12,6 +12,7 @@ from firth.classify.commands.routes import INPUTS, VIEW, Monitored, OfRows
 from firth.classify.commands.suggest import Suggest
 from firth.classify.diagnostics.explanation import Explanation
 from firth.classify.regressor import Regressor
+from firth.core.display import displayed
 from firth.core.errors import FirthError, counted, quote, warn
 from firth.core.model import Facts, Model
 from firth.core.options import option
@@ -20,6 +21,7 @@ from firth.data.spellings import Label
 from firth.data.table import as_string
 from firth.encode.search import SimilarWords
 from firth.job.blocks import Block, TextTable, joined, kept_epoch
+from firth.job.doubts import Doubted, firmness
 from firth.job.escaping import cell
 from firth.job.results import Batch
 from firth.job.verbs import (
@@ -42,8 +44,9 @@ class Ranked(NamedTuple):
     probability: float
 
 
+@displayed
 @dataclass(slots=True)
-class Prediction:
+class Prediction(Doubted):
     label: Label | None  # the likeliest; None if the model abstains
     probability: float
     evidence: bool  # False for a text that is empty or wholly unknown
@@ -52,6 +55,7 @@ class Prediction:
     top: list[Ranked] | None = None  # with `top_k`
     escalated: bool | None = None  # of a student: whether its teacher answered
     familiarity: float | None = None  # the share of held-out rows that were less like training
+    doubt: str = ""
 
 
 def min_probability_option() -> float:
@@ -128,13 +132,14 @@ class Classify(Monitored[Classifier], Predict[Classifier, Prediction]):
     def answer(self, model: Classifier, inputs: Sequence[Any]) -> list[Prediction]:
         decided = model._decide(inputs)
         (probabilities, chosen, evidence, escalated, familiarity), labels = decided, model._labels
-        sure = decided.answered(
-            model._abstention.stricter(self.min_probability, self.min_familiarity)
-        )
+        rule = model._abstention.stricter(self.min_probability, self.min_familiarity)
+        sure = decided.answered(rule)
         best = zip(probabilities.argmax(axis=1).tolist(), sure.tolist(), strict=True)
         names = [labels.values[i] if given else None for i, given in best]
         highest = probabilities.max(axis=1).round(6).tolist()
         results = list(map(Prediction, names, highest, evidence.tolist()))
+        for result, doubt in zip(results, decided.doubts(rule, labels.multilabel), strict=True):
+            result.doubt = doubt
         if labels.multilabel:
             for result, own, row in zip(
                 results, probabilities, chosen & sure[:, None], strict=True
@@ -155,7 +160,7 @@ class Classify(Monitored[Classifier], Predict[Classifier, Prediction]):
         record: Facts = {"label": result.label, "probability": result.probability}
         if result.labels is not None:
             record |= {"labels": result.labels, "probabilities": result.probabilities}
-        record["evidence"] = result.evidence
+        record |= {"evidence": result.evidence} | firmness(result.doubt)
         if result.familiarity is not None:
             record["familiarity"] = result.familiarity
         if result.escalated is not None:
@@ -175,7 +180,7 @@ class Classify(Monitored[Classifier], Predict[Classifier, Prediction]):
             cells["escalated"] = result.escalated
         if self._shows_familiarity:
             cells["familiarity"] = result.familiarity
-        cells["note"] = _note(result)
+        cells["note"] = result.doubt
         return cells
 
     def lines(self, batch: Batch[Prediction]) -> Iterator[str]:
@@ -203,6 +208,7 @@ def _chosen(result: Prediction) -> tuple[str, str]:
 
 
 def _note(result: Prediction) -> str:
+    """A pipe's line has one more cell only where there is no answer, since scripts split it."""
     if not result.evidence:
         return "no evidence"
     return "abstained" if result.label is None else ""

@@ -13,10 +13,12 @@ from firth.classify.commands.routes import INPUTS, VIEW, Monitored, OfRows
 from firth.classify.commands.summary import word_groups
 from firth.classify.diagnostics.explanation import ValueExplanation
 from firth.classify.regressor import Regressor
+from firth.core.display import displayed
 from firth.core.errors import counted, warn
 from firth.core.model import Facts, Model
 from firth.data.dataset import Dataset
 from firth.job.blocks import Block, number, paragraphs
+from firth.job.doubts import DOUBTS, Doubted, doubts_of, firmness
 from firth.job.results import Batch
 from firth.job.verbs import (
     Evaluate,
@@ -31,13 +33,15 @@ from firth.job.verbs import (
 )
 
 
+@displayed
 @dataclass
-class Estimate:
+class Estimate(Doubted):
     value: float | None  # None if the model abstains
     low: float | None  # the truth is between this and `high` 9 times in 10
     high: float | None
     evidence: bool  # False for a text that is empty or wholly unknown
     familiarity: float | None  # the share of held-out rows that were less like training
+    doubt: str = ""
 
 
 class TrainRegressor(Train):
@@ -83,11 +87,15 @@ class PredictNumber(Monitored[Regressor], Predict[Regressor, Estimate]):
             for part in estimates
         )
         familiarity = [None] * len(inputs) if shares is None else shares.round(4).tolist()
-        return list(map(Estimate, *numbers, evidence.tolist(), familiarity))
+        doubts = doubts_of(evidence, given, shares)
+        return list(map(Estimate, *numbers, evidence.tolist(), familiarity, doubts))
+
+    def record(self, result: Estimate) -> Facts:
+        record = super().record(result)
+        return record | firmness(record.pop("doubt"))
 
     def cells(self, result: Estimate) -> Facts:
-        note = "no evidence" if not result.evidence else "abstained" if result.value is None else ""
-        return {"value": result.value, "low": result.low, "high": result.high, "note": note}
+        return {"value": result.value, "low": result.low, "high": result.high, "note": result.doubt}
 
 
 class EvaluateRegressor(Evaluate[Regressor]):
@@ -123,9 +131,11 @@ class ExplainNumber(OfRows[Regressor], Explain[Regressor, ValueExplanation]):
 
     def blocks(self, why: ValueExplanation) -> list[Block]:
         notes = [] if why.low is None else [f"90% interval {number(why.low)} to {number(why.high)}"]
-        notes += [] if why.evidence else ["no evidence, so this is a guess"]
         line = number(why.value) + (f" ({'; '.join(notes)})" if notes else "")
-        return paragraphs([line], *word_groups(why, self.top_k, "adds"))
+        return paragraphs(
+            [line, *([DOUBTS[why.doubt]] if why.doubt else [])],
+            *word_groups(why, self.top_k, "adds"),
+        )
 
 
 JOB = Job(

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from firth.classify.classifier import Classifier
-from firth.classify.diagnostics.drift import UNFAMILIAR
 from firth.classify.diagnostics.familiarity import Words
 from firth.classify.estimator import Estimator
 from firth.core.model import Facts
@@ -14,6 +13,7 @@ from firth.data.io import files
 from firth.data.io.decoding import read_text
 from firth.data.readers.texts import as_rows
 from firth.data.types import Source
+from firth.job.doubts import UNFAMILIAR
 from firth.job.verbs import Measure, Route
 
 M = TypeVar("M", bound=Estimator)

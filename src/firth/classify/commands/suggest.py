@@ -14,6 +14,7 @@ from firth.classify.diagnostics import audit
 from firth.classify.inputs import shown
 from firth.classify.training_set import PICKED, RANDOM, SAMPLE
 from firth.core import progress
+from firth.core.display import displayed
 from firth.core.errors import FirthError, counted, has_extra, warn
 from firth.core.model import Facts
 from firth.core.options import option
@@ -31,6 +32,7 @@ _MOST_TOKENS = 128
 _MOST_KNOWN = 2000  # labelled texts, which cover their neighbours
 
 
+@displayed
 @dataclass
 class Suggestion:
     index: int  # among all the texts given, from 0

@@ -13,8 +13,10 @@ from firth.job.blocks import (
     joined,
     paragraphs,
     percent,
+    signed,
     with_interval,
 )
+from firth.job.doubts import DOUBTS
 
 _MOST_CLASSES = 15
 
@@ -163,8 +165,8 @@ def figure_blocks(figures: Facts) -> list[Block]:
 
 
 def explanation_blocks(why: Explanation, k: int) -> list[Block]:
-    note = "" if why.evidence else "; no evidence, so this is a guess"
-    groups: list[list[Block]] = [[f"{why.label} (probability {why.probability:.3f}{note})"]]
+    groups: list[list[Block]] = [[f"{why.label} (probability {why.probability:.3f})"]]
+    groups[0] += [DOUBTS[why.doubt]] if why.doubt else []
     if why.label not in why.chosen:
         groups[0].append(f"The model's answer is {joined(why.chosen) or 'no label'}.")
     groups += word_groups(why, k, "log-odds")
@@ -181,7 +183,8 @@ def explanation_blocks(why: Explanation, k: int) -> list[Block]:
 
 
 def word_groups(why: WeighedText, k: int, unit: str) -> list[list[Block]]:
-    words = [(word, f"{weight:+.2f}") for word, weight in why.strongest(k)]
+    strongest = why.strongest(k)
+    words = [(word, signed(weight, strongest[0][1])) for word, weight in strongest]
     return [[Marked(why.pieces())], [TextTable(["word", unit], words, "<>")]] if words else []
 
 

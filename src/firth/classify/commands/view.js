@@ -1,16 +1,11 @@
 function marked({ text, words }) {
-  const letters = Array.from(text); // offsets count code points
   const top = Math.max(...words.map((word) => Math.abs(word.weight))) || 1;
-  const line = element("p", { id: "marked", className: "text" });
-  let at = 0;
-  for (const { start, end, weight } of words) {
-    const mark = element("mark", { title: signed(weight) }, letters.slice(start, end).join(""));
-    const colour = weight < 0 ? "against" : "for";
-    mark.style.background = `rgb(var(--${colour}) / ${(0.55 * Math.abs(weight)) / top})`;
-    line.append(letters.slice(at, start).join(""), mark);
-    at = end;
-  }
-  line.append(letters.slice(at).join(""));
+  const line = withSpans(text, words, (word, { weight }) => {
+    const mark = element("mark", { title: signed(weight, top) }, word);
+    mark.style.background = `rgb(var(--${weight < 0 ? "against" : "for"}) / ${(0.55 * Math.abs(weight)) / top})`;
+    return mark;
+  });
+  line.classList.add("weighed");
   return line;
 }
 
@@ -27,14 +22,11 @@ const figure = (number) => number.toLocaleString("en", { maximumSignificantDigit
 
 // Of a classifier, or of a regressor.
 function verdict(said) {
-  const abstains = (said.top ? said.label : said.value) === null;
-  const parts = [];
-  if (!said.evidence) parts.push(warning("No word of this is known, so the model has no answer."));
-  else if (abstains) parts.push(warning("The model is not sure enough of this text to answer."));
-  else if (said.top) parts.push(headline(said.labels ? said.labels.join(", ") || "no label" : said.label));
-  else parts.push(headline(figure(said.value)), note(said.low === null ? "Not calibrated, so it has no interval." : `90% interval: ${figure(said.low)} to ${figure(said.high)}`));
-  if (said.evidence && (said.familiarity ?? 1) < 0.05) {
-    parts.push(warning("This is unlike the texts that the model was trained on."));
+  const label = said.labels ? said.labels.join(", ") || "no label" : said.label;
+  const parts = answer(said, said.top ? label : figure(said.value ?? 0));
+  if (!said.top && said.evidence && said.value !== null) {
+    const interval = said.low === null ? "Not calibrated, so it has no interval." : `90% interval: ${figure(said.low)} to ${figure(said.high)}`;
+    parts.push(note(said.firm ? interval : `Its guess is ${figure(said.value)}. ${interval}`));
   }
   if (!said.top || !said.evidence) return parts;
   return [...parts, ...bars("Probabilities", said.top.map((row) => [row.label, row.probability]), percent, 1)];
@@ -47,7 +39,9 @@ async function view(ask, text) {
   if (!said.evidence) return parts;
   try {
     const why = await ask("explain", text);
-    return [...parts, ...reasons(why, numeric ? "What each word adds" : `Words for and against ${why.label}`)];
+    if (numeric) return [...parts, ...reasons(why, "What each word adds")];
+    const chosen = [why, ...why.others.filter((other) => why.chosen.includes(other.label))];
+    return [...parts, ...chosen.flatMap((own) => reasons(own, `Words for and against ${own.label}`))];
   } catch (error) {
     return [...parts, warning(error.message)];
   }

@@ -11,9 +11,9 @@ from firth.classify.features.latent import latent_vectors
 from firth.classify.inputs import shown
 from firth.core.errors import listing, warn
 from firth.core.model import Facts
+from firth.job.doubts import UNFAMILIAR
 from firth.vectors.communities import clusters
 
-UNFAMILIAR = 0.05  # which so many of the held-out rows are, by definition
 _MOST_WORDS, _MOST_EXAMPLES, _MOST_TOPICS = 20, 10, 8
 _LEAST_CLUSTERED, _MOST_CLUSTERED = 20, 5000
 

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from firth.classify.inputs import Column, Inputs
+from firth.core.display import displayed
 from firth.core.model import Facts
 from firth.data.spellings import Label
+from firth.job.doubts import Doubted, firmness
 from firth.job.results import plain
 from firth.text.tokenizer import Tokenizer
 
@@ -48,7 +50,7 @@ class Sentence(NamedTuple):
         return _pieces(self.text, self.words, self.start)
 
 
-class WeighedText:
+class WeighedText(Doubted):
     """A text whose words have weights."""
 
     text: str
@@ -71,6 +73,7 @@ class WeighedText:
     def record(self) -> Facts:
         """Return it as JSON has it."""
         record = plain(self)
+        record |= firmness(record.pop("doubt"))
         for word, cells in zip(self.words if self.columns else (), record["words"], strict=False):
             cells["column"] = self.column_of(word)
         return record
@@ -80,6 +83,7 @@ class WeighedText:
         return f"{word.text.lower()} ({column})" if column else word.text.lower()
 
 
+@displayed
 @dataclass(frozen=True)
 class Explanation(WeighedText):
     text: str
@@ -92,6 +96,7 @@ class Explanation(WeighedText):
     chosen: list[Label] = field(default_factory=list)  # the model's answer, whichever is explained
     columns: list[Column] = field(default_factory=list)  # if the row has several
     others: list["Explanation"] = field(default_factory=list)  # the other chosen, or the runner-up
+    doubt: str = ""  # about the model's answer
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write it as one self-contained page."""
@@ -100,6 +105,7 @@ class Explanation(WeighedText):
         write_page(path, "explanation.html", explanation=self)
 
 
+@displayed
 @dataclass(frozen=True)
 class ValueExplanation(WeighedText):
     text: str
@@ -109,6 +115,7 @@ class ValueExplanation(WeighedText):
     evidence: bool
     words: list[Word]  # each weighted by how far the value falls without it
     columns: list[Column]
+    doubt: str = ""
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write it as one self-contained page."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from firth.core.display import displayed
 from firth.encode.bag import Bag
 from firth.vectors.communities import centroids
 
@@ -14,6 +15,7 @@ _UNSPACED = re.compile(r"(?<=[\u3040-\u9fff]) (?=[\u3040-\u9fff])")
 _PHRASE = re.compile(r"[^\W\d_]\w+(?: [^\W\d_]\w+)?")
 
 
+@displayed
 @dataclass(frozen=True)
 class Topic:
     name: str
@@ -34,6 +36,11 @@ def topics_of(texts: Sequence[str], vectors: np.ndarray, labels: np.ndarray) -> 
         typical = rows[_typical(vectors[rows], means[label])]
         topics.append(Topic(name, words, len(rows), None, [texts[i] for i in typical]))
     return topics
+
+
+def region_names(texts: Sequence[str], regions: np.ndarray) -> list[str]:
+    """Name each region of a map after the two most telling words of its texts."""
+    return [", ".join(words[:2]) for words in _telling_words(texts, regions)]
 
 
 def _typical(vectors: np.ndarray, mean: np.ndarray) -> list[int]:

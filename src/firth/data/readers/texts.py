@@ -7,6 +7,7 @@ from typing import Any
 
 from firth.core import limits, progress
 from firth.core.errors import FirthError, flag, quote, warn
+from firth.core.frames import has_column
 from firth.data import tables, types
 from firth.data.cells import is_missing
 from firth.data.columns import Columns, find_columns
@@ -49,10 +50,12 @@ def named_files(source: object) -> Dataset | None:
 def as_texts(values: object, model: object = None) -> list[str]:
     """A column of texts, or those in some files, as a list. A missing value is an empty text.
 
-    Files are read as the `model`'s training files were.
+    Files and frames are read as the `model`'s training files were.
     """
     if source := named_files(values):
         return [text for run in read_inputs(source.read_like(model)) for text in run.texts]
+    if has_column(values, name := getattr(model, "_roles", {}).get("text")):
+        values = values[name]  # type: ignore[index]
     if isinstance(values, str):
         raise FirthError(
             f"Expected a list of texts, got {quote(values)}, which is no file either. For one, "

@@ -1,6 +1,6 @@
 "use strict";
 const byId = (id) => document.getElementById(id);
-const { keys, places, near, notes, undrawn, total } = JSON.parse(byId("data").textContent);
+const { keys, places, near, notes, regions, undrawn, total } = JSON.parse(byId("data").textContent);
 const canvas = byId("map");
 const pen = canvas.getContext("2d");
 const HINT = "Scroll or pinch to zoom, drag to move, click a word for its nearest neighbours.";
@@ -8,17 +8,33 @@ const view = { x: 0.5, y: 0.5, zoom: 1 }; // the place at the centre
 let matches = [];
 let chosen = -1;
 let labels = []; // as they were last drawn
+let query = "";
+const searched = keys.map((key, i) => `${key} ${notes ? notes[i] : ""}`.toLowerCase());
 
 const span = () => [canvas.clientWidth * 0.88 * view.zoom, canvas.clientHeight * 0.92 * view.zoom];
 const drawnNear = (i) => (i < 0 ? [] : near[i].map(([, row]) => row).filter((row) => row >= 0));
 
-function pixel(i) {
+function project([x, y]) {
   const [width, height] = span();
-  return [
-    canvas.clientWidth / 2 + (places[i][0] - view.x) * width,
-    canvas.clientHeight / 2 + (places[i][1] - view.y) * height,
-  ];
+  return [canvas.clientWidth / 2 + (x - view.x) * width, canvas.clientHeight / 2 + (y - view.y) * height];
 }
+
+const pixel = (i) => project(places[i]);
+
+// The names of regions, as boxes that no other label may cover. Close up they would only be in the way.
+function named(width) {
+  pen.font = "bold 15px system-ui, sans-serif";
+  const boxes = [];
+  for (const [name, place] of view.zoom < 3 ? regions : []) {
+    const [middle, y] = project(place);
+    const size = pen.measureText(name).width;
+    const x = Math.max(4, Math.min(middle - size / 2, width - size - 4));
+    if (middle > 0 && middle < width && !covers(boxes, x, x + size, y, 18)) boxes.push({ name, x, end: x + size, y });
+  }
+  return boxes;
+}
+
+const covers = (boxes, x, end, y, line) => boxes.some((box) => x < box.end && box.x < end && Math.abs(box.y - y) < line);
 
 function draw() {
   const { clientWidth: width, clientHeight: height } = canvas;
@@ -29,6 +45,7 @@ function draw() {
   const colour = (name) => `rgb(${style.getPropertyValue(name)})`;
   const found = new Set([...(chosen < 0 ? [] : [chosen]), ...matches]);
   const neighbours = new Set(drawnNear(chosen));
+  const names = found.size ? [] : named(width);
   labels = [];
   // Marked points claim room for their labels first, then the commonest.
   for (const i of new Set([...found, ...neighbours, ...keys.keys()])) {
@@ -42,29 +59,41 @@ function draw() {
     else pen.arc(x, y, i === chosen ? 5 : lit ? 3.5 : 2, 0, 2 * Math.PI);
     pen.fill();
     pen.font = `${lit ? "bold 13" : "12"}px system-ui, sans-serif`;
-    const label = (notes ? `${keys[i]}: ${notes[i]}` : keys[i]).slice(0, 32);
+    const label = (notes ? `${keys[i]}: ${notes[i].slice(0, 32)}` : keys[i]).slice(0, 32);
     const end = x + 8 + pen.measureText(label).width;
-    if (labels.some((other) => x < other.end && other.x < end && Math.abs(other.y - y) < 13)) continue;
+    if (covers(labels, x, end, y, 13) || covers(names, x, end, y, 17)) continue;
+    if (notes && names.length) continue; // from afar, the regions say more than the documents' first words
     labels.push({ i, x, end, y });
     pen.globalAlpha = lit || !found.size ? 1 : 0.6;
     if (!lit) pen.fillStyle = style.color;
     pen.fillText(label, x + 6, y + 4);
   }
+  Object.assign(pen, { font: "bold 15px system-ui, sans-serif", globalAlpha: 1, lineWidth: 4, lineJoin: "round" });
+  Object.assign(pen, { fillStyle: style.color, strokeStyle: style.getPropertyValue("--paper") });
+  for (const { name, x, y } of names) {
+    pen.strokeText(name, x, y + 5);
+    pen.fillText(name, x, y + 5);
+  }
 }
 
-// A word that is written there; or else the nearest point.
+// The dot that is there; or else the word that is written there, or the nearest dot.
 function at(x, y) {
-  const label = labels.find((box) => box.x + 4 <= x && x <= box.end && Math.abs(box.y - y) <= 6.5);
-  if (label) return label.i;
   const gaps = keys.map((_, i) => Math.hypot(pixel(i)[0] - x, pixel(i)[1] - y));
   const closest = gaps.reduce((best, gap, i) => (gap < gaps[best] ? i : best), 0);
+  const label = labels.find((box) => box.x + 4 <= x && x <= box.end && Math.abs(box.y - y) <= 6.5);
+  if (label && gaps[closest] > 3) return label.i;
   return gaps[closest] < 30 ? closest : -1;
+}
+
+function excerpt(text) {
+  const from = Math.max(0, text.toLowerCase().indexOf(query) - 80);
+  return (from ? "…" : "") + text.slice(from, from + 300) + (from + 300 < text.length ? "…" : "");
 }
 
 function choose(i, prefix = "") {
   chosen = i;
   const nearest = i < 0 ? [] : near[i].map(([key, row]) => (row < 0 ? `${key} (not drawn)` : key));
-  const note = notes && i >= 0 ? `\n${notes[i]}` : "";
+  const note = notes && i >= 0 ? `\n${excerpt(notes[i])}` : "";
   byId("detail").textContent =
     i < 0 ? prefix || HINT : `${prefix}${keys[i]} is nearest to: ${nearest.join(", ")}${note}`;
   draw();
@@ -90,9 +119,8 @@ function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
 }
 
 byId("search").addEventListener("input", (event) => {
-  const query = event.target.value.trim().toLowerCase();
-  const holds = (i) => `${keys[i]} ${notes ? notes[i] : ""}`.toLowerCase().includes(query);
-  matches = query ? [...keys.keys()].filter(holds) : [];
+  query = event.target.value.trim().toLowerCase();
+  matches = query ? [...keys.keys()].filter((i) => searched[i].includes(query)) : [];
   const exact = matches.find((i) => keys[i].toLowerCase() === query);
   const hidden = query && exact === undefined ? undrawn.findIndex((key) => key.toLowerCase() === query) : -1;
   const rank = keys.length + hidden + 1;
@@ -145,7 +173,7 @@ byId("in").addEventListener("click", () => zoom(1.5));
 byId("out").addEventListener("click", () => zoom(1 / 1.5));
 byId("reset").addEventListener("click", () => {
   Object.assign(view, { x: 0.5, y: 0.5, zoom: 1 });
-  byId("search").value = "";
+  byId("search").value = query = "";
   matches = [];
   choose(-1);
 });
