@@ -191,3 +191,15 @@ def test_options_for_tables_are_followed_or_refused(docs, run):
     run("train", "index", "docs/deep/notes.md", "--separator", "none", "-o", "m")
     assert len(firth.load("m").ids) == len(NOTES.splitlines())
     assert "no columns" in run("train", "index", docs, "--text", "body", "-o", "m", status=2).stderr
+
+
+def test_a_pdf_with_an_empty_password_opens_and_a_locked_one_is_named(tmp_path):
+    from pypdf import PdfWriter
+
+    for name, password in (("open.pdf", ""), ("locked.pdf", "secret")):
+        write_pdf(tmp_path / name, ["Plums are ripe."])
+        writer = PdfWriter(clone_from=tmp_path / name)
+        writer.encrypt(password, "owner", algorithm="RC4-128")
+        writer.write(tmp_path / name)
+    with pytest.warns(firth.FirthWarning, match=r"locked\.pdf"):
+        assert firth.Index().fit(tmp_path).similar("plums")[0].id == "open.pdf"

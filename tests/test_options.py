@@ -3,6 +3,7 @@
 To rewrite that page: python tests/test_options.py
 """
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,8 @@ PAGE = Path(__file__).parent.parent / "docs" / "options.md"
 OPENING = """# Options
 
 Each option is a keyword of the model's class and a flag of `firth train`: `min_count=2` is
-`--min-count 2`, and `lowercase=False` is `--no-lowercase`. `firth inspect` shows the values that a
-model was trained with, including those chosen from the data.
+`--min-count 2`, and `lowercase=False` is `--no-lowercase`. Its default and any limits are in
+brackets. `firth inspect` shows the values that a model was trained with.
 
 This page is written from the declarations by `python tests/test_options.py`.
 """
@@ -25,6 +26,7 @@ SECTIONS = {
     "Vectors": (catalog.WORDS, catalog.DOCUMENTS),
     "The bag encoder": (catalog.ENCODER,),
     "Static encoders": (catalog.STATIC,),
+    "Fine-tuned encoders": (catalog.TUNED,),
     "Encoders that read context": (catalog.CONTEXT, catalog.TRANSLATION),
     "Classifiers": (catalog.CLASSIFIER, catalog.STUDENT, catalog.TOPICS, catalog.ZERO_SHOT),
     "The regressor": (catalog.REGRESSION,),
@@ -37,28 +39,42 @@ SECTIONS = {
 
 
 def reference():
-    """A table for each job, with a row for each distinct declaration."""
-    page = OPENING
+    """A list for each job, with an item for each option. Those of most models stand once."""
+    declared = {name: options_of(entry.load()).values() for name, entry in catalog.MODELS.items()}
+    uses = Counter(option for options in declared.values() for option in options)
+    common = [option for option, count in uses.items() if count > len(declared) / 2]
+    page = OPENING + "\n## Most models\n\n" + "".join(item({x: []}, 0) for x in common)
     for title, jobs in SECTIONS.items():
         entries, users = {name: e for name, e in catalog.MODELS.items() if e.job in jobs}, {}
-        for name, entry in entries.items():
-            for option in options_of(entry.load()).values():
-                users.setdefault(option, []).append(f"`{name}`")
+        for name in entries:
+            for option in (option for option in declared[name] if option not in common):
+                alike = users.setdefault((option.name, option.help, allowed(option)), {})
+                alike.setdefault(option, []).append(name)
         classes = ", ".join(f"`{name}` is `firth.{e.class_name}`" for name, e in entries.items())
-        page += f"\n## {title}\n\n{classes}.\n\n| Option | Models | Default | Takes | Meaning |\n"
-        page += "| --- " * 5 + "|\n"
-        for option, names in sorted(users.items(), key=lambda item: item[0].name):
-            models = "all" if len(names) == len(entries) else ", ".join(names)
-            default = "" if option.default is None else option.default
-            cells = (
-                f"`{option.name}`",
-                models,
-                default,
-                option.allowed,
-                option.help.replace("|", "\\|"),
-            )
-            page += "| " + " | ".join(map(str, cells)) + " |\n"
+        page += f"\n## {title}\n\n{classes}.\n\n"
+        page += "".join(item(alike, len(entries)) for _, alike in sorted(users.items()))
     return page
+
+
+def item(alike, everyone):
+    """Describe declarations that differ at most in their defaults."""
+    first, models = next(iter(alike)), [name for names in alike.values() for name in names]
+    defaults = [
+        f"{option.default}" + (f" for {', '.join(names)}" if len(alike) > 1 else "")
+        for option, names in alike.items()
+        if option.default is not None
+    ]
+    notes = "; ".join(filter(None, [*defaults, allowed(first)]))
+    owners = "" if len(models) == everyone or len(defaults) == len(alike) > 1 else ", ".join(models)
+    title = f"`{first.name}`" + f" of {owners}" * bool(owners) + f" ({notes})" * bool(notes)
+    return f"- {title}: {first.help}\n"
+
+
+def allowed(option):
+    if option.choices:
+        return ", ".join(f"`{choice}`" for choice in option.choices)
+    low = f">{option.above:,}" if option.above is not None else option.least
+    return f"{low}–{option.most:,}" if option.most is not None else ""
 
 
 def test_the_reference_page_is_current():

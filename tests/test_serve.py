@@ -323,3 +323,8 @@ def test_an_encoder_answers_openais_client():
         with pytest.raises(UnprocessableEntityError) as refused:
             openai.embeddings.create(model="any", input="cat", dimensions=1)
         assert "dimensions" in refused.value.response.json()["detail"]
+
+
+def test_a_check_warms_the_model_without_listening(run):
+    assert "ready to serve" in run("serve", SAVED["linear"], "--check").stderr
+    assert "no-such.firth" in run("serve", "no-such.firth", "--check", status=2).stderr

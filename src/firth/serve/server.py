@@ -17,7 +17,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from firth import catalog
-from firth.core import mapped
+from firth.core import mapped, progress
 from firth.core.errors import FirthError, quote, warn
 from firth.core.model import Facts
 from firth.core.parallel import thread_count
@@ -27,6 +27,12 @@ from firth.serve.limits import TOKEN_VARIABLE, Limits
 from firth.serve.routes import routes_of
 
 _SETTINGS = "FIRTH_SERVE_SETTINGS"  # a worker is a fresh process, and is told what to do here
+
+
+def check(path: str, fixed: Facts, machine: Facts) -> None:
+    """Open the model and try its routes, which compiles their kernels into the cache."""
+    application(catalog.load_named(path, **machine), Limits(), Access(), fixed)
+    progress.note(f"{path} is ready to serve.")
 
 
 def serve(

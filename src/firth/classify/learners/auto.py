@@ -142,7 +142,7 @@ class Search(LinearSearch):
             progress.note(
                 "With so few rows, a pretrained encoder often gains several points. Try `firth "
                 f"train transformer`; or for English, add {flag('encoder', _SUGGESTED_ENCODER)} "
-                "(90 MB to download). Both need the pretrained extra."
+                "(90 MB to download, with the onnx extra)."
             )
         return super().learn(rows, task)
 
