@@ -13,7 +13,7 @@ RUN pip install --no-cache-dir "/source[$EXTRAS]" && rm -r /source
 ENV NUMBA_CACHE_DIR=/opt/kernels NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES=+avx2,+fma HF_HOME=/opt/hub
 ARG MODEL=model.firth
 COPY $MODEL /opt/model.firth
-RUN firth serve /opt/model.firth --check && chmod -R a+rX /opt
+RUN firth serve /opt/model.firth --dry-run && chmod -R a+rX /opt
 
 USER nobody
 EXPOSE 8000

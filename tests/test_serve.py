@@ -185,7 +185,7 @@ def test_schemathesis_finds_no_server_error(name, tmp_path):
             "run",
             f"{client.base_url}/openapi.json",
         ]
-        command += ["--checks", checks, "-n", "25", "--seed", "0", "--phases", "coverage,fuzzing"]
+        command += ["--dry-runs", checks, "-n", "25", "--seed", "0", "--phases", "coverage,fuzzing"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout
         assert sum(counts(client, "firth_requests_total").values()) > 50
@@ -326,5 +326,5 @@ def test_an_encoder_answers_openais_client():
 
 
 def test_a_check_warms_the_model_without_listening(run):
-    assert "ready to serve" in run("serve", SAVED["linear"], "--check").stderr
-    assert "no-such.firth" in run("serve", "no-such.firth", "--check", status=2).stderr
+    assert "ready to serve" in run("serve", SAVED["linear"], "--dry-run").stderr
+    assert "no-such.firth" in run("serve", "no-such.firth", "--dry-run", status=2).stderr

@@ -36,7 +36,7 @@ class Serve(Verb):
     allow_origin: tuple[str, ...] = option(
         (), "Let pages of this origin call it (CORS), or any with *. Repeatable.", metavar="URL"
     )
-    check: bool = option(False, "Compile all that serving needs, and exit.", group="running")
+    dry_run: bool = option(False, "Compile all that serving needs, and exit.", group="running")
     reader: str | None = reader_option()
     reranker: str | None = reranker_option()
 
@@ -52,7 +52,7 @@ class Serve(Verb):
         access = Access(hosts=self.allow_host, origins=self.allow_origin)
         fixed = {name: x for name in ("reader", "reranker") if (x := getattr(self, name))}
         machine = {"threads": threads, "device": device}
-        if self.check:
+        if self.dry_run:
             server.check(path, fixed, machine)
             return
         server.serve(
