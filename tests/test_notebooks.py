@@ -69,6 +69,7 @@ def test_a_frame_is_read_by_the_names_of_its_columns(library, kind, data):
     named = getattr(firth, kind)().fit(frame, text="said", label="answer")
     plain = getattr(firth, kind)().fit(texts, labels)
     np.testing.assert_array_equal(named.predict(frame), plain.predict(texts))
+    assert firth.predict(named, frame) == firth.predict(plain, texts)
     assert named.score(frame) == plain.score(texts, labels)
     with pytest.raises(firth.FirthError, match=r"no column 'text'.*'said'"):
         named.fit(frame, text="text", label="answer")

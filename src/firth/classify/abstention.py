@@ -10,6 +10,7 @@ from firth.core.options import option
 UNABLE = "This model cannot tell what is familiar. Train it again, with rows to hold out."
 # Standard errors. The rows to come are a sample too, and this covers one of a third the size.
 _Z = 3.0
+_LEAST_Z = 1.96  # for the one safest threshold, where there are too few rows for more
 
 
 def min_familiarity_option() -> float:
@@ -44,11 +45,16 @@ def threshold_for(precision: float, confidences: np.ndarray, right: np.ndarray) 
     order = np.argsort(-confidences, kind="stable")
     ranked, counts = confidences[order], np.arange(1, len(order) + 1)
     shares = np.cumsum(right[order]) / counts
-    margins = _Z * np.sqrt(shares * (1 - shares) / counts + (_Z / counts) ** 2 / 4)
-    bounds = (shares + _Z**2 / counts / 2 - margins) / (1 + _Z**2 / counts)  # Wilson's
-    bounds[:-1][ranked[:-1] == ranked[1:]] = 0  # no threshold parts equals
-    if len(enough := np.flatnonzero(bounds >= precision)):
+    parts = np.append(ranked[:-1] != ranked[1:], True)[: len(order)]  # no threshold parts equals
+
+    def wilson(z: float) -> np.ndarray:
+        margins = z * np.sqrt(shares * (1 - shares) / counts + (z / counts) ** 2 / 4)
+        return parts * (shares + z**2 / counts / 2 - margins) / (1 + z**2 / counts)
+
+    if len(enough := np.flatnonzero(wilson(_Z) >= precision)):
         return float(ranked[enough[-1]])
+    if ((bounds := wilson(_LEAST_Z)) >= precision).any():
+        return float(ranked[bounds.argmax()])
     fault = f"{flag('precision', precision)} cannot be reached"
     if not len(order):
         raise FirthError(f"{fault}, since no row could be held out. Add more rows or groups.")

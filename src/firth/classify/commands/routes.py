@@ -43,8 +43,8 @@ class OfRows(Route[M]):
         return super().samples(model)
 
     def accept(self, model: M, texts: Source) -> Sequence[Any]:
-        if not model._inputs.plain:
-            return model._inputs.accept(texts)
+        if not model._inputs.plain or hasattr(texts, "columns"):
+            return model._accepted(texts)
         rows, width = as_rows(texts, "texts"), model._inputs.symbols
         return [_symbols(r, width) if isinstance(r, str) else r for r in rows] if width else rows
 
