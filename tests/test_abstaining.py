@@ -138,7 +138,10 @@ def test_evaluating_texts_with_no_labels_reports_drift(name, header, line, model
 
 def test_a_change_in_the_labels_shares_is_drift(model, open_page, tmp_path):
     figures = model.evaluate(labelled(300)[0][1::3], report=tmp_path / "r.html")
-    assert figures["labels"][0] == {
+    *vanished, risen = figures["labels"]
+    assert [line["vanished"] for line in vanished] == [True, True]
+    assert risen == {
+        "vanished": False,
         "label": "fruit",
         "share": 1,
         "expected": pytest.approx(1 / 3, abs=0.05),

@@ -1,6 +1,7 @@
 """Numbers as spreadsheets write them. One convention must read the whole of a column."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from numbers import Real
@@ -82,7 +83,7 @@ def _refuse_ambiguous(cells: Sequence[object], texts: dict[int, str], place: Pla
 
 
 def _bare(cell: str) -> str:
-    text: str = _TRIMMINGS.sub("", cell).replace("−", "-")
+    text: str = _TRIMMINGS.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-")
     return f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text  # as accountants write
 
 
