@@ -8,15 +8,11 @@ import numpy as np
 
 from firth.core.display import displayed
 from firth.encode.bag import Bag
+from firth.text.function_words import FUNCTION_WORDS
 from firth.vectors.communities import centroids
 
 _WORDS, _EXAMPLES, _NAME_WORDS, _MOST_CHARACTERS = 10, 5, 3, 2000
 _UNSPACED = re.compile(r"(?<=[\u3040-\u9fff]) (?=[\u3040-\u9fff])")
-# scikit-learn's list of stop words has these, which can be what a topic is about.
-_CONTENT_WORDS = {
-    "amount", "back", "bill", "call", "detail", "empty", "fire", "front", "interest", "mill",
-    "move", "name", "side", "system", "top",
-}  # fmt: skip
 _PHRASE = re.compile(r"[^\W\d_]\w+(?: [^\W\d_]\w+)?")
 
 
@@ -63,13 +59,10 @@ def _telling_words(texts: Sequence[str], labels: np.ndarray) -> list[list[str]]:
 
     None is from fewer than three texts, so that a name gives nothing private away.
     """
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
     bag = Bag(word_ngrams=2, weighting="binary", norm="none", max_features=200_000)
     rows = bag._fit_rows([text[:_MOST_CHARACTERS] for text in texts])
     names = [_UNSPACED.sub("", name) for name in bag._names_in([])]
-    stops = ENGLISH_STOP_WORDS - _CONTENT_WORDS
-    fit = [bool(_PHRASE.fullmatch(x)) and stops.isdisjoint(x.split()) for x in names]
+    fit = [bool(_PHRASE.fullmatch(x)) and FUNCTION_WORDS.isdisjoint(x.split()) for x in names]
     # A word of most texts says little, in a language whose function words are not listed.
     usual = rows.frequencies() / len(texts)
     worth = np.array(fit) * np.sqrt(1 - usual) * np.array([1.2 if " " in x else 1 for x in names])
