@@ -77,11 +77,10 @@ def test_an_imported_tagger_is_compared_with_ones_own(run, ask):
     firth.Tagger().fit(*tagged(seed=1)).save("own")
     tagger(Path("ner"), ["O", "B-PERSON", "I-PERSON", "B-PLACE", "I-PLACE"]).save("theirs")
     [figures] = ask("compare", "theirs", "own", "t.conll")
-    right = np.mean(
-        [a == b for a, b in zip(firth.load("own").predict(sentences), tags, strict=True)]
-    )
-    assert figures["models"][1]["score"] == right and figures["differences"][0]["significant"]
-    assert "sentences right" in run("compare", "theirs", "own", "t.conll").stdout
+    f1 = firth.load("own").evaluate(sentences, tags)["f1"]
+    assert figures["models"][1]["score"] == pytest.approx(f1)
+    assert figures["differences"][0]["significant"]
+    assert "span F1" in run("compare", "theirs", "own", "t.conll").stdout
 
 
 @pytest.mark.parametrize(

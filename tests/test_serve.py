@@ -290,7 +290,7 @@ def test_the_page_shows_the_answer_and_why_and_keeps_text_as_text(classifier, op
 @pytest.mark.parametrize(
     ("name", "text", "shown"),
     [
-        ("tagger", "Rain fell on Port Mib.", "B-PLACE"),
+        ("tagger", "Rain fell on Port Mib.", "Port Mib PLACE"),
         ("memory-network", "Ann went to the barn. Where is Ann?", "Influence"),
         ("attribution", "the cat and the dog", "Probabilities"),
         ("verification", "the cat and the dog", "same author"),

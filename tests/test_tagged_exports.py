@@ -226,7 +226,7 @@ def test_words_are_cut_so_that_no_span_is_lost(tmp_path):
             "label": [[3, 17, "PER"], [22, 26, "LOC"], [41, 43, "LOC"]],
         },
         {"text": "Two Osloers.", "label": [[4, 8, "LOC"], [4, 6, "X"], [9, 99, "X"]]},
-        {"text": "😀 Jo left.", "label": [{"start": 3, "end": 5, "label": "PER", "text": "Jo"}]},
+        {"text": "😀 Jo left.", "label": [{"start": 5, "end": 7, "label": "PER", "text": "Jo"}]},
         {"text": "Not yet."},
     ]
     (tmp_path / "t").write_bytes(json_lines(records).encode())

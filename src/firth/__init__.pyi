@@ -80,8 +80,10 @@ from .qa.reader import Reader as Reader
 from .search.asking import Finding as Finding
 from .search.index import Index as Index
 from .serve import run_server as run_server
-from .tag.tagger import Entity as Entity
-from .tag.tagger import Tagged as Tagged
+from .tag.results import Entity as Entity
+from .tag.results import Redacted as Redacted
+from .tag.results import TagExplanation as TagExplanation
+from .tag.results import Tagged as Tagged
 from .tag.tagger import Tagger as Tagger
 from .topics.model import TopicModel as TopicModel
 from .vectors.match import Match as Match

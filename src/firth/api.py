@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from firth import catalog
 from firth.core.display import Results
 from firth.core.errors import FirthError, quote
 from firth.core.model import Component, Encoder, Facts
+from firth.core.options import options_of
 from firth.core.output import overwriting
 from firth.data.dataset import Dataset, as_dataset, check_output
 from firth.data.io.files import PathLike
@@ -27,13 +28,13 @@ if TYPE_CHECKING:
     from firth.classify.classifier import Classifier
     from firth.classify.commands.classifier import Prediction
     from firth.classify.commands.regressor import Estimate
-    from firth.classify.commands.suggest import Suggestion
     from firth.classify.regressor import Regressor
     from firth.qa.base import Answerer
     from firth.qa.job import Answered
     from firth.search.asking import Finding
     from firth.search.index import Index
-    from firth.tag.tagger import Tagged, Tagger
+    from firth.tag.results import Redacted, Tagged
+    from firth.tag.tagger import Tagger
 
 Files = PathLike | Dataset | Sequence[Path]
 _SEARCHED = 100_000  # characters of each document on a map
@@ -45,6 +46,10 @@ def predict(model: "Answerer", inputs: object, **options: Any) -> "list[Answered
 def predict(model: "Classifier", inputs: object, **options: Any) -> "list[Prediction]": ...
 @overload
 def predict(model: "Regressor", inputs: object, **options: Any) -> "list[Estimate]": ...
+@overload
+def predict(
+    model: "Tagger", inputs: object, *, redact: Literal[True], **options: Any
+) -> "list[Redacted]": ...
 @overload
 def predict(model: "Tagger", inputs: object, **options: Any) -> "list[Tagged]": ...
 @overload
@@ -64,7 +69,7 @@ def predict(model: Component, inputs: object, **options: Any) -> list[Any]:
 
 
 def suggest(
-    model: "Classifier | None",
+    model: "Classifier | Tagger | None",
     texts: object,
     k: int = 20,
     *,
@@ -72,13 +77,15 @@ def suggest(
     seed: int = 0,
     output: PathLike | None = None,
     overwrite: bool = False,
-) -> "list[Suggestion]":
+) -> list[Any]:
     """Pick the k texts to label next. For the first round, the model is None.
 
     With `output`, their files' rows are written, to be filled in.
     """
     kind: Any = catalog.verb_of(model, "suggest") if model else catalog.CLASSIFIER.load().suggest
-    verb = kind(top_k=k, output=output, base=base, seed=seed)
+    if base is not None and "base" not in options_of(kind):
+        raise FirthError("A tagger's sentences are compared by their words. Leave out base=.")
+    verb = kind(top_k=k, output=output, seed=seed, **({"base": base} if base else {}))
     with overwriting(overwrite):
         return _results(verb, model, texts if output is None else _files(texts))
 

@@ -15,7 +15,7 @@ from firth.core.options import Facts
 from firth.data import tables
 from firth.data.dataset import Dataset
 from firth.data.examples import from_tables
-from firth.data.formats import babi, conll, delimited, headerless, lines, slashed, word_rows
+from firth.data.formats import babi, brat, conll, delimited, headerless, lines, slashed, word_rows
 from firth.data.io import files
 from firth.data.io.decoding import Text
 from firth.data.layout import Layout
@@ -23,7 +23,7 @@ from firth.data.readers import offsets
 from firth.data.readers.sentences import Sentence, has_tags
 from firth.data.readers.stories import Story, has_stories, stories_in
 from firth.data.table import FOLDER, LINES, Table
-from firth.tag.reading import tagged_in
+from firth.tag.reading import read_tagged, tagged_in
 from firth.text.corpus import read_corpus
 from firth.text.tokenizer import Tokenizer
 from firth.vectors.read import NotVectorsError
@@ -42,6 +42,8 @@ def inspect(source: Dataset) -> Facts:
         return _table(tables.read_table(path, replace(layout, symbolic=None)), layout)
     if modelfile.is_model_file(files.head(path)):
         return _loaded(path)
+    if brat.matches(path):
+        return _sentences(read_tagged(source))
     first = None
     with suppress(FirthError):  # which comes again below, unless it is a file of vectors
         first = tables.first_run(path, layout, _ANY_FORMAT)

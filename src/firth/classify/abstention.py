@@ -40,26 +40,46 @@ class Abstention(NamedTuple):
         return answered & (familiarity >= self.min_familiarity)
 
 
-def threshold_for(precision: float, confidences: np.ndarray, right: np.ndarray) -> float:
+def threshold_for(
+    precision: float, confidences: np.ndarray, right: np.ndarray, unit: str = "row"
+) -> float:
     """Find the lowest confidence above which the lower bound of accuracy is `precision`."""
     order = np.argsort(-confidences, kind="stable")
-    ranked, counts = confidences[order], np.arange(1, len(order) + 1)
-    shares = np.cumsum(right[order]) / counts
+    ranked, hits, counts = confidences[order], np.cumsum(right[order]), np.arange(1, len(order) + 1)
     parts = np.append(ranked[:-1] != ranked[1:], True)[: len(order)]  # no threshold parts equals
-
-    def wilson(z: float) -> np.ndarray:
-        margins = z * np.sqrt(shares * (1 - shares) / counts + (z / counts) ** 2 / 4)
-        return parts * (shares + z**2 / counts / 2 - margins) / (1 + z**2 / counts)
-
-    if len(enough := np.flatnonzero(wilson(_Z) >= precision)):
+    if len(enough := np.flatnonzero(parts * _wilson(hits, counts, _Z) >= precision)):
         return float(ranked[enough[-1]])
-    if ((bounds := wilson(_LEAST_Z)) >= precision).any():
+    if ((bounds := parts * _wilson(hits, counts, _LEAST_Z)) >= precision).any():
         return float(ranked[bounds.argmax()])
-    fault = f"{flag('precision', precision)} cannot be reached"
-    if not len(order):
-        raise FirthError(f"{fault}, since no row could be held out. Add more rows or groups.")
-    best = float(np.floor(bounds.max() * 100) / 100)
-    raise FirthError(
-        f"{fault}: the most that {counted(len(order), 'held-out row')} can vouch for is "
-        f"{flag('precision', best)}. Ask for that, or add rows."
+    raise _out_of_reach("precision", precision, bounds, len(order), unit)
+
+
+def threshold_for_recall(recall: float, confidences: np.ndarray, spans: int) -> float:
+    """Find the highest confidence above which the lower bound of recall is `recall`.
+
+    The `confidences` are of those that were found at all, among so many true `spans`.
+    """
+    ranked, hits = np.sort(confidences)[::-1], np.arange(1, len(confidences) + 1)
+    if len(enough := np.flatnonzero(_wilson(hits, max(spans, 1), _Z) >= recall)):
+        return float(ranked[enough[0]])
+    if ((bounds := _wilson(hits, max(spans, 1), _LEAST_Z)) >= recall).any():
+        return float(ranked[-1])
+    raise _out_of_reach("recall", recall, bounds, spans, "span")
+
+
+def _wilson(hits: np.ndarray, counts: np.ndarray | int, z: float) -> np.ndarray:
+    """Give each share's lower bound."""
+    shares = hits / counts
+    margins = z * np.sqrt(shares * (1 - shares) / counts + (z / counts) ** 2 / 4)
+    return (shares + z**2 / counts / 2 - margins) / (1 + z**2 / counts)
+
+
+def _out_of_reach(name: str, aim: float, bounds: np.ndarray, count: int, unit: str) -> FirthError:
+    fault = f"{flag(name, aim)} cannot be reached"
+    if not count:
+        return FirthError(f"{fault}, since no {unit} could be held out. Add more rows or groups.")
+    best = float(np.floor(bounds.max(initial=0) * 100) / 100)
+    return FirthError(
+        f"{fault}: the most that {counted(count, f'held-out {unit}')} can vouch for is "
+        f"{flag(name, best)}. Ask for that, or add rows."
     )

@@ -26,6 +26,7 @@ from firth.data.formats import (
     rasa,
     slashed,
     smart,
+    webanno,
     word_rows,
     workbook,
 )  # fmt: skip
@@ -44,7 +45,18 @@ class Format(Protocol):
 Formats = Sequence[Format]  # tried in order; the last is taken if none matches
 
 # These have a signature that nothing else has, so every job reads them.
-SIGNED: Formats = (parquet, workbook, jsons, fasttext, arff, smart, rasa, conllu, conll2012)
+SIGNED: Formats = (
+    parquet,
+    workbook,
+    webanno,
+    jsons,
+    fasttext,
+    arff,
+    smart,
+    rasa,
+    conllu,
+    conll2012,
+)
 TABLES: Formats = (*SIGNED, delimited)
 TEXTS: Formats = (*SIGNED, delimited, headerless, lines)
 CORPORA: Formats = (*SIGNED, delimited, lines)

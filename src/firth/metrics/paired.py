@@ -25,6 +25,16 @@ def paired_t(differences: np.ndarray) -> tuple[float, float, float]:
     return mean - margin, mean + margin, 2 * float(t.sf(abs(mean) / error, freedom))
 
 
+def ratio_parts(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """Give each row a score, whose mean is the ratio of two sums, as F1 is.
+
+    The scores vary as the ratio would from sample to sample (the delta method), so a test of
+    their means is a test of the ratios.
+    """
+    ratio = above.sum() / max(below.sum(), 1)
+    return ratio + (above - ratio * below) / max(below.mean(), 1e-9)
+
+
 def holm(values: list[float]) -> list[float]:
     """P-values corrected for there being several."""
     order, corrected = np.argsort(values), np.empty(len(values))

@@ -10,6 +10,8 @@ _PREFIXED = re.compile(r"(?P<mark>[BIMESLUW])(?:[-_.:](?P<kind>.+))?", re.IGNORE
 _SUFFIXED = re.compile(r"(?P<kind>.+)[-_](?P<mark>[BIMESLUW])", re.IGNORECASE | re.ASCII)
 _ROLES = {"M": "I", "L": "E", "U": "S", "W": "S"}
 
+UNTAGGED = "-"  # among tags that have an O, a word that nobody has tagged, as spaCy writes it
+
 
 class Span(NamedTuple):
     kind: str
@@ -45,6 +47,8 @@ def parse_tag(tag: str) -> Tag:
 def marks_spans(tags: Iterable[str]) -> bool:
     """Whether these tags mark spans, with one for the outside, and at most a few strays."""
     counts = Counter(tags)
+    if "O" in counts:
+        del counts[UNTAGGED]
     parsed = {tag: parse_tag(tag) for tag in counts}
     marks = {tag.mark for tag in parsed.values() if tag.kind}
     if not marks:  # bare letters could be anything, unless they are just those of a scheme

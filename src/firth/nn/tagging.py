@@ -45,7 +45,7 @@ def token_scores(network: Any, texts: Spelled, rows: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True)
 class Tagging:
     texts: Spelled
-    gold: Sequences
+    gold: Sequences  # with -1 for a word that has no tag
     rows: np.ndarray  # to train on
     held: np.ndarray
     batch_size: int
@@ -58,12 +58,14 @@ class Tagging:
         device = device_of(network)
         for rows in shuffled_batches(self.gold.lengths, self.rows, self.batch_size, random):
             scores = network(placed(self.texts.padded(rows), device))
-            yield functional.cross_entropy(scores, torch.from_numpy(self._tags(rows)).to(device))
+            tags = torch.from_numpy(self._tags(rows)).to(device)
+            yield functional.cross_entropy(scores, tags, ignore_index=-1)
 
     def held_out(self, network: Any) -> dict[str, float] | None:
         if not len(self.held):
             return None
         scores, tags = token_scores(network, self.texts, self.held), self._tags(self.held)
+        scores, tags = scores[tags >= 0], tags[tags >= 0]
         loss = -scores[np.arange(len(tags)), tags].mean()
         return {"loss": float(loss), "accuracy": float((scores.argmax(axis=1) == tags).mean())}
 

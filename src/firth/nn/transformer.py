@@ -224,11 +224,11 @@ class TextScorer(nn.Module):
 
 
 class TokenScorer(nn.Module):
-    def __init__(self, top: Top, width: int, priors: np.ndarray) -> None:
+    def __init__(self, top: Top, weights: np.ndarray, biases: np.ndarray) -> None:
         super().__init__()
-        self.top, self.head = top, nn.Linear(width, len(priors))
-        self.head.weight.data.zero_()
-        self.head.bias.data = torch.tensor(priors).float().log() / _HEAD_PACE
+        self.top, self.head = top, nn.Linear(*weights.shape[::-1])
+        self.head.weight.data = torch.tensor(weights).float() / _HEAD_PACE
+        self.head.bias.data = torch.tensor(biases).float() / _HEAD_PACE
 
     def forward(self, batch: Batch) -> Tensor:
         """Scores for every token of the batch, a window after a window."""

@@ -65,10 +65,13 @@ class TransformerModel(DeviceModel):
         elif Path(self.base).is_file():
             base = Transformer.in_file(self.base)
         else:
-            base = Transformer.open(Source.find(self.base))
+            base = self._open_named(self.base)
         base = base.with_prompt(self._prompt_for(base)).on(self.threads, self.device)
         longest = max(min(base.pieces.longest, _WINDOW), base.pieces.overhead * 4 // 3)
         return replace(base, pieces=replace(base.pieces, longest=longest))
+
+    def _open_named(self, name: str) -> Transformer:
+        return Transformer.open(Source.find(name))
 
     def _prompt_for(self, base: Transformer) -> str | None:
         return self.prompt

@@ -1,6 +1,7 @@
 """The job of a tagger."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -9,11 +10,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from firth.core.errors import counted
-from firth.core.model import Facts
+from firth.core.errors import FirthError, counted, flag
+from firth.core.model import Facts, Model
 from firth.core.options import option
 from firth.data.dataset import Dataset
 from firth.data.io import files
+from firth.data.io.decoding import read_text
 from firth.data.io.files import PathLike
 from firth.data.readers.sentences import Sentence
 from firth.data.readers.texts import as_rows
@@ -35,6 +37,7 @@ from firth.job.outputs import results_table
 from firth.job.results import SEPARATORS, Batch, text_file
 from firth.job.verbs import (
     Evaluate,
+    Explain,
     Job,
     Output,
     Predict,
@@ -43,13 +46,42 @@ from firth.job.verbs import (
     report_option,
     table_with,
 )
-from firth.metrics.spans import spans_of
-from firth.tag.reading import read_tagged, runs_to_tag
-from firth.tag.tagger import Tagged, Tagger
+from firth.metrics.paired import paired_t, ratio_parts
+from firth.metrics.spans import Span, spans_of
+from firth.tag.examples import fingerprints
+from firth.tag.reading import runs_to_tag
+from firth.tag.redaction.tables import (
+    RedactedRows,
+    check_copy,
+    delimited,
+    is_plain,
+    records_of,
+    redacted_rows,
+    separator_of,
+    write_copy,
+)
+from firth.tag.results import Entity, Redacted, TagExplanation, Tagged
+from firth.tag.suggest import SuggestSentences
+from firth.tag.tagger import Tagger
+
+
+def _suspects_option() -> Output:
+    return option(
+        None, "Write the likely mistakes in the tags, the likeliest first.", metavar="FILE"
+    )
 
 
 class TrainTagger(Train):
+    unlabelled: Dataset | None = option(
+        None, "For student: texts like those to come, for the teacher to tag."
+    )
+    suspects: Output = _suspects_option()
+
     reads = table_with("text", "label", "tag_names")
+
+    def fit(self, model: type[Model], options: Facts, data: Dataset, **more: Any) -> Model:
+        more |= {"unlabelled": self.unlabelled, "suspects": self.suspects}
+        return super().fit(model, options, data, **more)
 
     def summary(self, saved: str, facts: Facts) -> list[Block]:
         scheme = f", as {facts['scheme']} spans" if facts["scheme"] else ""
@@ -58,16 +90,34 @@ class TrainTagger(Train):
 
     @staticmethod
     def held_out(facts: Facts) -> str:
-        if facts.get("imported"):
-            return "No held-out score: it was trained elsewhere. Score it with `firth evaluate`."
         if (figures := facts["held_out"]) is None:
+            if facts.get("imported"):
+                return (
+                    "No held-out score: it was trained elsewhere. Score it with `firth evaluate`."
+                )
+            if facts.get("teacher_saw_held_out"):
+                return "No held-out score: the teacher was trained on these sentences."
             return "No held-out score: too few sentences."
+        if "agreement" in figures:
+            return (
+                f"Agreement with the teacher {percent(figures['agreement'])} on "
+                f"{counted(figures['sentences'], 'held-out sentence')}. To learn how good it is, "
+                "evaluate it on tagged ones."
+            )
         spans = f"span F1 {percent(figures['f1'])}, " if "f1" in figures else ""
-        return (
+        line = (
             f"Held-out {spans}accuracy {percent(figures['accuracy'])} on "
-            f"{counted(figures['tokens'], 'word')}; {percent(figures['unknown_accuracy'])} on "
-            "unknown ones."
+            f"{counted(figures['tokens'], 'word')}"
         )
+        if figures["unknown_accuracy"] is not None:
+            line += f"; {percent(figures['unknown_accuracy'])} on unknown ones"
+        if given := figures.get("answered"):
+            line += (
+                f". It gives entities from a probability of {given['min_probability']:.3g}, with "
+                f"precision {percent(given['precision'])} and recall {percent(given['recall'])} on "
+                f"{counted(given['spans'], 'held-out span')}"
+            )
+        return f"{line}."
 
 
 @dataclass
@@ -75,10 +125,24 @@ class _Sentences(Batch[Tagged]):
     sentences: list[Sentence] = field(default_factory=list)  # of a file that is written back
 
 
-class Tag(Predict[Tagger, Tagged]):
-    """Tag CoNLL files, which come back with their tags filled in; or raw text, as word/TAG."""
+class Tag(Predict[Tagger, Any]):
+    """Tag CoNLL files, which come back with their tags filled in; or raw text, as word/TAG.
+
+    With --redact, a table, lines or a folder come back with placeholders for the entities.
+    """
 
     output: Output = output_option("Write here; .csv and .jsonl get a row for each text.")
+    redact: bool = option(
+        False, "Replace entities, addresses, and phone and card numbers, as by [PER_1]."
+    )
+    min_probability: float = option(
+        0,
+        "Leave out entities that are less sure than this; in redacting, words less likely to be in "
+        "one.",
+        least=0,
+        most=1,
+        metavar="P",
+    )
     format: Literal["conll", "tokens", "text"] | None = option(
         None, "A word on each line; a sentence on each, split at spaces; or raw text.", served=False
     )
@@ -86,7 +150,19 @@ class Tag(Predict[Tagger, Tagged]):
         False, "Add a column and keep the file's own tags, for conlleval.", served=False
     )
 
-    reads = table_with("text", "label", "tag_names", "id")
+    reads = table_with("texts", "label", "tag_names", "id")
+    _titled = False  # whether a redacted table's header has been printed
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.redact and self.append:
+            raise FirthError(f"{flag('redact', True)} writes no tags. Leave out {flag('append')}.")
+
+    def check(self, inputs: Sequence[PathLike]) -> None:
+        if self.redact and self.output:
+            check_copy(self.output, inputs)
+        else:
+            super().check(inputs)
 
     @property
     def tabular(self) -> bool:
@@ -100,26 +176,60 @@ class Tag(Predict[Tagger, Tagged]):
         return as_rows(texts, "texts")
 
     def read(self, model: Tagger, data: Dataset) -> Iterator[Batch[Tagged]]:
-        for run in runs_to_tag(model._remembering(data), model._tagset.tags, self.format):
+        if data.layout.more and not self.redact:
+            raise FirthError(
+                f"A tagger reads one column, unless it redacts. Give one {flag('text')}."
+            )
+        format = "text" if self.redact and self.format == "tokens" else self.format
+        for run in runs_to_tag(model._remembering(data), model._tagset.tags, format):
             yield _Sentences(run.table, run.columns, run.inputs, sentences=run.sentences)
 
-    def answer(self, model: Tagger, inputs: Sequence[Any]) -> list[Tagged]:
-        return model.tag(inputs)
+    def batches(self, model: Tagger, data: Dataset) -> Iterator[Batch[Any]]:
+        if not self.redact:
+            return super().batches(model, data)
+        runs = ((batch.table, batch.columns) for batch in self.read(model, data))
+        return redacted_rows(runs, data, model._redactor(self.min_probability or None))
+
+    def answer(self, model: Tagger, inputs: Sequence[Any]) -> list[Any]:
+        if not self.redact:
+            return model.tag(inputs, min_probability=self.min_probability)
+        redactor = model._redactor(self.min_probability or None)
+        return [own for (own,) in redactor.documents([[text] for text in inputs])]
+
+    def record(self, result: Tagged | Redacted) -> Facts:
+        return {key: value for key, value in super().record(result).items() if key[0] != "_"}
+
+    def echo(self, given: Any) -> Facts:
+        return {} if self.redact else super().echo(given)
 
     def cells(self, result: Tagged) -> Facts:
         return {"tagged": " ".join(map("{}/{}".format, result.words, result.tags))}
 
-    def lines(self, batch: Batch[Tagged]) -> Iterator[str]:
-        return ("\t".join(map(safe, line.split("\t"))) for line in self._as_given(batch))
+    def lines(self, batch: Batch[Any]) -> Iterator[str]:
+        given = self._redacted(batch) if isinstance(batch, RedactedRows) else self._as_given(batch)
+        return ("\t".join(map(safe, line.split("\t"))) for line in given)
 
-    def json_lines(self, batch: Batch[Tagged]) -> Iterator[str]:
+    def _redacted(self, batch: RedactedRows) -> Iterable[str]:
+        if is_plain(batch):
+            return batch.inputs
+        if batch.table.format.startswith("JSON"):
+            return (json.dumps(row, ensure_ascii=False) for row in records_of(batch.table))
+        rows = delimited([batch], separator_of(batch.table), header=not self._titled)
+        self._titled = True
+        return (line for row in rows for line in re.split(r"\r?\n", row))
+
+    def json_lines(self, batch: Batch[Any]) -> Iterator[str]:
         records = list(map(self.record, batch.results))
         for record, given in zip(records, batch.inputs, strict=True):
             if not isinstance(given, str):  # its words came split, so they lie in no text
                 del record["offsets"]
         return batch.json_lines(records)
 
-    def write(self, batches: Iterable[Batch[Tagged]], path: PathLike) -> int:
+    def write(self, batches: Iterable[Batch[Any]], path: PathLike) -> int:
+        if self.redact:
+            copies = [batch for batch in batches if isinstance(batch, RedactedRows)]
+            write_copy(copies, path, self.json_lines)
+            return sum(len(batch.results) for batch in copies)
         rest = iter(batches)
         first, suffix = list(islice(rest, 1)), files.suffix(path)
         tabbed = any(s.form and s.form.separator == "\t" for b in first for s in _sentences(b))
@@ -153,6 +263,10 @@ class EvaluateTagger(Evaluate[Tagger]):
     """Score a tagger: accuracy on known and unknown words, and span F1 as conlleval has it."""
 
     report: Output = report_option("Also write the figures as a page.")
+    min_probability: float = option(
+        0, "Leave out entities that are less sure than this.", least=0, most=1, metavar="P"
+    )
+    suspects: Output = _suspects_option()
 
     reads = TrainTagger.reads
 
@@ -172,39 +286,107 @@ class EvaluateTagger(Evaluate[Tagger]):
             table = class_table(figures["entities"], "kind", "spans")
             for name in ("precision", "recall", "F1"):
                 lines.append((f"span {name}", f"{figures[name.lower()]:.2%}"))
+            lines.append(("calibration error", f"{figures['calibration_error']:.3f}"))
+            counts = (f"{count:,} {fault}" for fault, count in figures["mistakes"].items())
+            lines.append(("mistakes", ", ".join(counts)))
         confusions = confusion_table(figures["confusions"], "tag", "tokens")
-        return paragraphs([TextTable(None, lines)], [table], confusions)
+        return paragraphs([TextTable(None, lines)], [table], confusions, _redaction(figures))
+
+
+def _redaction(figures: Facts) -> list[Block]:
+    if not (shares := figures.get("redaction")):
+        return []
+    left, lost = percent(shares["entity_words_left"]), percent(shares["other_words_lost"])
+    rows = [(x["label"], percent(x["left"]), f"{x['words']:,}") for x in shares["kinds"]]
+    line = f"Redacting would leave {left} of the entities' words, and lose {lost} of the others."
+    return [line, TextTable(["kind", "left", "words"], rows, "<>>")]
+
+
+class ExplainTags(Explain[Tagger, TagExplanation]):
+    """Mark the entities of TEXT, each with its probability, and list the spans passed over.
+
+    A TEXT of - is read from standard input. Tags that mark no spans are given for each word.
+    """
+
+    @classmethod
+    def text_type(cls, model: Tagger) -> object:
+        return str | list[str]
+
+    def respond(self, model: Tagger, texts: list[Any]) -> list[Facts]:
+        return [self.record(model.explain(text)) for text in texts]
+
+    def run(self, model: Tagger, arguments: Dataset) -> list[TagExplanation]:
+        text = " ".join(map(str, arguments.paths))
+        explanation = model.explain(read_text(text).rstrip() if text == files.STDIN else text)
+        if self.report:
+            explanation.report(self.report)
+        return [explanation]
+
+    def blocks(self, result: TagExplanation) -> list[Block]:
+        def table(title: str, entities: list[Entity]) -> list[Block]:
+            rows = [(x.text, x.label, percent(x.probability)) for x in entities]
+            return [TextTable([title, "tag", "probability"], rows, "<<>")] if rows else []
+
+        text = "".join(f"[{part} {x.label}]" if x else part for part, x in result.pieces())
+        found = table("found", result.entities) or ["No entities."]
+        return paragraphs(text.splitlines(), found, table("passed over", result.passed_over))
 
 
 class CompareTaggers(Paired[Tagger]):
-    """Score several taggers by the sentences that they get right, and test each difference."""
+    """Score several taggers by span F1, or else by accuracy, and test each difference."""
 
-    reads, measure_name = TrainTagger.reads, "sentences right"
+    reads, measure_name = TrainTagger.reads, "span F1"
+
+    def run(self, models: dict[str, Tagger], data: Dataset) -> Facts:
+        spans = {name: bool(model._tagset.scheme) for name, model in models.items()}
+        if len({*spans.values()}) > 1:
+            raise FirthError(
+                f"{max(spans, key=spans.__getitem__)} marks spans, and "
+                f"{min(spans, key=spans.__getitem__)} does not. Compare taggers of the same tags."
+            )
+        return super().run(models, data) | {
+            "measure": "span F1" if any(spans.values()) else "accuracy"
+        }
 
     def _answers(self, model: Tagger, data: Dataset) -> Answers:
-        sentences = [one for one in read_tagged(model._remembering(data)) if one.words]
-        words, has_spans = [one.words for one in sentences], bool(model._tagset.scheme)
+        outcome, has_spans = model._outcome(data, None), bool(model._tagset.scheme)
+        words = outcome.examples.words
         truth, given = (
-            [_in_any_scheme(*row, has_spans) for row in zip(words, tags, strict=True)]
-            for tags in (model._matched([one.tags for one in sentences]), model.predict(words))
+            [spans_of(row) if has_spans else _singly(row) for row in tags]
+            for tags in (outcome.truth, outcome.predicted)
         )
-        places = [f"{data}, sentence {number:,}" for number in range(1, len(words) + 1)]
-        right = np.array([a == b for a, b in zip(truth, given, strict=True)], float)
-        return Answers(
-            list(map(" ".join, words)), places, truth, given, right, np.zeros(len(right))
-        )
+        counts = [
+            (2 * len({*a} & {*b}), len(a) + len(b)) for a, b in zip(truth, given, strict=True)
+        ]
+        true, said = (list(map(_spelled, words, side)) for side in (truth, given))
+        trained_on = np.isin(fingerprints(words), model._fingerprints)
+        scores = ratio_parts(*np.transpose(counts))
+        places = outcome.examples.places
+        return Answers(list(map(" ".join, words)), places, true, said, scores, trained_on)
+
+    def _test(self, differences: np.ndarray) -> tuple[float, float, float]:
+        return paired_t(differences)
+
+    def _disagreeing(self, answers: list[Answers]) -> list[int]:
+        """Two models may have their own names for the same kinds, so the truth is compared too."""
+        rows = super()._disagreeing(answers)
+        return [i for i in rows if any(own.given[i] != own.truth[i] for own in answers)]
 
 
-def _in_any_scheme(words: list[str], tags: list[str], has_spans: bool) -> str:
-    if not has_spans:
-        return " ".join(tags)
-    return ", ".join(f"{' '.join(words[a:b])}/{kind}" for kind, a, b in spans_of(tags))
+def _singly(tags: list[str]) -> list[Span]:
+    return [Span(tag, at, at + 1) for at, tag in enumerate(tags)]
+
+
+def _spelled(words: list[str], spans: list[Span]) -> str:
+    return ", ".join(f"{' '.join(words[start:end])}/{kind}" for kind, start, end in spans)
 
 
 JOB = Job(
     TrainTagger,
     Tag,
     EvaluateTagger,
+    ExplainTags,
+    suggest=SuggestSentences,
     compare=CompareTaggers,
     similar=SimilarWords,
     view=Path(__file__).with_name("view.js"),

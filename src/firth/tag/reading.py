@@ -6,18 +6,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from firth.core.errors import FirthError, flag, quote, warn
+from firth.core.errors import FirthError, flag, quote, recorded, warn
 from firth.data import tables
 from firth.data.columns import Columns, find_columns
 from firth.data.dataset import Dataset
 from firth.data.examples import texts_of
-from firth.data.formats import conll, delimited, headerless, lines, slashed, word_rows
+from firth.data.formats import brat, conll, delimited, headerless, lines, slashed, word_rows
 from firth.data.formats.source import Source
 from firth.data.io import files
 from firth.data.io.files import PathLike
 from firth.data.layout import Layout
 from firth.data.readers import offsets
-from firth.data.readers.sentences import Sentence, has_words, sentences_in
+from firth.data.readers.sentences import Sentence, has_tags, has_words, sentences_in
 from firth.data.table import Table
 from firth.tag.aligning import aligned
 
@@ -32,10 +32,40 @@ class TaggingRun(NamedTuple):
 
 
 def read_tagged(source: Dataset) -> list[Sentence]:
-    layout, sentences = source.layout, []
-    for table in chain.from_iterable(_tables(path, layout) for path in source.paths):
-        sentences += tagged_in(table, layout)
+    layout, standoff = source.layout, list(filter(brat.matches, source.paths))
+    read = [x for path in source.paths if path not in standoff for x in _tables(path, layout)]
+    read += [brat.parse(standoff, layout.encoding)] if standoff else []
+    columns = [None if table.verbatim else offsets.span_column(table, layout) for table in read]
+    spanned = [(table, i) for table, i in zip(read, columns, strict=True) if i is not None]
+    sentences = []
+    for table, column in zip(read, columns, strict=True):
+        # An annotator who has marked nothing yet still gets a file.
+        alike = (i for other, i in spanned if other.header == table.header)
+        if column is None and ((own := next(alike, None)) is None or any(table.column(own))):
+            sentences += tagged_in(table, layout)
+    if spanned:
+        texts = offsets.merged([offsets.annotated(*pair, layout) for pair in spanned])
+        sentences += aligned(texts, spanned[0][0].format)
     return sentences
+
+
+def is_tagged(source: Dataset) -> bool:
+    """Whether the first of some files has tags or spans, and is not just text."""
+    path, layout = source.paths[0], source.layout
+    if layout.label or brat.matches(path):
+        return True
+    if files.is_pipe(path):
+        return False
+    formats = (*tables.SIGNED, word_rows, slashed, conll, delimited, lines)
+    with (
+        recorded(quiet=True),
+        files.contents(path) as members,
+        files.without_notes(members)[0].open() as file,
+    ):
+        first = next(tables.runs_of(Source(file, layout), formats), None)
+    return bool(
+        first and (has_tags(first, layout) or offsets.span_column(first, layout) is not None)
+    )
 
 
 def tagged_in(table: Table, layout: Layout) -> list[Sentence]:
@@ -151,6 +181,7 @@ def _to_tag(
             yield TaggingRun(table, Columns(0, [], None, {}), kept, words)
         return
     own = {role: name for role, name in layout.remembered.items() if role == "text"}
+    own = {} if layout.more else own
     columns = find_columns(first, replace(layout, label=None, remembered=own), labels=False)
     for run in chain([first], runs):
         texts = texts_of(run, columns)

@@ -1,47 +1,54 @@
 """`tagger`: parts of speech, entities, or any other tags, a word at a time."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
-from typing import Any, Literal, NamedTuple, Self
+from itertools import chain
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
-from firth import kernels
-from firth.core import progress
 from firth.core.aligned import padded
 from firth.core.checkpoint import Checkpoint
-from firth.core.display import displayed
-from firth.core.errors import FirthError, counted, flag, listing, quote, warn
+from firth.core.errors import FirthError, flag, listing, warn
 from firth.core.model import Encoder, Facts, Model, encoder_facts, word_encoder
-from firth.core.modelfile import State
+from firth.core.modelfile import State, checked
 from firth.core.options import option
 from firth.core.parallel import in_threads
-from firth.core.strings import offsets_of
 from firth.data.cells import is_missing
-from firth.data.dataset import Dataset, as_dataset
+from firth.data.dataset import Dataset, as_dataset, check_output
 from firth.data.readers.texts import as_rows, as_words, named_files
 from firth.data.types import Source, Values
-from firth.metrics.spans import spans_of
+from firth.job.outputs import SUSPECTS
+from firth.job.results import separator_of
 from firth.pretrained.heads import HeadedModel
-from firth.tag import crf
+from firth.tag import crf, training
 from firth.tag.bilstm import BiLSTM
-from firth.tag.evaluation import Rows, figures_of
+from firth.tag.confidence import Confidence, Found
+from firth.tag.decoding import Decoded, Lattice
+from firth.tag.dense import PieceFeatures
+from firth.tag.evaluation import Outcome
+from firth.tag.examples import Examples, fingerprints
 from firth.tag.imported import ImportedScorer
-from firth.tag.reading import read_tagged, runs_to_tag
+from firth.tag.reading import runs_to_tag
+from firth.tag.redaction.redactor import Redactor
+from firth.tag.results import TagExplanation, Tagged, Texts
+from firth.tag.student import Teacher, has_seen, lessons_of
 from firth.tag.tagset import TagSet
 from firth.tag.transformer import TransformerScorer
-from firth.text.splitting import sentences_of
 from firth.text.vocabulary import Vocabulary
 from firth.text.words import Words
 from firth.vectors.vectors import Vectors
 
+Path = str | os.PathLike[str]
+Sentences = Sequence[Sequence[str]]
+T = TypeVar("T")
+
 _CHUNK = 1024  # sentences that one thread tags at a time
-_HELD_OUT_SHARE, _MOST_HELD_OUT, _LEAST_TO_HOLD_OUT = 0.1, 1000, 50  # sentences
-_RATE, _DROPOUT = 0.2, 0.2
-_STEPS = 2_000_000  # words to train on, within 8 to 20 epochs
+_SHOWN = 15  # mistakes of each kind, on a page
+_AIMS = "precision", "recall"
+_SHARE: Facts = {"above": 0, "most": 1, "metavar": "P", "group": "usual"}
 _CRF_OPTIONS = {"seed", "threads", "vectors", "encoder", "epochs", "rate", "dropout"}
 _NETWORKS: dict[str, type[BiLSTM | TransformerScorer]] = {
     "bilstm": BiLSTM,
@@ -49,31 +56,25 @@ _NETWORKS: dict[str, type[BiLSTM | TransformerScorer]] = {
 }
 
 
-class Entity(NamedTuple):
-    text: str
-    start: int  # character offsets in the text as given
-    end: int
-    label: str
-
-
-@displayed
-class Tagged(NamedTuple):
-    words: list[str]
-    tags: list[str]
-    offsets: list[tuple[int, int]]  # of each word; for given words, as if joined by spaces
-    entities: list[Entity]  # if the tags mark spans
-
-
-class Tagger(Model):
+class Tagger(Model, Teacher):
     """Tags each word, for parts of speech or entities. Its IOB sequences are always valid."""
 
     kind = "tagger"
 
-    method: Literal["crf", "bilstm", "transformer"] = option(
+    method: Literal["crf", "bilstm", "transformer", "student"] = option(
         "crf",
-        "A linear-chain model; a BiLSTM, with the neural extra; or a fine-tuned transformer, "
-        "with the pretrained extra.",
+        "A linear-chain model; a BiLSTM, with the neural extra; a fine-tuned transformer, with the "
+        "pretrained extra; or a linear-chain model that learns from a teacher.",
         group="usual",
+    )
+    teacher: Teacher | None = option(
+        None, "For student: a tagger's file, or its name on the hub.", saved=False, group="usual"
+    )
+    precision: float | None = option(
+        None, "Give only entities that are sure enough to be right this often.", **_SHARE
+    )
+    recall: float | None = option(
+        None, "Give entities that are less sure, so as to find this share of them.", **_SHARE
     )
     vectors: Vectors | None = option(None, "Word vectors to use as well.", saved=False)
     encoder: Encoder | None = option(
@@ -93,7 +94,7 @@ class Tagger(Model):
     patience: int | None = option(None, "For bilstm: epochs to go on without progress.", least=1)
     batch_size: int | None = option(None, "For networks: sentences in a step.", least=1)
     base: str | None = option(
-        None, "For transformer: an encoder's name on the hub, or its folder.", group="usual"
+        None, "For transformer: an encoder or a tagger: a hub's name, or a folder.", group="usual"
     )
     layers: int | None = option(None, "For transformer: how many layers learn.", least=1)
     budget: float | None = option(None, "For transformer: most seconds to train for.", above=0)
@@ -105,12 +106,16 @@ class Tagger(Model):
         sentences: Source,
         tags: Values | None = None,
         *,
-        checkpoint: str | os.PathLike[str] | None = None,
+        unlabelled: Source | None = None,
+        suspects: Path | None = None,
+        checkpoint: Path | None = None,
         resume: bool = False,
     ) -> Self:
-        """Train on a CoNLL file, or on lists of words and lists of their tags.
+        """Train on a file of tagged words, or on lists of words and lists of their tags.
 
-        For a network, `checkpoint` is a file that holds the state after each epoch.
+        A student's teacher tags the `unlabelled` texts, and `sentences` too if those have no tags.
+        `suspects` is a table for the likely mistakes in the tags. `checkpoint` is a file that holds
+        a network's state after each epoch, or the teacher's tags so far.
         """
         self._begin_fit()
         if resume and self.method == "crf":
@@ -118,39 +123,33 @@ class Tagger(Model):
                 f"{flag('method', 'crf')} keeps no checkpoint. Train without "
                 f"{flag('resume', True)}."
             )
-        sentences, tags, columns = _tagged(sentences, tags)
-        where = (
-            f" (words: column {columns['text']}, tags: column {columns['label']})"
-            if "label" in columns
-            else ""
-        )
-        progress.note(f"{counted(len(sentences), 'sentence')} read{where}")
-        self._tagset = TagSet.of(tags)
-        if len(self._tagset.states) < 2:
-            raise FirthError(f"Every word has the tag {quote(tags[0][0])}. Check {flag('label')}.")
-        words, gold = Words.of(sentences), self._tagset.encode(tags)
-        if len(self._tagset.states) > max(200, len(words.distinct) / 2):
+        if self.method == "student" and self.teacher is None:
             raise FirthError(
-                f"There are {len(self._tagset.states):,} different tags, such as "
-                f"{listing(tags[0][:3])}. Those look like words; check {flag('label')}."
+                f"A student needs a {flag('teacher')}. Give a tagger, or a hub's name."
             )
-        self._lexicon, held = Vocabulary.of_hashes(words.distinct), _held(sentences, self.seed)
-        if self.method == "crf":
-            held_out, resolved = self._learn_crf(words, gold, held)
+        _check_suspects(suspects, sentences)
+        if unlabelled is not None and self.teacher is None:
+            method = flag("method", "student")
+            raise FirthError(f"{flag('unlabelled')} is for {method}. Give that, or leave it out.")
+        kept, aims = Checkpoint(checkpoint, resume), self._aims()
+        if self.teacher is None:
+            lessons = training.Lessons.of(Examples.of(sentences, tags), self.seed)
         else:
-            self._scorer: Any = self._network()
-            scores = self._scorer.learn(
-                words, gold, self._tagset, held, Checkpoint(checkpoint, resume)
-            )
-            held_out = scores, self._scorer.transitions
-            resolved = {k: v for k, v in self._scorer._trained.items() if k in self._options()}
-        self.held_out_ = self._held_out(sentences, tags, held, *held_out) if held.any() else None
-        self._facts: Facts = {
-            "sentences": len(sentences),
-            "tokens": len(gold),
-            "columns": columns,
-        }
-        return self._end_fit(**resolved)
+            teacher = self.teacher._on(self.threads, None if self.device == "auto" else self.device)
+            lessons = lessons_of(teacher, sentences, tags, unlabelled, kept, self.seed)
+        self._tagset = lessons.tagset
+        for name in aims:
+            self._require_spans(flag(name))
+        lessons.require_held_out([*aims, *["suspects"] * bool(suspects)])
+        learned = self._learn(lessons, kept, bool(aims or suspects))
+        self._confidence, self.held_out_ = training.judged(lessons, learned, aims, suspects)
+        self._scorer: Any = learned.scorer
+        self._lexicon = Vocabulary.of_hashes(lessons.words.distinct)
+        self._fingerprints = np.unique(fingerprints(lessons.examples.words[: lessons.own]))
+        self._facts: Facts = lessons.facts()
+        if self.teacher is not None and has_seen(self.teacher, lessons):
+            self.held_out_, self._facts["teacher_saw_held_out"] = None, True
+        return self._end_fit(**learned.options)
 
     @classmethod
     def _imported(cls, model: HeadedModel) -> Self:
@@ -159,8 +158,24 @@ class Tagger(Model):
         tagger._scorer = scorer = ImportedScorer.of(model)
         tagger._tagset, tagger.held_out_ = scorer.tagset, None
         tagger._lexicon = Vocabulary.of_hashes(["'s"])  # so that a name is parted from that
+        tagger._confidence, tagger._fingerprints = Confidence.usual(), np.zeros(0, np.uint64)
         tagger._facts = {"sentences": 0, "tokens": 0, "columns": {}}
         return tagger._end_fit()
+
+    def _calibrated(self, labelled: Dataset, precision: float | None) -> Self:
+        """Calibrate on tagged sentences, which also give a score, and any threshold."""
+        model, examples = self._with(precision=precision), self._examples(labelled, None)
+        for name in model._aims():
+            self._require_spans(flag(name))
+        decoded, known = self._decoded(examples.words, runners_up=False)
+        model._confidence, answered = training.calibrated(
+            examples, decoded, known, self._tagset, model._aims()
+        )
+        outcome = Outcome(
+            examples, self._confidence.found(decoded, known, self._tagset), self._tagset
+        )
+        model.held_out_ = training.summary(outcome.figures(None)) | answered
+        return model._end_fit()
 
     def predict(self, sentences: Source) -> list[list[str]]:
         """The tags of each list of words. A string is split into words first; `tag` gives those."""
@@ -169,58 +184,65 @@ class Tagger(Model):
             return [tagged.tags for tagged in self.tag(rows)]
         return self._tags([as_words(row, i) for i, row in enumerate(rows)])
 
-    def tag(self, texts: Source) -> list[Tagged]:
+    def tag(self, texts: Source, *, min_probability: float = 0) -> list[Tagged]:
         """Tag texts or lists of words, giving the words, their offsets and any entities too."""
         self._require_fitted()
-        parts = [self._split(row, i) for i, row in enumerate(self._rows(texts))]
-        words = [[text[a:b] for a, b in offsets] for text, split in parts for offsets in split]
-        predicted, results = iter(self._tags(words)), []
-        for text, split in parts:
-            rows, entities = list(islice(predicted, len(split))), []
-            for tags, offsets in zip(rows, split, strict=True) if self._tagset.scheme else ():
-                bounds = [(offsets[a][0], offsets[b - 1][1], kind) for kind, a, b in spans_of(tags)]
-                entities += [Entity(text[a:b], a, b, kind) for a, b, kind in bounds]
-            offsets = list(chain(*split))
-            results.append(
-                Tagged([text[a:b] for a, b in offsets], [*chain(*rows)], offsets, entities)
-            )
-        return results
+        cut = Texts(self._rows(texts), self._lexicon)
+        if not (self._tagset.scheme or min_probability):
+            return cut.tagged(self._tags(cut.sentences), [[] for _ in cut.texts])
+        found = self._found(cut.sentences, min_probability)
+        tags = self._tagset.decode(found.states, found.offsets)
+        return cut.tagged(tags, cut.spans(found, found.chosen, self._tagset))
+
+    def explain(self, text: str | Sequence[str]) -> TagExplanation:
+        """Give a text's entities with their probabilities, and the spans that were passed over."""
+        self._require_fitted()
+        cut = Texts([text], self._lexicon)
+        return cut.explained(self._found(cut.sentences, runners_up=True), self._tagset)[0]
+
+    def redact(self, texts: Source, *, min_probability: float | None = None) -> list[str]:
+        """Replace the entities, addresses and numbers in each text by placeholders like [PER_1].
+
+        A word goes if it has `min_probability` of being in an entity. This lowers risk, and
+        guarantees nothing.
+        """
+        results = self._redactor(min_probability).documents([[x] for x in self._rows(texts)])
+        return [own.redacted for (own,) in results]
 
     def score(self, sentences: Source, tags: Values | None = None) -> float:
         """The share of words that get their tag."""
-        return self.evaluate(sentences, tags)["accuracy"]
+        return self._outcome(sentences, tags).figures(None)["accuracy"]
 
     def evaluate(
         self,
         sentences: Source,
         tags: Values | None = None,
         *,
-        report: str | os.PathLike[str] | None = None,
+        min_probability: float = 0,
+        suspects: Path | None = None,
+        report: Path | None = None,
     ) -> Facts:
-        """Accuracy on known and unknown words, and for tags that mark spans, conlleval's F1."""
-        self._require_fitted()
-        if data := as_dataset(sentences):
-            sentences = self._remembering(data)
-        sentences, tags, _ = _tagged(sentences, tags)
-        predicted, scheme = self._tags(sentences), self._tagset.scheme
-        tags = self._tagset.respelled(self._matched(tags))
-        if new := self._tagset.unseen(chain(*tags)):
-            warn(
-                f"The model has never seen {listing(new)}; such words count as mistakes. Its tags "
-                f"are {listing(self._tagset.tags, 20)}."
-            )
-        figures = figures_of(sentences, tags, predicted, self._lexicon, spans=bool(scheme))
-        if isinstance(self._scorer, ImportedScorer):  # whose training words are not known
-            figures |= dict.fromkeys(["known_accuracy", "unknown_accuracy", "unknown_tokens"])
+        """Accuracy on known and unknown words; and for spans, F1, calibration and redaction."""
+        _check_suspects(suspects, sentences)
+        outcome, imported = self._outcome(sentences, tags, min_probability), self._is_imported
+        figures = outcome.figures(None if imported else self._known(outcome.examples.words))
+        if self._tagset.scheme:
+            figures |= outcome.span_figures()
+        if self._tagset.outside is not None:
+            figures["redaction"] = self._redactor(min_probability or None).figures(outcome)
+        if suspects is not None:
+            outcome.save_suspects(suspects)
         if report is not None:
             from firth.report.pages import write_page
 
-            write_page(report, "tagging.html", f=figures, history=self.describe().get("history"))
+            history, shown = self.describe().get("history"), outcome.shown(_SHOWN)
+            write_page(report, "tagging.html", f=figures, history=history, shown=shown)
         return figures
 
     def describe(self) -> Facts:
         facts = super().describe() | self._facts | {"tags": self._tagset.tags}
         facts |= {"scheme": self._tagset.scheme, "held_out": self.held_out_}
+        facts["min_probability"] = self._confidence.min_probability
         if not isinstance(self._scorer, crf.CRF):
             return facts | self._scorer._network_facts()
         encoder = self._scorer.encoded.encoder if self._scorer.encoded else None
@@ -228,18 +250,23 @@ class Tagger(Model):
 
     def _check_options(self) -> None:
         super()._check_options()
-        own = {"crf": _CRF_OPTIONS} | {
+        own = {"crf": _CRF_OPTIONS, "student": {*_CRF_OPTIONS, "teacher", "device"}} | {
             name: set(kind._options()) for name, kind in _NETWORKS.items()
         }
         for name in self._given():
             if name not in own[self.method]:
-                method = flag("method", next(method for method in own if name in own[method]))
+                method = flag("method", next(x for x in (*_NETWORKS, *own) if name in own[x]))
                 raise FirthError(f"{flag(name)} is for {method}. Give that, or leave it out.")
-        if self.method != "crf":
+        if self.precision and self.recall:
+            raise FirthError(
+                f"{flag('precision')} and {flag('recall')} both set one threshold. Give one."
+            )
+        if self.method in _NETWORKS:
             self._network()
 
     def _given(self) -> dict[str, object]:
-        given = {k: v for k, v in self.get_params().items() if v is not None and k != "method"}
+        own = self.get_params(deep=False).items()
+        given = {k: v for k, v in own if v is not None and k not in ("method", *_AIMS)}
         if self.method == "crf" and self.device in ("auto", "cpu"):
             del given["device"]
         return given
@@ -255,95 +282,116 @@ class Tagger(Model):
         runs = runs_to_tag(self._remembering(data), self._tagset.tags)
         return [row for run in runs for row in run.inputs]
 
-    def _matched(self, tags: list[list[str]]) -> list[list[str]]:
-        """A model from elsewhere may have its own names for the user's tags."""
-        return self._tagset.matched(tags) if isinstance(self._scorer, ImportedScorer) else tags
+    def _aims(self) -> Facts:
+        return {name: aim for name in _AIMS if (aim := getattr(self, name))}
+
+    def _require_spans(self, wanted: str) -> None:
+        if self._tagset.outside is None:
+            raise FirthError(
+                f"{wanted} is for tags that mark entities, such as B-PER and O, and these are "
+                f"{listing(self._tagset.tags)}. Leave it out."
+            )
+
+    @property
+    def _is_imported(self) -> bool:
+        return isinstance(self._scorer, ImportedScorer)
 
     def _network(self) -> BiLSTM | TransformerScorer:
         return _NETWORKS[self.method](**self._given())  # type: ignore[arg-type]
 
-    def _learn_crf(self, words: Words, gold: np.ndarray, held: np.ndarray) -> tuple[tuple, Facts]:
-        """The held-out sentences are scored, and then join the rest for the last epochs."""
-        epochs = self.epochs or int(np.clip(_STEPS / len(gold), 8, 20))
-        rate, dropout = self.rate or _RATE, _DROPOUT if self.dropout is None else self.dropout
+    def _learn(
+        self, lessons: training.Lessons, checkpoint: Checkpoint, cross: bool
+    ) -> training.Learned:
+        words, gold, tagset = lessons.words, lessons.gold, lessons.tagset
+        if self.method in _NETWORKS:
+            network = self._network()
+            scores = network.learn(words, gold, tagset, lessons.held, checkpoint)
+            held = training.Unseen(lessons.held - 1, scores, network.transitions)
+            resolved = {k: v for k, v in network._trained.items() if k in self._options()}
+            return training.Learned(network, held, None, resolved)
         encoder = word_encoder(self.encoder)
         encoder = encoder and encoder._on(self.threads)
-        training = crf.Training(words, gold, self._tagset, self.vectors, encoder, self.seed)
-        alone, everything = -(-epochs // 2), np.arange(len(held))
-        for epoch in range(max(epochs, alone + 1) if held.any() else epochs):
-            sentences = everything[~held] if epoch < alone else everything
-            pace = rate * min(1, 2 * (1 - epoch / max(epochs, alone + 1)))
-            training.epoch(sentences, pace, dropout, f"epoch {epoch + 1}/{epochs}")
-            if epoch == alone - 1:
-                scores, transitions = training.scores(np.repeat(held, np.diff(words.offsets)))
-                held_out = scores, transitions.copy()
-        self._scorer = training.result()
-        return held_out, {"epochs": epochs, "rate": rate, "dropout": dropout}
+        transformer = getattr(self.teacher and self.teacher._scorer, "_transformer", None)
+        pieces = transformer and PieceFeatures.of(transformer)
+        run = crf.Training(words, gold, tagset, self.vectors, encoder, pieces, self.seed)
+        return training.learn_crf(lessons, run, self._given(), self.seed, cross=cross)
 
-    def _held_out(
-        self,
-        sentences: Rows,
-        tags: Rows,
-        held: np.ndarray,
-        scores: np.ndarray,
-        transitions: np.ndarray,
-    ) -> Facts:
-        words, truth = (
-            [rows[i] for i in np.flatnonzero(held).tolist()] for rows in (sentences, tags)
-        )
-        predicted = self._decoded(scores, offsets_of([len(row) for row in words]), transitions)
-        trained = Words.of([sentences[i] for i in np.flatnonzero(~held).tolist()])
-        known = Vocabulary.of(trained.distinct, True)
-        figures = figures_of(words, truth, predicted, known, spans=bool(self._tagset.scheme))
-        return {
-            name: value
-            for name, value in figures.items()
-            if name not in ("classes", "confusions", "entities")
-        }
-
-    def _split(self, row: object, index: int) -> tuple[str, list[list[tuple[int, int]]]]:
-        """A text, and the offsets of each of its sentences' words."""
-        if isinstance(row, str) or is_missing(row):
-            text = row if isinstance(row, str) else ""
-            return text, sentences_of(text, self._lexicon)
-        words = as_words(row, index)
-        starts = offsets_of([len(word) + 1 for word in words]).tolist()
-        return " ".join(words), [[(a, a + len(w)) for a, w in zip(starts, words, strict=False)]]
-
-    def _tags(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
+    def _examples(self, sentences: Source, tags: Values | None) -> Examples:
+        """Read sentences to be scored on, with their tags spelled as the model's are."""
         self._require_fitted()
+        data = as_dataset(sentences)
+        examples = Examples.of(self._remembering(data) if data else sentences, tags)
+        # A model from elsewhere, or its student, may have its own names for the user's tags.
+        foreign = not self._facts["sentences"]
+        own = self._tagset.matched(examples.tags) if foreign else examples.tags
+        own = self._tagset.respelled(own)
+        if new := self._tagset.unseen(chain(*own)):
+            warn(
+                f"The model has never seen {listing(new)}; such words count as mistakes. Its tags "
+                f"are {listing(self._tagset.tags, 20)}."
+            )
+        return replace(examples, tags=own)
+
+    def _outcome(self, sentences: Source, tags: Values | None, least: float = 0) -> Outcome:
+        examples = self._examples(sentences, tags)
+        return Outcome(examples, self._found(examples.words, least), self._tagset)
+
+    def _redactor(self, min_probability: float | None) -> Redactor:
+        self._require_fitted()
+        self._require_spans(flag("redact", True))
+        return Redactor(self._found, self._tagset, self._lexicon, min_probability)
+
+    def _known(self, sentences: Sentences) -> np.ndarray:
+        words = Words.of(sentences)
+        return self._lexicon.find(words.distinct)[words.ids] >= 0
+
+    def _tags(self, sentences: Sentences) -> list[list[str]]:
+        self._require_fitted()
+        if self._confidence.min_probability:
+            found = self._found(sentences)
+            return self._tagset.decode(found.states, found.offsets)
+        parts = self._of_lattices(sentences, lambda x: self._tagset.decode(x.best(), x.offsets))
+        return [*chain(*parts)]
+
+    def _found(
+        self, sentences: Sentences, min_probability: float = 0, *, runners_up: bool = False
+    ) -> Found:
+        if not 0 <= min_probability <= 1:
+            raise FirthError(f"min_probability must be from 0 to 1; got {min_probability}.")
+        if min_probability:
+            self._require_spans(flag("min_probability"))
+        decoded = self._decoded(sentences, runners_up=runners_up or self._confidence.runners_up)
+        return self._confidence.found(*decoded, self._tagset, min_probability)
+
+    def _decoded(self, sentences: Sentences, *, runners_up: bool) -> tuple[Decoded, np.ndarray]:
+        """Decode sentences, and mark their known words."""
+        parts = self._of_lattices(sentences, partial(Lattice.decoded, runners_up=runners_up))
+        return Decoded.joined(parts), self._known(sentences)
+
+    def _of_lattices(self, sentences: Sentences, read: Callable[[Lattice], T]) -> list[T]:
+        """Score the sentences a chunk at a time, and read each chunk's lattice."""
         scorer = self._scorer
         if not isinstance(scorer, crf.CRF):
             score = scorer._as_trained()._with(device=self.device, threads=self.threads).scores
         else:
             score = partial(scorer.scores, threads=self.threads)
 
-        def tag(start: int) -> list[list[str]]:
+        def work(start: int) -> T:
             words = Words.of(sentences[start : start + _CHUNK])
-            if not len(words.ids):
-                return [[] for _ in words.offsets[1:]]
-            return self._decoded(score(words), words.offsets, scorer.transitions)
+            scores = score(words) if len(words.ids) else padded(0, len(scorer.transitions))
+            return read(Lattice(scores, words.offsets, scorer.transitions, self._tagset))
 
         if len(sentences) <= _CHUNK:  # not worth a thread
-            return tag(0)
-        return [*chain(*in_threads(tag, range(0, len(sentences), _CHUNK), self.threads))]
-
-    def _decoded(
-        self, scores: np.ndarray, offsets: np.ndarray, transitions: np.ndarray
-    ) -> list[list[str]]:
-        transitions = np.where(self._tagset.allowed > 0, transitions, np.float32(-np.inf))
-        back, best = (
-            padded(np.diff(offsets).max(), scores.shape[1]),
-            np.empty(len(scores), np.int32),
-        )
-        kernels.chain.viterbi(scores, offsets, transitions, back, best)
-        return self._tagset.decode(best, offsets)
+            return [work(0)]
+        return list(in_threads(work, range(0, len(sentences), _CHUNK), self.threads))
 
     def _state(self) -> State:
         scorer = self._scorer
         return {
             "tagset": {"states": self._tagset.states, "scheme": self._tagset.scheme},
             "lexicon": self._lexicon.state(),
+            "confidence": vars(self._confidence),
+            "fingerprints": self._fingerprints,
             "held_out": self.held_out_,
             "facts": self._facts,
             "scorer": scorer.state() if isinstance(scorer, crf.CRF) else scorer._pack(),
@@ -355,8 +403,11 @@ class Tagger(Model):
             Vocabulary.restore(state["lexicon"]),
         )
         self.held_out_, self._facts = state["held_out"], dict(state["facts"])
+        self._confidence = Confidence.restore(state.get("confidence"))
+        trained_on = state.get("fingerprints", np.zeros(0, np.uint64))
+        self._fingerprints = checked(trained_on, np.uint64, None)
         states = len(self._tagset.states)
-        if self.method == "crf":
+        if self.method not in _NETWORKS:
             self._scorer = crf.CRF.restore(state["scorer"], states)
             self.vectors = self._scorer.embedded and self._scorer.embedded.vectors
             self.encoder = self._scorer.encoded and self._scorer.encoded.encoder
@@ -366,41 +417,7 @@ class Tagger(Model):
             self.encoder = getattr(self._scorer, "encoder", None)
 
 
-def _tagged(
-    sentences: Source, tags: Values | None
-) -> tuple[list[list[str]], list[list[str]], dict[str, str]]:
-    """The sentences that have words, their tags, and the columns that a file had those in."""
-    if tags is None:
-        if not (files := as_dataset(sentences)):
-            raise FirthError("Give the sentences' tags too, or else the path of a CoNLL file.")
-        read = [sentence for sentence in read_tagged(files) if sentence.words]
-        columns = read[0].columns
-        return [s.words for s in read], [s.tags for s in read], columns
-    sentences = [as_words(row, i) for i, row in enumerate(as_rows(sentences, "sentences"))]
-    tags = [list(map(str, as_rows(row, "tags"))) for row in as_rows(tags, "lists of tags")]
-    if len(sentences) != len(tags):
-        raise FirthError(
-            f"There are {counted(len(sentences), 'sentence')}, but tags for {len(tags):,}."
-        )
-    for i, (words, row) in enumerate(zip(sentences, tags, strict=True)):
-        if len(words) != len(row) or not all(row):
-            raise FirthError(
-                f"Sentence {i} has {counted(len(words), 'word')}, and the tags {quote(row)}. Give "
-                "a tag for each word."
-            )
-    if not any(sentences):
-        raise FirthError("There are no words. Give some sentences and their tags.")
-    return [row for row in sentences if row], [row for row in tags if row], {}
-
-
-def _held(sentences: list[list[str]], seed: int) -> np.ndarray:
-    """Runs of sentences, since neighbours share their names; and none that is also trained on."""
-    count = len(sentences)
-    if count < _LEAST_TO_HOLD_OUT:
-        return np.zeros(count, bool)
-    runs = np.arange(count) // max(1, min(25, count // 100))
-    wanted = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / count) * (runs[-1] + 1)
-    held = np.isin(runs, np.random.default_rng(seed).permutation(runs[-1] + 1)[: round(wanted)])
-    trained = {tuple(sentences[i]) for i in np.flatnonzero(~held)}
-    held[held] = [tuple(sentences[i]) not in trained for i in np.flatnonzero(held)]
-    return held
+def _check_suspects(path: Path | None, source: Source) -> None:
+    if path is not None:
+        separator_of(path)
+        check_output(path, SUSPECTS, data.paths if (data := named_files(source)) else ())

@@ -17,7 +17,7 @@ from firth.core import progress
 from firth.core.aligned import padded
 from firth.core.errors import counted, listing, quote, warn
 from firth.core.modelfile import State, require
-from firth.metrics.spans import Tag, marks_spans, parse_tag, spans_of
+from firth.metrics.spans import UNTAGGED, Tag, marks_spans, parse_tag, spans_of
 
 # How each scheme writes the states B, I, E and S. IOB1 has a B, and IOE1 an E, only where two spans
 # of a kind touch.
@@ -44,6 +44,9 @@ class TagSet:
         counts = Counter(chain.from_iterable(rows))
         if not marks_spans(counts.elements()):
             return cls(tuple(sorted(counts)), None)
+        if "O" in counts and (untagged := counts.pop(UNTAGGED, 0)):
+            progress.note(f"{counted(untagged, 'word')} with no tag, written {UNTAGGED!r}")
+            rows = [["O" if tag == UNTAGGED else tag for tag in row] for row in rows]
         kinded = any(parse_tag(tag).kind for tag in counts)
         inside = [
             t
@@ -84,20 +87,40 @@ class TagSet:
         return cls(tuple(sorted(states)), _scheme({tag.mark for tag in inside}, []))
 
     def encode(self, rows: Sequence[Sequence[str]]) -> np.ndarray:
+        """Give each word its state, or -1 if it has no tag."""
         if not self.scheme:
             numbers = {state: i for i, state in enumerate(self.states)}
-            return np.array([numbers[tag] for tag in chain.from_iterable(rows)], np.int32)
+            return np.array([numbers.get(tag, -1) for tag in chain.from_iterable(rows)], np.int32)
         ids = {(tag.mark, tag.kind): i for i, tag in enumerate(self._parsed)}
-        outside = ids.get(("O", ""))
-        return np.array(
-            [ids.get(state, outside) for row in rows for state in _marked(row)], np.int32
-        )
+        outside = ids.get(("O", ""), -1)
+        states = np.array([ids.get(x, outside) for row in rows for x in _marked(row)], np.int32)
+        states[self.untagged(rows)] = -1
+        return states
+
+    def untagged(self, rows: Sequence[Sequence[str]]) -> np.ndarray:
+        """Mark the words that have no tag. A file with no O has its dash for the outside."""
+        if not (
+            self.scheme and any(UNTAGGED in row for row in rows) and any("O" in r for r in rows)
+        ):
+            return np.zeros(sum(map(len, rows)), bool)
+        return np.array([tag == UNTAGGED for tag in chain.from_iterable(rows)])
+
+    def marking(
+        self, starts: np.ndarray, ends: np.ndarray, kinds: np.ndarray, words: int
+    ) -> np.ndarray:
+        """Give so many words the states that mark these spans, and no others."""
+        states = np.full(words, self.outside, np.int32)
+        begin, inside, end, single = self.span_states[kinds].T
+        for start, stop, state in zip(starts.tolist(), ends.tolist(), inside.tolist(), strict=True):
+            states[start:stop] = state
+        states[ends - 1], states[starts] = end, np.where(ends - starts == 1, single, begin)
+        return states
 
     def decode(self, ids: np.ndarray, offsets: np.ndarray) -> list[list[str]]:
-        tags = np.array(self.written, object)[ids]
+        tags = np.array([*self.written, UNTAGGED], object)[ids]
         if self.scheme in ("IOB1", "IOE1"):
-            kinds = np.array([None if tag.mark == "O" else tag.kind for tag in self._parsed])[ids]
-            opens = np.array([tag.mark in "BS" for tag in self._parsed])[ids]
+            kinds = np.append(self.kind_of_state, -1)[ids]
+            opens = np.array([*(tag.mark in "BS" for tag in self._parsed), False])[ids]
             touching = np.setdiff1d(np.flatnonzero(opens & (kinds == np.roll(kinds, 1))), offsets)
             mark, at = ("B", touching) if self.scheme == "IOB1" else ("E", touching - 1)
             tags[at] = [str(self._parsed[state]._replace(mark=mark)) for state in ids[at]]
@@ -117,29 +140,52 @@ class TagSet:
 
     def matched(self, rows: Sequence[Sequence[str]]) -> list[list[str]]:
         """Give each tag this set's name for its kind, if only one is alike: B-person is B-PER."""
-        own = {tag.kind for tag in self._parsed} - {""} if self.scheme else {*self.states}
         renamed = {}
         for name in {*chain.from_iterable(rows)}:
             tag = parse_tag(name)
             kind = tag.kind if self.scheme else name
-            alike = [other for other in own if other.casefold() == kind.casefold()]
-            if self.scheme and not alike:
-                alike = [other for other in own if _starts_alike(other, kind)]
-            if kind not in own and len(alike) == 1:
-                renamed[name] = str(tag._replace(kind=alike[0])) if self.scheme else alike[0]
+            if (own := self.name_for(kind)) and own != kind:
+                renamed[name] = str(tag._replace(kind=own)) if self.scheme else own
         if renamed:
             pairs = ", ".join(f"{quote(a)} as {quote(b)}" for a, b in sorted(renamed.items()))
             progress.note(f"Reading {pairs}.")
         return [[renamed.get(name, name) for name in row] for row in rows]
 
+    def name_for(self, kind: str) -> str | None:
+        """Find its own name for a kind of span, or else for a tag, if just one is alike."""
+        own = self.kinds if self.scheme else self.states
+        alike = [name for name in own if name.casefold() == kind.casefold()]
+        if self.scheme and not alike:
+            alike = [name for name in own if _starts_alike(name, kind)]
+        return kind if kind in own else alike[0] if len(alike) == 1 else None
+
     def unseen(self, tags: Iterable[str]) -> list[str]:
         """List the tags that it does not have; for spans, those whose kind it does not have."""
         if not self.scheme:
             return sorted(set(tags).difference(self.states))
-        kinds = {tag.kind for tag in self._parsed}
-        return sorted(
-            tag for tag in set(tags) if (parse_tag(tag).kind or tag) not in (*kinds, *self.tags)
-        )
+        known = {*self.kinds, *self.tags, UNTAGGED}
+        return sorted(tag for tag in set(tags) if (parse_tag(tag).kind or tag) not in known)
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        """The kinds of span, in order."""
+        return sorted({tag.kind for tag in self._parsed if tag.mark != "O" and self.scheme})
+
+    @cached_property
+    def kind_of_state(self) -> np.ndarray:
+        """Each state's place in `kinds`, or -1 for the outside."""
+        return np.array([-1 if t.mark == "O" else self.kinds.index(t.kind) for t in self._parsed])
+
+    @cached_property
+    def span_states(self) -> np.ndarray:
+        """Each kind's B, I, E and S states, with -1 for one that training never needed."""
+        ids = {(tag.mark, tag.kind): i for i, tag in enumerate(self._parsed)}
+        return np.array([[ids.get((mark, kind), -1) for mark in "BIES"] for kind in self.kinds])
+
+    @cached_property
+    def outside(self) -> int | None:
+        """The state of a word that is in no span, if the tags mark spans and there is one."""
+        return next((i for i, t in enumerate(self._parsed) if t.mark == "O" and self.scheme), None)
 
     @property
     def tags(self) -> list[str]:

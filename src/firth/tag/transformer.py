@@ -1,21 +1,36 @@
 """The tagger's method that fine-tunes a transformer."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from firth import nn
+from firth.core import progress
 from firth.core.aligned import padded
 from firth.core.checkpoint import Checkpoint
+from firth.core.errors import listing
 from firth.core.model import Facts
 from firth.core.modelfile import State, checked
+from firth.metrics.spans import parse_tag
 from firth.pretrained.finetuning import GENERAL, FineTuned, FineTuning
+from firth.pretrained.heads import HeadedModel, has_head, kind_of_head
+from firth.pretrained.hub import names_encoder
 from firth.pretrained.pieces import Windows
+from firth.pretrained.pipeline import Pipeline
+from firth.pretrained.pooling import Pooling
 from firth.pretrained.transformer import Transformer
+from firth.tag.imported import span_labels
 from firth.tag.tagset import TagSet
 from firth.text.words import Words
 
 _SENTENCES_AT_ONCE = 256
+
+
+class _Head(NamedTuple):
+    labels: list[str]
+    weights: np.ndarray  # labels by width
+    biases: np.ndarray
 
 
 class TransformerScorer(FineTuned):
@@ -37,6 +52,7 @@ class TransformerScorer(FineTuned):
     ) -> np.ndarray:
         """Train, and return the scores of the held-out sentences' words."""
         self._begin_fit()
+        self._head: _Head | None = None
         sentences = words.sentences()
         base = self._open_base([" ".join(sentence) for sentence in sentences], GENERAL)
         deadline, (windows, firsts) = self._deadline(), _read(base, sentences)
@@ -46,13 +62,15 @@ class TransformerScorer(FineTuned):
         rows, others = (np.flatnonzero(own[windows.owners]) for own in (~held, held))
         plan = self._plan(base, windows.tokens.lengths[rows])
         run = FineTuning(self, base, self._stored(base), windows, plan)
-        priors = (np.bincount(gold, minlength=len(tagset.states)) + 1) / len(gold)
+        priors = (np.bincount(gold[gold >= 0], minlength=len(tagset.states)) + 1) / len(gold)
         with run.top() as top:
             tags = replace(windows.tokens, ids=targets[:, None])
             objective = nn.transformer.TokenLabelling(
                 run.inputs, tags, rows, others, plan.batch_size, run.most_tokens
             )
-            network = nn.transformer.TokenScorer(top, base.width, priors)
+            network = nn.transformer.TokenScorer(
+                top, *_first_head(self._head, base, tagset, priors)
+            )
             self.history_ = run.train(
                 network, objective, others, checkpoint, [targets, held], deadline
             )
@@ -62,6 +80,16 @@ class TransformerScorer(FineTuned):
             self._transformer, self._weights, self._biases = run.result(network)
         self._end_fit(base=base.name, **plan._asdict())
         return scores
+
+    def _open_named(self, name: str) -> Transformer:
+        """A model that already tags gives its body, and a head to start from."""
+        if not (names_encoder(name) and has_head(name) and kind_of_head(name) == "tags"):
+            return super()._open_named(name)
+        model = HeadedModel.open(name, quantize=False)
+        last, *others = reversed(model.transformer.pooling.steps)
+        if not others and last.weight is not None and last.bias is not None:
+            self._head = _Head(span_labels(model.labels), last.weight, last.bias)
+        return replace(model.transformer, pipeline=Pipeline(Pooling()))
 
     def scores(self, words: Words) -> np.ndarray:
         return self._scores(words.sentences())
@@ -94,6 +122,37 @@ class TransformerScorer(FineTuned):
         self._weights = checked(
             state["weights"], np.float32, self._transformer.width, state["states"]
         )
+
+
+def _first_head(
+    old: _Head | None, base: Transformer, tagset: TagSet, priors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weights and biases to start from.
+
+    A state takes the old head's row for its kind; or if that is new, the mean of every kind's.
+    """
+    theirs = old and TagSet.of_labels(old.labels)
+    if not (old and theirs) or bool(theirs.scheme) != bool(tagset.scheme):
+        return np.zeros((len(priors), base.width)), np.log(priors)
+    names = {name: theirs.name_for(name) for name in tagset.kinds or tagset.states}
+    if kept := [name for name, own in names.items() if own is not None]:
+        progress.note(f"Starting from what {base.name} knows of {listing(kept, 20)}.")
+    labels, shares = list(map(parse_tag, old.labels)), np.zeros((len(priors), len(old.labels)))
+    for row, state in zip(shares, tagset.states, strict=True):
+        tag = parse_tag(state)
+        if not tagset.scheme:
+            row[:] = [names[state] in (None, label) for label in old.labels]
+        elif tag.mark == "O":
+            row[:] = [label.mark == "O" for label in labels]
+        else:
+            akin = [x.mark != "O" and names[tag.kind] in (None, x.kind) for x in labels]
+            same_start = [(x.role in "BS") == (tag.mark in "BS") for x in labels]
+            both = np.logical_and(akin, same_start)
+            row[:] = both if both.any() else akin
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1)
+    # States that come from one label share out its probability.
+    parts = priors / np.maximum(shares @ (priors @ shares), priors)
+    return shares @ old.weights, shares @ old.biases + np.log(parts)
 
 
 def _read(transformer: Transformer, sentences: list[list[str]]) -> tuple[Windows, np.ndarray]:

@@ -1,5 +1,18 @@
+const tagged = (words, tag) => element("ruby", {}, words, element("rt", {}, tag));
+
 async function view(ask, text) {
-  const { words, tags } = await ask("predict", text);
-  const tagged = words.map((word, i) => element("ruby", {}, word, element("rt", {}, tags[i])));
-  return [element("p", { id: "answer" }, ...tagged.flatMap((word) => [word, " "]))];
+  const { words, tags, entities } = await ask("predict", text);
+  if (!entities.length && new Set(tags).size > 1) {
+    const parts = words.flatMap((word, i) => [tagged(word, tags[i]), " "]);
+    return [element("p", { id: "answer" }, ...parts)];
+  }
+  const line = withSpans(text, entities, (found, { label, probability }) => {
+    const about = element("small", { className: "guess" }, ` ${label} ${percent(probability)}`);
+    const mark = element("mark", {}, found, about);
+    mark.style.background = "rgb(var(--for) / 0.2)";
+    return mark;
+  });
+  line.classList.add("marked");
+  line.id = "entities";
+  return entities.length ? [line] : [line, note("No entities.")];
 }

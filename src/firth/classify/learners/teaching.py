@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from time import monotonic
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,6 +20,11 @@ from firth.core.modelfile import checked
 
 _BATCH = 2000  # texts; so many go to a worker at a time
 _SECONDS_BETWEEN_SAVES = 20
+
+
+class Teacher(Protocol):
+    def scores(self, texts: list[Any], on: Placement, /) -> Any:
+        """Return a result whose `scores` is a matrix."""
 
 
 def trained_teacher(learner: Learner, rows: list[str], task: Task) -> Calibrated:
@@ -53,42 +59,49 @@ def given_teacher(teacher: Classifier, task: Task) -> Calibrated:
     return Calibrated(teacher._scorer, teacher._calibration, theirs.columns_of(labels))
 
 
-def _label(shared: tuple[Calibrated, Placement], texts: list[str]) -> np.ndarray:
+def _label(shared: tuple[Teacher, Placement], texts: list[Any]) -> np.ndarray:
     teacher, on = shared
     with progress.listening(None):
         return teacher.scores(texts, on).scores.astype(np.float32)
 
 
 def label(
-    teacher: Calibrated,
+    teacher: Teacher,
     on: Placement,
-    texts: list[str],
+    texts: list[Any],
     done: np.ndarray,
     checkpoint: Checkpoint,
-    deadline: float,
+    deadline: float = np.inf,
+    offsets: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Get the teacher's scores, going on from those `done`, for as long as there is time."""
-    parts, saved, size = [done], monotonic(), _BATCH if deadline == np.inf else _BATCH // 8
+    """Get the teacher's scores, going on from those `done`, for as long as there is time.
+
+    A text has one row of them, unless `offsets` says where each text's rows start.
+    """
+    parts, saved = [done], monotonic()
+    size = _BATCH if deadline == np.inf and offsets is None else _BATCH // 8
+    first = count = len(done) if offsets is None else int(np.searchsorted(offsets, len(done)))
 
     def save() -> None:
         checkpoint.save([0] * len(parts), lambda: {"logits": np.concatenate(parts)})
 
-    def jobs() -> Iterator[tuple[None, list[str]]]:
-        for at in range(len(done), len(texts), size):
-            yield None, texts[at : at + size]
+    def jobs() -> Iterator[tuple[int, list[Any]]]:
+        for at in range(first, len(texts), size):
+            yield len(part := texts[at : at + size]), part
 
-    progress.note(f"the teacher is labelling {counted(len(texts) - len(done), 'text')}")
-    with progress.task("labelling", len(texts) - len(done), "texts") as advance:
-        for _, logits in workers.results(_label, (teacher, on), jobs()):
+    progress.note(f"the teacher is labelling {counted(len(texts) - first, 'text')}")
+    with progress.task("labelling", len(texts) - first, "texts") as advance:
+        for labelled, logits in workers.results(_label, (teacher, on), jobs()):
             parts.append(logits)
-            advance(len(logits))
+            count += labelled
+            advance(labelled)
             if monotonic() > deadline:
                 break
             if monotonic() > saved + _SECONDS_BETWEEN_SAVES:
                 save()
                 saved = monotonic()
     save()
-    if (count := sum(map(len, parts))) < len(texts):
+    if count < len(texts):
         warn(
             f"The clock ended labelling at {count:,} of {counted(len(texts), 'text')}, so another "
             f"run may differ. For a better model, raise {flag('budget')}."

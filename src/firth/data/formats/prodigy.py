@@ -17,10 +17,33 @@ def reshaped(runs: Iterable[Records], name: str) -> Iterator[Records]:
     examples = [example for _, example in whole]
     binary = len({str(example["label"]) for example in examples if "label" in example}) == 1
     several = any(map(_allows_several, examples))
+    if _are_single_spans(examples):
+        yield _merged(whole)
+        return
     yield [
         (number, example | {"label": _label(example, binary, several), "spans": _spans(example)})
         for number, example in whole
     ]
+
+
+def _are_single_spans(examples: list[Record]) -> bool:
+    """Whether each question was about one span, as `ner.teach` asks them, and not a whole text."""
+    if not all(len(x.get("spans") or ()) <= 1 and "label" not in x for x in examples):
+        return False
+    views = {example.get("_view_id") for example in examples}
+    texts = {str(example.get("text")) for example in examples}
+    spanned = any(example.get("spans") for example in examples)
+    return spanned and (views == {"ner"} or (views == {None} and len(texts) < len(examples)))
+
+
+def _merged(whole: Records) -> Records:
+    """Give each text once, with all the spans that were accepted in it."""
+    texts: dict[str, tuple[int, Record]] = {}
+    for number, example in whole:
+        _, first = texts.setdefault(str(example.get("text")), (number, example | {"spans": None}))
+        if (spans := _spans(example)) is not None:
+            first["spans"] = [*(first["spans"] or ()), *spans]
+    return list(texts.values())
 
 
 def _label(example: Record, binary: bool, several: bool) -> Cell:

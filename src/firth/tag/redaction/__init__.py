@@ -1,0 +1,1 @@
+"""Taking names and identifiers out of texts, tables and folders."""
