@@ -15,7 +15,7 @@ from firth.tag.decoding import Decoded, Spans
 from firth.tag.tagset import TagSet
 
 # Where no sentence can be held out. Every method is too sure of itself by about this much.
-_USUAL_SCALE = 0.6
+_USUAL_OF_SPANS, _USUAL_OF_WORDS = np.array([0.6, 0, -0.7]), np.array([0.6, 0, 0])
 _LEAST_TO_FIT = 10  # spans or words
 _MOST_WORDS = 100_000
 
@@ -58,7 +58,7 @@ class Confidence:
 
     @classmethod
     def usual(cls) -> Self:
-        return cls(np.array([_USUAL_SCALE, 0, 0]), np.array([_USUAL_SCALE, 0, 0]))
+        return cls(_USUAL_OF_SPANS, _USUAL_OF_WORDS)
 
     @classmethod
     def fit(cls, held: HeldOut, tagset: TagSet) -> Self:
@@ -115,7 +115,7 @@ class Confidence:
 
 def _line(odds: np.ndarray, known: np.ndarray, true: np.ndarray) -> np.ndarray:
     if len(true) < _LEAST_TO_FIT:
-        return np.array([_USUAL_SCALE, 0, 0])
+        return _USUAL_OF_WORDS
     target, weights = Classes.of(true.astype(int), 2), np.ones(len(true))
     both = min(known.sum(), (~known).sum()) >= _LEAST_TO_FIT
     mixture = fit_mixture([odds[:, None], known[:, None] - 0.5][: 1 + both], target, weights)

@@ -39,6 +39,12 @@ class ImportedScorer(DeviceModel):
     def _transformer(self) -> Transformer:
         return self._model.transformer
 
+    @cached_property
+    def needs_capitals(self) -> bool:
+        """Whether it reads case, and so may have learned that every name has a capital."""
+        encode = self._transformer.pieces.tokenizer.encode
+        return bool(encode("Ann Lee").ids != encode("ann lee").ids)
+
     @property
     def transitions(self) -> np.ndarray:
         return padded(len(self.tagset.states) + 1, len(self.tagset.states) + 1)

@@ -339,7 +339,8 @@ class Tagger(Model, Teacher):
     def _redactor(self, min_probability: float | None) -> Redactor:
         self._require_fitted()
         self._require_spans(flag("redact", True))
-        return Redactor(self._found, self._tagset, self._lexicon, min_probability)
+        cased = self._is_imported and self._scorer.needs_capitals
+        return Redactor(self._found, self._tagset, self._lexicon, min_probability, cased)
 
     def _known(self, sentences: Sentences) -> np.ndarray:
         words = Words.of(sentences)

@@ -57,7 +57,7 @@ class Names:
             if len("".join(words)) > 1 and len(words) <= _LONGEST:
                 self._forms[name.key] = name
                 self._spellings.add(tuple(words))
-            if len(words) > 1 and not _NOT_PEOPLE.match(entity.label):
+            if len(words) > 1 and may_be_person(entity.label):
                 for word in words:
                     if (
                         len(word) > 1
@@ -99,10 +99,14 @@ class Names:
         return self._any_case and name.probability >= _SURE and not plain
 
 
+def may_be_person(label: str) -> bool:
+    return not _NOT_PEOPLE.match(label)
+
+
 def people_among(entities: Iterable[Entity]) -> Names:
     """Keep the names that are safe to look for in other documents than their own."""
     sure = (entity for entity in entities if entity.probability >= _VERY_SURE)
-    return Names((x for x in sure if not _NOT_PEOPLE.match(x.label)), any_case=False)
+    return Names((x for x in sure if may_be_person(x.label)), any_case=False)
 
 
 def redacted(

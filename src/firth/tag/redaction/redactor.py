@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from firth.text.words import Words
 
 _LEAST_CHANCE = 0.05  # a name that is left does far more harm than a word that is lost
 _LEAST_IF_PLAIN = 0.3  # for a word in small letters that training had, and that is in no entity
+_LEAST_IF_RESPELLED = 0.5
+_HINT = 0.01  # that a word in small letters is a name
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Redactor:
     tagset: TagSet
     known: Vocabulary
     least_chance: float | None  # if stated, it holds even for the words of an entity
+    needs_capitals: bool  # whether the tagger misses a name that has none
 
     def __post_init__(self) -> None:
         if not 0 <= (self.least_chance or 0) <= 1:
@@ -82,6 +85,38 @@ class Redactor:
         }
 
     def _entities(self, texts: Texts, found: Found) -> list[list[Entity]]:
+        entities = self._widened(texts, found)
+        if self.needs_capitals:
+            for own, more in zip(entities, self._in_small_letters(texts, found), strict=True):
+                own += more
+        return entities
+
+    def _in_small_letters(self, texts: Texts, found: Found) -> list[list[Entity]]:
+        """Find people whose names have no capitals, by reading again with a capital on each word.
+
+        That is done where a sentence has no capitals, or a word without one might be a name.
+        """
+        from firth.tag.redaction.names import may_be_person
+
+        words = [*chain(*texts.sentences)]
+        small = np.array(list(map(str.islower, words)), bool)
+        hints = offsets_of(small & (found.chances >= _HINT))[found.offsets]
+        again = [
+            hinted or " ".join(word for word in own[1:] if word[0] != "I").islower()
+            for own, hinted in zip(texts.sentences, np.diff(hints).tolist(), strict=True)
+        ]
+        second = self.find([[*map(_capitalized, own)] for own in compress(texts.sentences, again)])
+        places = np.flatnonzero(np.repeat(again, np.diff(found.offsets)))
+        spans, smalls = second.spans, offsets_of(small[places])
+        people = np.array(list(map(may_be_person, self.tagset.kinds)))[spans.kinds]
+        chances = second.chances[spans.starts]
+        kept = spans.best & people & (smalls[spans.ends] > smalls[spans.starts])
+        kept &= chances >= max(_LEAST_IF_RESPELLED, self.least_chance or 0)
+        starts, ends, kinds = spans.take(kept)[:3]
+        labels = [self.tagset.kinds[kind] for kind in kinds]
+        return texts.entities(places[starts], places[ends - 1] + 1, labels, chances[kept])
+
+    def _widened(self, texts: Texts, found: Found) -> list[list[Entity]]:
         """List each text's entities, widened by every word that may well be in one."""
         spans, words = found.spans.take(found.spans.best | found.chosen), len(found.states)
         owners, kinds = np.full(words, -1), found.kinds.copy()
@@ -106,3 +141,7 @@ class Redactor:
         return texts.entities(
             starts, ends, [self.tagset.kinds[kind] for kind in kinds[starts]], chances
         )
+
+
+def _capitalized(word: str) -> str:
+    return word[0].upper() + word[1:]
