@@ -247,19 +247,23 @@ class TokenLabelling:
     held: np.ndarray
     batch_size: int
     most_tokens: int | None  # in one pass
+    copies: int = 1  # the rows are so many versions of the data in turn, and an epoch takes one
 
     @property
     def steps(self) -> int:
-        return -(-len(self.rows) // self.batch_size)
+        return -(-(len(self.rows) // self.copies) // self.batch_size)
 
     def losses(self, network: nn.Module, random: np.random.Generator) -> Iterator[Tensor]:
         # Every word counts the same, though batches of short sentences have few.
-        words = self._words(self.rows) / self.steps
+        words = self._words(self.rows) / self.copies / self.steps
+        size = len(self.rows) // self.copies
+        first = size * int(random.integers(self.copies)) if self.copies > 1 else 0
 
         def loss_of(rows: np.ndarray) -> Tensor:
             return self._total_loss(network, rows) / words
 
-        for rows in shuffled_batches(self.gold.lengths, self.rows, self.batch_size, random):
+        own = self.rows[first : first + size]
+        for rows in shuffled_batches(self.gold.lengths, own, self.batch_size, random):
             yield accumulated(loss_of, self.gold.lengths, rows, self.most_tokens)
 
     def held_out(self, network: nn.Module) -> dict[str, float] | None:

@@ -1,6 +1,9 @@
 """The tagger's method that fine-tunes a transformer."""
 
+from collections import defaultdict
 from dataclasses import replace
+from itertools import compress
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +15,7 @@ from firth.core.checkpoint import Checkpoint
 from firth.core.errors import listing
 from firth.core.model import Facts
 from firth.core.modelfile import State, checked
-from firth.metrics.spans import parse_tag
+from firth.metrics.spans import parse_tag, spans_of
 from firth.pretrained.finetuning import GENERAL, FineTuned, FineTuning
 from firth.pretrained.heads import HeadedModel, has_head, kind_of_head
 from firth.pretrained.hub import names_encoder
@@ -25,6 +28,11 @@ from firth.tag.tagset import TagSet
 from firth.text.words import Words
 
 _SENTENCES_AT_ONCE = 256
+_LEAST_WORDS, _LEAST_STEPS = 62_000, 400  # over a whole run
+_USUAL_EPOCHS, _MOST_EPOCHS = 3, 16
+_SWAPPED_SHARE = 0.5
+
+_Sentence = tuple[list[str], np.ndarray]  # its words, and their states
 
 
 class _Head(NamedTuple):
@@ -55,18 +63,33 @@ class TransformerScorer(FineTuned):
         self._head: _Head | None = None
         sentences = words.sentences()
         base = self._open_base([" ".join(sentence) for sentence in sentences], GENERAL)
+        asked = [sentences[i] for i in np.flatnonzero(held)]
+        # With little data it takes many epochs, each with other names in the same sentences.
+        epochs = min(-(-_LEAST_WORDS // len(gold)), _MOST_EPOCHS)
+        copies = 2 * epochs if epochs > _USUAL_EPOCHS and tagset.outside is not None else 1
+        if copies > 1:
+            pairs = zip(sentences, np.split(gold, words.offsets[1:-1]), strict=True)
+            more = _swapped(list(compress(pairs, ~held)), tagset, copies - 1, self.seed)
+            sentences = sentences + [own for own, _ in more]
+            gold = np.concatenate([gold, *(states for _, states in more)])
+            held = np.pad(held, (0, len(more)))
         deadline, (windows, firsts) = self._deadline(), _read(base, sentences)
         self._check_coverage(base, windows)
         targets = np.full(len(windows.tokens.ids), -1)
         targets[firsts[firsts >= 0]] = gold[firsts >= 0]
         rows, others = (np.flatnonzero(own[windows.owners]) for own in (~held, held))
-        plan = self._plan(base, windows.tokens.lengths[rows])
+        lengths = windows.tokens.lengths[rows[: len(rows) // copies]]
+        sized = self
+        if epochs > _USUAL_EPOCHS:
+            size = int(np.clip(len(lengths) * epochs // _LEAST_STEPS, 4, 32))
+            sized = self._with(epochs=self.epochs or epochs, batch_size=self.batch_size or size)
+        plan = sized._plan(base, lengths)
         run = FineTuning(self, base, self._stored(base), windows, plan)
         priors = (np.bincount(gold[gold >= 0], minlength=len(tagset.states)) + 1) / len(gold)
         with run.top() as top:
             tags = replace(windows.tokens, ids=targets[:, None])
             objective = nn.transformer.TokenLabelling(
-                run.inputs, tags, rows, others, plan.batch_size, run.most_tokens
+                run.inputs, tags, rows, others, plan.batch_size, run.most_tokens, copies
             )
             network = nn.transformer.TokenScorer(
                 top, *_first_head(self._head, base, tagset, priors)
@@ -75,8 +98,9 @@ class TransformerScorer(FineTuned):
                 network, objective, others, checkpoint, [targets, held], deadline
             )
             self._transformer, self._weights, self._biases = run.result(network)
-            scores = self._scores([sentences[i] for i in np.flatnonzero(held)])
-            run.last_pass(network, objective, others)
+            scores = self._scores(asked)
+            again = np.tile(others, max(1, plan.epochs // 4))
+            run.last_pass(network, replace(objective, copies=1), again)
             self._transformer, self._weights, self._biases = run.result(network)
         self._end_fit(base=base.name, **plan._asdict())
         return scores
@@ -122,6 +146,23 @@ class TransformerScorer(FineTuned):
         self._weights = checked(
             state["weights"], np.float32, self._transformer.width, state["states"]
         )
+
+
+def _swapped(sentences: list[_Sentence], tagset: TagSet, copies: int, seed: int) -> list[_Sentence]:
+    """Copy the sentences, with some entities changed for others of their kind."""
+    random, mentions = Random(seed), defaultdict(list)
+    spans = [spans_of(tagset.decode(own, np.array([0, len(own)]))[0]) for _, own in sentences]
+    for (words, states), own in zip(sentences, spans, strict=True):
+        for kind, start, end in own:
+            mentions[kind].append((words[start:end], states[start:end].tolist()))
+    made = []
+    for (words, states), own in list(zip(sentences, spans, strict=True)) * copies:
+        new_words, new_states = list(words), states.tolist()
+        for kind, start, end in reversed(own):
+            if random.random() < _SWAPPED_SHARE:
+                new_words[start:end], new_states[start:end] = random.choice(mentions[kind])
+        made.append((new_words, np.array(new_states, np.int32)))
+    return made
 
 
 def _first_head(

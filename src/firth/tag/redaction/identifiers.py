@@ -28,6 +28,9 @@ _NO_PHONE = re.compile(
 _CUE = re.compile(r"\b(?:(?:tele)?phone|t[eé]l|mob|cell|call|ring|fax|dial|whatsapp|sms)", re.I)
 _REFERENCE = re.compile(r"(?:[#$€£]|\b(?:order|invoice|ticket|ref|id)\b(?: no| number)?\W*)$", re.I)
 _AMERICAN = re.compile(r"(?:1[ .-])?(?:\(?\d{3}\)?[ ./-]{0,3})\d{3}[ .-]\d{4}(?!\d)|\d{3}-\d{4}$")
+# Rows of scores and amounts have neither form.
+_NATIONAL = re.compile(r"(?:0\d+|\(\d{2,5}\))(?:[ ./-]{0,3}\d{2,})*+(?: ?(?:x|ext\.?) ?\d+)?")
+_GROUPED = re.compile(r"(?=.*\d{3})\d{2,5}([ .-])\d{2,8}(?:\1\d{2,4}){0,2}")
 # Between them, these allow the lengths and prefixes of nearly every country's numbers.
 _REGIONS = "US", "GB", "DE", "FR", "ES", "IT", "IN", "CN", "BR", "AU"
 _DASHES = dict.fromkeys(map(ord, "‐‑‒–—−"), "-")
@@ -157,7 +160,7 @@ def _rating(written: str, before: str) -> int:
         return 1 + bool(valid)
     if _REFERENCE.search(before) and not _CUE.search(before[-15:]):
         return 0
-    if _CUE.search(before) or (written[0] in "0(" and digits >= 9):
+    if _CUE.search(before) or (_NATIONAL.fullmatch(written) and digits >= 9):
         return 1 + bool(valid)
-    grouped = not written.isdecimal() and not re.search(r"\b\d\b.*\b\d\b", written)
-    return 2 * bool(valid and (digits >= 9 if grouped else digits in (10, 11)))
+    shaped = digits >= 9 and _GROUPED.fullmatch(written)
+    return 2 * bool(valid and (digits in (10, 11) if written.isdecimal() else shaped))
