@@ -93,6 +93,12 @@ def test_a_name_that_is_found_once_goes_everywhere(marked, expected):
         ("t.csv", "utf-8", '{}\n\nid,text,copy\n1,"{} \\"on\\"",x\n2,{},{}\n3,Rain fell,y\n'),
         ("t.tsv", "utf-16", 'id\ttext\n1\t"on" {}\n2\t{}\n'),
         ("t.jsonl", "utf-8", '{"n":1.50, "text":"{} \\u00e9","m":{"a":null}}\n{"text": "{} é"}\n'),
+        (
+            "t.csv",
+            "utf-8",
+            "sentence_id,text,n\n1,Rain,x\n1,fell,y\n" + "2,on,z\n" * 20 + "3,{},y\n",
+        ),
+        ("t.jsonl", "utf-8", '{"id": 1, "text": "{}", "tokens": ["a", "b"]}\n'),
         ("t.json", "utf-8", '[\n  {"data": {"text": "{}"}, "id": 1},\n {"data": {"text": null}}]'),
     ],
 )

@@ -47,6 +47,7 @@ OTHERS = [
     ("train linear tickets.csv -o m --suspects", ".csv"),
     ("train bag tickets.csv -o", ".csv"),
     (f"predict {SAVED['tagger']} entities.conll -o", ".conll"),
+    (f"predict {SAVED['tagger']} tickets.csv --redact -o", ".csv"),
     (f"predict {SAVED['linear']} new.txt -o", ".jsonl"),
     (f"attribute {KNOWN} {QUESTIONED} -o", ".csv"),
     (f"verify {KNOWN}/author-a {QUESTIONED} --impostors authorship/impostors.csv -o", ".csv"),
@@ -68,7 +69,8 @@ def of_every_job():
             if verb and name in SAVED and verb not in seen and "vectors" not in entry.job.name:
                 seen.add(verb)
                 for option in sorted(SUFFIXES.keys() & options_of(verb).keys()):
-                    yield f"{verb_name} {SAVED[name]} {rest} --{option}", SUFFIXES[option]
+                    suffix = ".jsonl" if (name, verb_name) == ("tagger", "suggest") else None
+                    yield f"{verb_name} {SAVED[name]} {rest} --{option}", suffix or SUFFIXES[option]
 
 
 @pytest.fixture(autouse=True)

@@ -53,7 +53,7 @@ class Confidence:
 
     of_spans: np.ndarray  # the weights of a span's odds and of its words being known, and a bias
     of_words: np.ndarray  # the same for a word
-    min_probability: float = 0
+    min_probability: float = 0.0
     runners_up: bool = False  # whether spans outside the best sequence are given too
 
     @classmethod
@@ -103,7 +103,18 @@ class Confidence:
         return Found(decoded.offsets, states, chances, decoded.kinds, spans, probabilities, chosen)
 
     def _of_spans(self, spans: Spans, known: np.ndarray) -> np.ndarray:
-        return _squashed(self.of_spans, spans.odds, _all_of(known, spans))
+        """Runners-up share what probability the best span leaves, on their first and last words."""
+        chances = _squashed(self.of_spans, spans.odds, _all_of(known, spans))
+        if spans.best.all():
+            return chances
+        steps = np.zeros((2, len(known) + 1))
+        np.add.at(steps, (spans.best.astype(int), spans.starts), chances)
+        np.add.at(steps, (spans.best.astype(int), spans.ends), -chances)
+        others, best = steps.cumsum(axis=1)
+        room = np.clip((1 - best) / np.maximum(others, 1e-9), 0, 1)
+        return chances * np.where(
+            spans.best, 1, np.minimum(room[spans.starts], room[spans.ends - 1])
+        )
 
     @classmethod
     def restore(cls, state: State | None) -> Self:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, compress, pairwise
+from pathlib import PurePath
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -149,7 +150,7 @@ class Outcome:
         for mistake in self.mistakes():
             if len(own := shown[mistake.fault]) < most:
                 runs = _runs(self.examples.words[mistake.sentence], mistake.true, mistake.said)
-                place = self.examples.places[mistake.sentence]
+                place = PurePath(self.examples.places[mistake.sentence]).name
                 own.append(mistake._asdict() | {"runs": runs, "place": place})
         return shown
 

@@ -18,6 +18,7 @@ from firth.data.io.files import PathLike
 from firth.data.layout import Layout
 from firth.data.readers import offsets
 from firth.data.readers.sentences import Sentence, has_tags, has_words, sentences_in
+from firth.data.readers.texts import read_rows
 from firth.data.table import Table
 from firth.tag.aligning import aligned
 
@@ -116,6 +117,21 @@ def runs_to_tag(
             yield from _to_tag(runs, layout, known_tags, format)
 
 
+def runs_to_redact(
+    source: Dataset, known_tags: Collection[str], format: InputFormat | None
+) -> Iterator[tuple[Table, Columns]]:
+    """Read any table as rows of texts, even if they are single words; and CoNLL as sentences."""
+    layout = replace(source.layout, separator="none") if format else source.layout
+    own = {role: name for role, name in layout.remembered.items() if role == "text"}
+    own = {} if layout.more or own.get("text", "").isdecimal() else own
+    for path in source.paths:
+        if format == "conll" or (not format and files.suffix(path) in conll.SUFFIXES):
+            runs = runs_to_tag(Dataset([path], source.layout), known_tags, format)
+            yield from ((run.table, run.columns) for run in runs)
+        else:
+            yield from read_rows(Dataset([path], replace(layout, label=None, remembered=own)))
+
+
 def _tables(path: PathLike, layout: Layout) -> Iterator[Table]:
     """Each file of a folder or an archive has its own sentences."""
     with files.contents(path) as members:
@@ -181,7 +197,6 @@ def _to_tag(
             yield TaggingRun(table, Columns(0, [], None, {}), kept, words)
         return
     own = {role: name for role, name in layout.remembered.items() if role == "text"}
-    own = {} if layout.more else own
     columns = find_columns(first, replace(layout, label=None, remembered=own), labels=False)
     for run in chain([first], runs):
         texts = texts_of(run, columns)

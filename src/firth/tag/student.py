@@ -1,17 +1,14 @@
 """The student's method: a teacher tags raw text, and the linear tagger learns from that."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from firth.core import progress
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, counted, flag, listing, quote, recorded
-from firth.core.model import Component
 from firth.core.strings import offsets_of
 from firth.data.readers.texts import as_rows, named_files
 from firth.data.types import Source, Values
@@ -20,28 +17,12 @@ from firth.tag.examples import Examples, fingerprints
 from firth.tag.reading import is_tagged, runs_to_tag
 from firth.tag.results import Texts
 from firth.tag.tagset import TagSet
+from firth.tag.trained import TrainedTagger
 from firth.tag.training import Lessons
 from firth.text.vocabulary import Vocabulary
 from firth.text.words import Words
 
 _MOST_WORDS = 1_000_000  # for the teacher to tag
-
-
-class Teacher(Component):
-    """What a student needs of a trained tagger."""
-
-    _described: ClassVar[str] = "a trained tagger, such as firth.load(path) returns"
-    _tagset: TagSet
-    _lexicon: Vocabulary
-    _fingerprints: np.ndarray  # of the sentences that it was trained on
-    _scorer: Any
-
-    @classmethod
-    def _wanted(cls) -> str:
-        return "a tagger"
-
-    @abstractmethod
-    def _tags(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]: ...
 
 
 class _States(NamedTuple):
@@ -52,14 +33,14 @@ class _States(NamedTuple):
 class _Labeller:
     """A teacher, in the form in which a classifier's teacher is asked."""
 
-    teacher: Teacher
+    teacher: TrainedTagger
 
     def scores(self, sentences: list[list[str]], on: Any) -> _States:
         return _States(self.teacher._tagset.encode(self.teacher._tags(sentences))[:, None])
 
 
 def lessons_of(
-    teacher: Teacher,
+    teacher: TrainedTagger,
     data: Source,
     tags: Values | None,
     unlabelled: Source | None,
@@ -67,7 +48,7 @@ def lessons_of(
     seed: int,
 ) -> Lessons:
     """Gather any tagged sentences, and what the teacher makes of the other text."""
-    teacher.describe()  # which refuses one that is not trained
+    teacher._require_fitted()
     files = named_files(data)
     own = None
     if tags is not None or (files and is_tagged(files)):
@@ -111,7 +92,7 @@ def lessons_of(
     return Lessons(examples, tagset, Words.of(examples.words), gold, held, own.own)
 
 
-def has_seen(teacher: Teacher, lessons: Lessons) -> bool:
+def has_seen(teacher: TrainedTagger, lessons: Lessons) -> bool:
     """Whether the teacher learned the held-out sentences, and so passed their names on."""
     held = lessons.examples.take(lessons.held).words if lessons.own else []
     return bool(held and np.isin(fingerprints(held), teacher._fingerprints).mean() > 0.5)
@@ -141,7 +122,11 @@ def _renaming(theirs: TagSet, ours: TagSet) -> dict[str, str]:
 
 
 def _new_sentences(
-    sources: list[Source], teacher: Teacher, known: Vocabulary, own: list[list[str]], seed: int
+    sources: list[Source],
+    teacher: TrainedTagger,
+    known: Vocabulary,
+    own: list[list[str]],
+    seed: int,
 ) -> list[list[str]]:
     """List each sentence once, unless it is tagged already; and of very many, a sample."""
     rows: list[object] = []
@@ -160,7 +145,7 @@ def _new_sentences(
 
 
 def _tagged(
-    teacher: Teacher, sentences: list[list[str]], checkpoint: Checkpoint
+    teacher: TrainedTagger, sentences: list[list[str]], checkpoint: Checkpoint
 ) -> list[list[str]]:
     from firth.classify.learners import teaching
     from firth.classify.scorer import Placement

@@ -1,21 +1,18 @@
 """`tagger`: parts of speech, entities, or any other tags, a word at a time."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from firth.core.aligned import padded
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import FirthError, flag, listing, warn
-from firth.core.model import Encoder, Facts, Model, encoder_facts, word_encoder
+from firth.core.model import Encoder, Facts, encoder_facts, word_encoder
 from firth.core.modelfile import State, checked
 from firth.core.options import option
-from firth.core.parallel import in_threads
 from firth.data.cells import is_missing
 from firth.data.dataset import Dataset, as_dataset, check_output
 from firth.data.readers.texts import as_rows, as_words, named_files
@@ -25,27 +22,22 @@ from firth.job.results import separator_of
 from firth.pretrained.heads import HeadedModel
 from firth.tag import crf, training
 from firth.tag.bilstm import BiLSTM
-from firth.tag.confidence import Confidence, Found
-from firth.tag.decoding import Decoded, Lattice
+from firth.tag.confidence import Confidence
 from firth.tag.dense import PieceFeatures
 from firth.tag.evaluation import Outcome
 from firth.tag.examples import Examples, fingerprints
 from firth.tag.imported import ImportedScorer
 from firth.tag.reading import runs_to_tag
-from firth.tag.redaction.redactor import Redactor
 from firth.tag.results import TagExplanation, Tagged, Texts
-from firth.tag.student import Teacher, has_seen, lessons_of
+from firth.tag.student import has_seen, lessons_of
 from firth.tag.tagset import TagSet
+from firth.tag.trained import TrainedTagger
 from firth.tag.transformer import TransformerScorer
 from firth.text.vocabulary import Vocabulary
-from firth.text.words import Words
 from firth.vectors.vectors import Vectors
 
 Path = str | os.PathLike[str]
-Sentences = Sequence[Sequence[str]]
-T = TypeVar("T")
 
-_CHUNK = 1024  # sentences that one thread tags at a time
 _SHOWN = 15  # mistakes of each kind, on a page
 _AIMS = "precision", "recall"
 _SHARE: Facts = {"above": 0, "most": 1, "metavar": "P", "group": "usual"}
@@ -56,10 +48,8 @@ _NETWORKS: dict[str, type[BiLSTM | TransformerScorer]] = {
 }
 
 
-class Tagger(Model, Teacher):
+class Tagger(TrainedTagger):
     """Tags each word, for parts of speech or entities. Its IOB sequences are always valid."""
-
-    kind = "tagger"
 
     method: Literal["crf", "bilstm", "transformer", "student"] = option(
         "crf",
@@ -67,7 +57,7 @@ class Tagger(Model, Teacher):
         "pretrained extra; or a linear-chain model that learns from a teacher.",
         group="usual",
     )
-    teacher: Teacher | None = option(
+    teacher: TrainedTagger | None = option(
         None, "For student: a tagger's file, or its name on the hub.", saved=False, group="usual"
     )
     precision: float | None = option(
@@ -142,10 +132,10 @@ class Tagger(Model, Teacher):
             self._require_spans(flag(name))
         lessons.require_held_out([*aims, *["suspects"] * bool(suspects)])
         learned = self._learn(lessons, kept, bool(aims or suspects))
-        self._confidence, self.held_out_ = training.judged(lessons, learned, aims, suspects)
-        self._scorer: Any = learned.scorer
-        self._lexicon = Vocabulary.of_hashes(lessons.words.distinct)
-        self._fingerprints = np.unique(fingerprints(lessons.examples.words[: lessons.own]))
+        confidence, self.held_out_ = training.judged(lessons, learned, aims, suspects)
+        lexicon = Vocabulary.of_hashes(lessons.words.distinct)
+        trained_on = np.unique(fingerprints(lessons.examples.words[: lessons.own]))
+        self._adopt(learned.scorer, lessons.tagset, confidence, lexicon, trained_on)
         self._facts: Facts = lessons.facts()
         if self.teacher is not None and has_seen(self.teacher, lessons):
             self.held_out_, self._facts["teacher_saw_held_out"] = None, True
@@ -155,10 +145,10 @@ class Tagger(Model, Teacher):
     def _imported(cls, model: HeadedModel) -> Self:
         """Make a tagger of someone else's, which has seen none of the user's sentences."""
         tagger = cls(method="transformer", base=model.name, quantize=bool(model.transformer.scales))
-        tagger._scorer = scorer = ImportedScorer.of(model)
-        tagger._tagset, tagger.held_out_ = scorer.tagset, None
-        tagger._lexicon = Vocabulary.of_hashes(["'s"])  # so that a name is parted from that
-        tagger._confidence, tagger._fingerprints = Confidence.usual(), np.zeros(0, np.uint64)
+        scorer = ImportedScorer.of(model)
+        lexicon = Vocabulary.of_hashes(["'s"])  # so that a name is parted from that
+        tagger._adopt(scorer, scorer.tagset, Confidence.usual(), lexicon, np.zeros(0, np.uint64))
+        tagger.held_out_ = None
         tagger._facts = {"sentences": 0, "tokens": 0, "columns": {}}
         return tagger._end_fit()
 
@@ -285,17 +275,6 @@ class Tagger(Model, Teacher):
     def _aims(self) -> Facts:
         return {name: aim for name in _AIMS if (aim := getattr(self, name))}
 
-    def _require_spans(self, wanted: str) -> None:
-        if self._tagset.outside is None:
-            raise FirthError(
-                f"{wanted} is for tags that mark entities, such as B-PER and O, and these are "
-                f"{listing(self._tagset.tags)}. Leave it out."
-            )
-
-    @property
-    def _is_imported(self) -> bool:
-        return isinstance(self._scorer, ImportedScorer)
-
     def _network(self) -> BiLSTM | TransformerScorer:
         return _NETWORKS[self.method](**self._given())  # type: ignore[arg-type]
 
@@ -335,56 +314,6 @@ class Tagger(Model, Teacher):
     def _outcome(self, sentences: Source, tags: Values | None, least: float = 0) -> Outcome:
         examples = self._examples(sentences, tags)
         return Outcome(examples, self._found(examples.words, least), self._tagset)
-
-    def _redactor(self, min_probability: float | None) -> Redactor:
-        self._require_fitted()
-        self._require_spans(flag("redact", True))
-        cased = self._is_imported and self._scorer.needs_capitals
-        return Redactor(self._found, self._tagset, self._lexicon, min_probability, cased)
-
-    def _known(self, sentences: Sentences) -> np.ndarray:
-        words = Words.of(sentences)
-        return self._lexicon.find(words.distinct)[words.ids] >= 0
-
-    def _tags(self, sentences: Sentences) -> list[list[str]]:
-        self._require_fitted()
-        if self._confidence.min_probability:
-            found = self._found(sentences)
-            return self._tagset.decode(found.states, found.offsets)
-        parts = self._of_lattices(sentences, lambda x: self._tagset.decode(x.best(), x.offsets))
-        return [*chain(*parts)]
-
-    def _found(
-        self, sentences: Sentences, min_probability: float = 0, *, runners_up: bool = False
-    ) -> Found:
-        if not 0 <= min_probability <= 1:
-            raise FirthError(f"min_probability must be from 0 to 1; got {min_probability}.")
-        if min_probability:
-            self._require_spans(flag("min_probability"))
-        decoded = self._decoded(sentences, runners_up=runners_up or self._confidence.runners_up)
-        return self._confidence.found(*decoded, self._tagset, min_probability)
-
-    def _decoded(self, sentences: Sentences, *, runners_up: bool) -> tuple[Decoded, np.ndarray]:
-        """Decode sentences, and mark their known words."""
-        parts = self._of_lattices(sentences, partial(Lattice.decoded, runners_up=runners_up))
-        return Decoded.joined(parts), self._known(sentences)
-
-    def _of_lattices(self, sentences: Sentences, read: Callable[[Lattice], T]) -> list[T]:
-        """Score the sentences a chunk at a time, and read each chunk's lattice."""
-        scorer = self._scorer
-        if not isinstance(scorer, crf.CRF):
-            score = scorer._as_trained()._with(device=self.device, threads=self.threads).scores
-        else:
-            score = partial(scorer.scores, threads=self.threads)
-
-        def work(start: int) -> T:
-            words = Words.of(sentences[start : start + _CHUNK])
-            scores = score(words) if len(words.ids) else padded(0, len(scorer.transitions))
-            return read(Lattice(scores, words.offsets, scorer.transitions, self._tagset))
-
-        if len(sentences) <= _CHUNK:  # not worth a thread
-            return [work(0)]
-        return list(in_threads(work, range(0, len(sentences), _CHUNK), self.threads))
 
     def _state(self) -> State:
         scorer = self._scorer

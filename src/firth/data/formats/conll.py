@@ -17,7 +17,7 @@ from firth.data.names import TAG_ORDER, WORD_ORDER, canonical
 from firth.data.table import Table, Verbatim
 from firth.metrics.spans import marks_spans
 
-_SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio", ".bmes")
+SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio", ".bmes")
 _BOUNDARY = "-DOCSTART-"
 # A # can be a word, so a comment must look like one.
 _COMMENT = re.compile(r"# ?[\w.: -]+ =( |$)|# ?(newdoc|newpar|id )")
@@ -26,7 +26,7 @@ _BATCH = 4096  # sentences
 
 def matches(source: Source, known_tags: Collection[str] = ()) -> bool:
     """Whether the lines have even columns, and also tags or empty lines between runs of them."""
-    if files.suffix(source.name) in _SUFFIXES or _BOUNDARY in source.start[:20]:
+    if files.suffix(source.name) in SUFFIXES or _BOUNDARY in source.start[:20]:
         return True
     lines = _token_lines(source)
     separator, width = _shape(lines, source)

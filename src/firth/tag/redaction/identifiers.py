@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ _Place = tuple[int, int]
 
 _EMAIL = re.compile(r"(?<![\w.%+-])\w[\w.%+'’-]{0,255}+(?:@|%40)[\w-]++(?:\.[\w-]++)++")
 _IBAN = re.compile(r"(?<![A-Z0-9])[A-Z]{2} ?\d\d(?:[ -]?[A-Z0-9]){11,30}", re.I | re.ASCII)
-_GROUPS = re.compile(r"\d++(?:(?:[ .-]| - |  )\d++)*+")
+_GROUPS = re.compile(r"\d++(?:(?: - |  |[ .-])\d++)*+")
 _IPV4 = re.compile(r"(?<!\d)(?<!\d\.)\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)")
 _IPV6 = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{0,4}:){2,8}(?:[0-9a-f]{1,4}(?:\.\d+){0,3})?", re.I)
 _DIALLED = re.compile(r"[+(]{0,2}\d(?:[ ()./-]{0,3}\d){6,}+(?: ?(?:x|ext\.?) ?\d{1,6})?", re.I)
@@ -137,30 +138,39 @@ def _end_of_phone(run: str, start: int, ends: list[int], before: str) -> int | N
     """Find the longest number from `start`. One that is in use comes before one that could be."""
     ratings = [(_rating(run[start:end], before), end) for end in ends if run[end - 1].isdecimal()]
     rating, end = max(ratings, default=(0, 0))
-    if rating and end < len(run) and sum(map(str.isdecimal, run[end:])) < 7:
+    if (
+        rating and 0 < len(run) - end < 7
+    ):  # too little is left for another, so it may be of this one
         return ends[-1] if _rating(run[start : ends[-1]], before) else end
     return end if rating else None
 
 
 def _rating(written: str, before: str) -> int:
     """Give 2 for a valid phone number, 1 for what is written as one, and otherwise 0."""
-    import phonenumbers
-
     digits = sum(map(str.isdecimal, written))
     if not 7 <= digits <= 20 or re.fullmatch(r"\d+\.\d+|\d{1,3}(\.\d{3})+", written):
         return 0
-    numbers = []
-    for region in _REGIONS:
-        with suppress(phonenumbers.NumberParseException):
-            numbers.append(phonenumbers.parse(written, region))
-    valid = [number for number in numbers if phonenumbers.is_valid_number(number)]
-    if not any(map(phonenumbers.is_possible_number, numbers)):
-        return 0
     if "+" in written[:2] or _AMERICAN.fullmatch(written):
-        return 1 + bool(valid)
+        return _validity(written)
     if _REFERENCE.search(before) and not _CUE.search(before[-15:]):
         return 0
     if _CUE.search(before) or (_NATIONAL.fullmatch(written) and digits >= 9):
-        return 1 + bool(valid)
+        return _validity(written)
     shaped = digits >= 9 and _GROUPED.fullmatch(written)
-    return 2 * bool(valid and (digits in (10, 11) if written.isdecimal() else shaped))
+    plausible = digits in (10, 11) if written.isdecimal() else shaped
+    return 2 * bool(plausible and _validity(written) == 2)
+
+
+@lru_cache(maxsize=1 << 12)
+def _validity(written: str) -> int:
+    """Give 2 if some country uses such a number, 1 if its length is possible, or else 0."""
+    import phonenumbers
+
+    possible = False
+    for region in _REGIONS:
+        with suppress(phonenumbers.NumberParseException):
+            number = phonenumbers.parse(written, region)
+            if phonenumbers.is_valid_number(number):
+                return 2
+            possible |= phonenumbers.is_possible_number(number)
+    return int(possible)

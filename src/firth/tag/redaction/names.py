@@ -32,6 +32,7 @@ _ALSO_WORDS = frozenset(
 )
 _SURE = 0.5  # from this probability, a name is looked for in any case, and in parts
 _VERY_SURE = 0.9
+_LONGEST_WORD = 100  # characters
 _LONGEST = 12  # words of a name that is looked for again
 
 _Key = tuple[str, ...]
@@ -176,8 +177,8 @@ def _form_key(identifier: Entity) -> _Key:
 
 
 def _whole(text: str, entity: Entity) -> Entity:
-    before = _WORD_START.match(text, max(0, entity.start - 100), entity.start)
-    after = _WORD_END.match(text, entity.end)
+    before = _WORD_START.match(text, max(0, entity.start - _LONGEST_WORD), entity.start)
+    after = _WORD_END.match(text, entity.end, entity.end + _LONGEST_WORD)
     start, end = before.start() if before else entity.start, after.end() if after else entity.end
     return entity._replace(text=text[start:end], start=start, end=end)
 

@@ -29,6 +29,7 @@ from firth.tag.results import Redacted
 COPY = Kind("a redacted copy that firth made")
 
 _DELIMITED = re.compile(rf"CSV.*|TSV|{ONE_COLUMN}|{LINES}")
+_PACKED = ".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz", ".zst", ".zip"
 _SAMPLE = 1000  # rows of each run, by which its other columns are judged
 
 
@@ -100,7 +101,7 @@ def _other_texts(table: Table, columns: Columns, places: list[int]) -> Iterator[
     """Name the other columns that have several words, identifiers or what look like names."""
     for index in (i for i in range(table.width) if i not in places):
         own = (row[index] for row in table.rows[:_SAMPLE])
-        cells = {cell_text(cell) for cell in own if isinstance(cell, str | list | dict)}
+        cells = {cell_text(cell) for cell in own if cell is not None}
         wordy = any(re.search(r"[^\W\d]{2}\W* \W*[^\W\d]|[^\x00-\u0dff]{2}", x) for x in cells)
         names = sum(cell.istitle() and cell.isalpha() for cell in cells)
         is_id = index == columns.extras.get("id")
@@ -131,6 +132,8 @@ def is_folder_output(path: PathLike, inputs: Sequence[PathLike]) -> bool:
 
 def check_copy(path: PathLike, inputs: Sequence[PathLike]) -> None:
     if not is_folder_output(path, inputs):
+        if Path(path).suffix.lower() in _PACKED:
+            raise _unwritable(path)
         check_output(path, COPY, inputs)
         return
     target = Path(path).resolve()
@@ -157,7 +160,7 @@ def write_copy(
             draft.write_bytes(content)
         return
     if suffix not in SEPARATORS and not all(map(is_plain, batches)):
-        raise FirthError(f"This table cannot be written as {path}. End it in .csv, .tsv or .jsonl.")
+        raise _unwritable(path)
     with text_file(path, COPY) as file:
         if suffix not in SEPARATORS:
             file.writelines(f"{text}\n" for batch in batches for text in batch.inputs)
@@ -165,6 +168,10 @@ def write_copy(
             file.writelines(f"{line}\r\n" for line in delimited(batches, separator))
         else:
             file.writelines(f"{line}\n" for batch in batches for line in json_lines(batch))
+
+
+def _unwritable(path: PathLike) -> FirthError:
+    return FirthError(f"The redacted copy cannot be {path}. End it in .csv, .tsv or .jsonl.")
 
 
 def is_plain(batch: RedactedRows) -> bool:

@@ -8,8 +8,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from firth.core.errors import FirthError, counted, flag
 from firth.core.model import Facts, Model
 from firth.core.options import option
@@ -31,7 +29,6 @@ from firth.job.blocks import (
     percent,
     with_interval,
 )
-from firth.job.comparing import Answers, Paired
 from firth.job.escaping import safe
 from firth.job.outputs import results_table
 from firth.job.results import SEPARATORS, Batch, text_file
@@ -46,10 +43,9 @@ from firth.job.verbs import (
     report_option,
     table_with,
 )
-from firth.metrics.paired import paired_t, ratio_parts
-from firth.metrics.spans import Span, spans_of
-from firth.tag.examples import fingerprints
-from firth.tag.reading import runs_to_tag
+from firth.tag.commands.compare import CompareTaggers
+from firth.tag.commands.suggest import SuggestSentences
+from firth.tag.reading import runs_to_redact, runs_to_tag
 from firth.tag.redaction.tables import (
     RedactedRows,
     check_copy,
@@ -61,7 +57,6 @@ from firth.tag.redaction.tables import (
     write_copy,
 )
 from firth.tag.results import Entity, Redacted, TagExplanation, Tagged
-from firth.tag.suggest import SuggestSentences
 from firth.tag.tagger import Tagger
 
 
@@ -176,18 +171,15 @@ class Tag(Predict[Tagger, Any]):
         return as_rows(texts, "texts")
 
     def read(self, model: Tagger, data: Dataset) -> Iterator[Batch[Tagged]]:
-        if data.layout.more and not self.redact:
-            raise FirthError(
-                f"A tagger reads one column, unless it redacts. Give one {flag('text')}."
-            )
-        format = "text" if self.redact and self.format == "tokens" else self.format
-        for run in runs_to_tag(model._remembering(data), model._tagset.tags, format):
+        if data.layout.more:
+            raise FirthError(f"Only redacting reads several columns. Give one {flag('text')}.")
+        for run in runs_to_tag(model._remembering(data), model._tagset.tags, self.format):
             yield _Sentences(run.table, run.columns, run.inputs, sentences=run.sentences)
 
     def batches(self, model: Tagger, data: Dataset) -> Iterator[Batch[Any]]:
         if not self.redact:
             return super().batches(model, data)
-        runs = ((batch.table, batch.columns) for batch in self.read(model, data))
+        runs = runs_to_redact(model._remembering(data), model._tagset.tags, self.format)
         return redacted_rows(runs, data, model._redactor(self.min_probability or None))
 
     def answer(self, model: Tagger, inputs: Sequence[Any]) -> list[Any]:
@@ -330,55 +322,6 @@ class ExplainTags(Explain[Tagger, TagExplanation]):
         text = "".join(f"[{part} {x.label}]" if x else part for part, x in result.pieces())
         found = table("found", result.entities) or ["No entities."]
         return paragraphs(text.splitlines(), found, table("passed over", result.passed_over))
-
-
-class CompareTaggers(Paired[Tagger]):
-    """Score several taggers by span F1, or else by accuracy, and test each difference."""
-
-    reads, measure_name = TrainTagger.reads, "span F1"
-
-    def run(self, models: dict[str, Tagger], data: Dataset) -> Facts:
-        spans = {name: bool(model._tagset.scheme) for name, model in models.items()}
-        if len({*spans.values()}) > 1:
-            raise FirthError(
-                f"{max(spans, key=spans.__getitem__)} marks spans, and "
-                f"{min(spans, key=spans.__getitem__)} does not. Compare taggers of the same tags."
-            )
-        return super().run(models, data) | {
-            "measure": "span F1" if any(spans.values()) else "accuracy"
-        }
-
-    def _answers(self, model: Tagger, data: Dataset) -> Answers:
-        outcome, has_spans = model._outcome(data, None), bool(model._tagset.scheme)
-        words = outcome.examples.words
-        truth, given = (
-            [spans_of(row) if has_spans else _singly(row) for row in tags]
-            for tags in (outcome.truth, outcome.predicted)
-        )
-        counts = [
-            (2 * len({*a} & {*b}), len(a) + len(b)) for a, b in zip(truth, given, strict=True)
-        ]
-        true, said = (list(map(_spelled, words, side)) for side in (truth, given))
-        trained_on = np.isin(fingerprints(words), model._fingerprints)
-        scores = ratio_parts(*np.transpose(counts))
-        places = outcome.examples.places
-        return Answers(list(map(" ".join, words)), places, true, said, scores, trained_on)
-
-    def _test(self, differences: np.ndarray) -> tuple[float, float, float]:
-        return paired_t(differences)
-
-    def _disagreeing(self, answers: list[Answers]) -> list[int]:
-        """Two models may have their own names for the same kinds, so the truth is compared too."""
-        rows = super()._disagreeing(answers)
-        return [i for i in rows if any(own.given[i] != own.truth[i] for own in answers)]
-
-
-def _singly(tags: list[str]) -> list[Span]:
-    return [Span(tag, at, at + 1) for at, tag in enumerate(tags)]
-
-
-def _spelled(words: list[str], spans: list[Span]) -> str:
-    return ", ".join(f"{' '.join(words[start:end])}/{kind}" for kind, start, end in spans)
 
 
 JOB = Job(
