@@ -163,6 +163,13 @@ def test_sharded_vectors_learn_the_topics(name, cluster):
     assert WORDS.skill(model) == 1
 
 
+def test_long_rounds_learn_the_topics_and_say_that_they_overlap(cluster, monkeypatch):
+    monkeypatch.setattr(sharded, "_MOST_TOKENS", 20)
+    monkeypatch.setattr("firth.core.progress.note", (notes := []).append)
+    model = firth.SkipGram(**WORDS.options("skipgram")).fit(*WORDS.training())
+    assert WORDS.skill(model) == 1 and "at the same time" in notes[-1]
+
+
 def test_training_that_loses_a_worker_ends_with_the_weights_of_threads(cluster, monkeypatch):
     import ray
 

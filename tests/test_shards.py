@@ -1,6 +1,11 @@
 """`--deterministic`, the shards that it runs on threads, and reading by URL."""
 
+from contextlib import nullcontext
+from functools import partial
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,6 +18,7 @@ from firth.core import workers
 from firth.core.aligned import padded, padded_copy
 from firth.data.io import files
 from firth.embed import sharded
+from firth.embed.replica import Replica
 from firth.embed.shard import Rows, Shard, Text
 from firth.text.corpus import read_corpus
 from firth.text.tokenizer import Tokenizer
@@ -36,6 +42,65 @@ def test_shards_learn_the_topics(name, monkeypatch):
     job = JOBS[catalog.WORDS]
     model = catalog.MODELS[name].load()(**job.options(name), deterministic=True)
     assert job.skill(model.fit(*job.training())) == 1
+
+
+class OnThreads:
+    """A cluster whose members are copies on this machine."""
+
+    shards = 3
+
+    def map(self, work, shared, jobs):
+        return (work(shared, job) for job in jobs)
+
+    def team(self, members):
+        return nullcontext(workers.Threads(members, 1))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_long_rounds_learn_the_topics_whatever_the_clock_says(name, monkeypatch):
+    monkeypatch.setattr(sharded, "_MOST_TOKENS", 20)
+    monkeypatch.delattr(Shard, "train")
+    job, found = JOBS[catalog.WORDS], []
+    for tick in (1e-9, 100):
+        monkeypatch.setattr(sharded, "perf_counter", partial(next, count(0, tick)))
+        model = catalog.MODELS[name].load()(**job.options(name), deterministic=True)
+        with workers.using(OnThreads()):
+            assert job.skill(model.fit(*job.training())) == 1
+        found.append(model.vectors.matrix)
+    np.testing.assert_array_equal(*found)
+
+
+@pytest.mark.parametrize(("enough", "usual"), [(1e3, 2e6), (1e7, 1e7), (np.inf, 1.25e9 / 51)])
+def test_long_rounds_grow_until_they_outlast_a_merge_or_would_be_too_few(enough, usual):
+    text, plan = SimpleNamespace(ids=range(10**10)), sharded.Plan(0.05, 5, None, False)
+    with workers.using(SimpleNamespace(shards=8)):
+        rounds = sharded._LongRounds(None, text, plan, None)
+    rounds._enough = enough
+    epochs = [[(x.end - x.start) * 1.25e9 for x in rounds._pieces(i)] for i in range(5)]
+    assert [sum(sizes) for sizes in epochs] == pytest.approx([1.25e9] * 5)
+    assert [epochs[0][0], np.median(epochs[0])] == pytest.approx([2e6, usual])
+    assert sum(map(len, epochs)) >= 140
+
+
+def test_a_change_that_is_merged_late_is_counted_once():
+    model = firth.SkipGram(dim=8, epochs=1).fit(corpus())
+    trainer, start = model._trainer(model._counts, learning=True), model._weights["inputs"].copy()
+    text = Text(np.zeros(0, np.int32), np.zeros(1, np.int64), np.zeros((0, 2), int))
+    members = [Replica(i, 3, trainer, text) for i in range(3)]
+    team = workers.Threads(members, 1)
+
+    def train(self, step):
+        self._copies[0] += step * (1 + self._number)
+        return np.zeros(3)
+
+    team.ask(partial(Replica.begin, seed=0))
+    with mock.patch.object(Replica, "_train", train):
+        for turn, step in enumerate([0.01, 0.1, 1, None, None]):
+            team.ask(partial(Replica.turn, piece=step))
+            if 0 < turn < 4:
+                team.ask(partial(Replica.merge, rate=1e12))  # at which no row has settled
+    for member in members:
+        np.testing.assert_allclose(member._copies[0], start + 6 * 1.11, atol=1e-4)
 
 
 @pytest.mark.parametrize("loss", ["negative", "nce", "hierarchical", "softmax"])

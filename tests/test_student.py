@@ -1,18 +1,28 @@
 """`student`, with a tiny random BERT for its teacher."""
 
-from itertools import chain, product
+import zlib
+from dataclasses import replace
+from functools import partial
+from itertools import chain, count, product
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
-from toys import TOPICS, base, corpus, labelled, multilabelled, write_table
+from toys import TOPICS, alike, base, corpus, labelled, multilabelled, write_table
 
 import firth
 from firth import nn
-from firth.classify.learners import teaching
+from firth.classify.inputs import Inputs
+from firth.classify.learners import teaching, transfer
 from firth.classify.learners.transformer import TransformerLearner
+from firth.classify.scorers.alignment import paired
 from firth.classify.scorers.convolution import Convolution, marked
 from firth.core.checkpoint import Checkpoint
+from firth.pretrained.generator import Generator, Written
+from firth.text.augment import PairAugmenter
+from firth.text.sequences import Sequences
 
 QUICK = {"base": base(), "made_up": 1000, "threads": 1}
 
@@ -183,3 +193,150 @@ def test_its_file_holds_no_timings_and_so_repeats(teacher, tmp_path):
         model.save(tmp_path / name)
     assert all(line["texts_a_second"] > 0 for line in model.comparison_)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def gpt2(tmp_path_factory):
+    """A random GPT-2 that reads the toy words, and spells others."""
+    from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, set_seed
+
+    folder = tmp_path_factory.mktemp("gpt2")
+    tokenizer = AutoTokenizer.from_pretrained(base(), eos_token="[SEP]")
+    sizes = {"n_embd": 32, "n_layer": 1, "n_head": 2, "n_positions": 64, "initializer_range": 0.2}
+    set_seed(0)
+    GPT2LMHeadModel(GPT2Config(vocab_size=len(tokenizer), **sizes)).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def test_sampling_with_one_choice_is_transformers_greedy_search(gpt2):
+    import torch
+    from transformers import GPT2LMHeadModel
+
+    peer, openings = GPT2LMHeadModel.from_pretrained(gpt2), [[3], [3, 9, 20], [3, 14], [3, 30, 7]]
+
+    def greedy(ids, end):
+        while len(ids) <= 12 and (len(ids) == 1 or ids[-1] != end):
+            ids = [*ids, int(peer(torch.tensor([ids])).logits[0, -1].argmax())]
+        return [token for token in ids if token != end]
+
+    end = greedy(openings[2], -1)[4]  # so that one text leaves the batch early
+    openings = [[end, *own[1:]] for own in openings]
+    batch = Sequences(np.concatenate(openings)[:, None], np.array([0, 1, 4, 6, 9]))
+    batch = nn.runtime.placed(batch.padded(np.arange(4)), "cpu")
+    with mock.patch.object(nn.runtime, "has_bfloat16", bool):
+        found = Generator.open(gpt2).writer.sample(batch, end, 12, 1.0, 1)
+    assert found == [greedy(own, end) for own in openings]
+
+
+def test_a_tuned_generator_writes_the_words_of_its_texts(gpt2, monkeypatch):
+    monkeypatch.setattr("firth.pretrained.generator._RATE", 0.02)
+    texts = [text for text, label in zip(*labelled(900), strict=True) if label == "fruit"]
+    generator, usual, shares = Generator.open(gpt2), set(" ".join(texts).split()), []
+    with nn.runtime.training(nn.runtime.device_named("cpu"), 1, 0):
+        for _ in range(2):
+            words = " ".join(new.text for new in next(generator.write(texts, 0))).split()
+            shares.append(np.mean([word in usual for word in words]))
+            generator.tune(texts, 0)
+    assert shares[0] + 0.25 < shares[1]
+
+
+def test_a_generator_sees_no_held_out_row_and_gives_the_file_no_word(
+    gpt2, teacher, monkeypatch, tmp_path
+):
+    texts, labels = labelled(100)
+    secrets = [f"{zlib.crc32(bytes([i])):08x}" for i in range(100)]
+    texts = [f"{text} {secret}" for text, secret in zip(texts, secrets, strict=True)]
+    seen, taught, label = [], [], teaching.label
+
+    def recite(self, given, seed):
+        seen.extend(given)
+        yield from ([Written(f"{text} zq{i}", 0, 9) for text in given] for i in count())
+
+    monkeypatch.setattr(Generator, "tune", lambda self, given, *_: seen.extend(given))
+    monkeypatch.setattr(Generator, "write", recite)
+    monkeypatch.setattr(teaching, "label", lambda *a: taught.extend(a[2]) or label(*a))
+    model = firth.StudentClassifier(teacher=teacher, generator=gpt2, **QUICK)
+    model.fit(texts, labels, unlabelled=texts).save(path := tmp_path / "m")
+    assert len(set(seen)) == 100 - model.held_out_["rows"] == 80
+    assert sum("zq" in text for text in taught) > model.describe()["generated"] == 333
+    assert not any(secret.encode() in path.read_bytes() for secret in secrets)
+
+
+def test_written_texts_survive_a_kill_and_keep_their_other_columns(gpt2, tmp_path, monkeypatch):
+    texts, labels = labelled(120)
+    frame = pd.DataFrame({"shop": ["north", "south"] * 60, "text": texts})
+    teacher, taught = firth.LinearClassifier().fit(frame, labels, fields=["shop"]), []
+    model = firth.StudentClassifier(teacher=teacher, generator=gpt2, **QUICK | {"made_up": 90})
+    fit = partial(model.fit, frame, labels, fields=["shop"], checkpoint=tmp_path / "c")
+
+    def stop(*arguments):
+        taught.append(arguments[2])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(teaching, "label", stop)
+    with pytest.raises(KeyboardInterrupt):
+        fit()
+    monkeypatch.delattr(Generator, "write")
+    with pytest.raises(KeyboardInterrupt):
+        fit(resume=True)
+    assert taught[0] == taught[1]
+    assert {row.cells[1] for row in taught[0]} == {"north", "south"}
+
+
+def test_the_budget_ends_writing_and_says_so(gpt2, teacher):
+    model = firth.StudentClassifier(teacher=teacher, generator=gpt2, budget=0.001, **QUICK)
+    with pytest.warns(firth.FirthWarning, match="clock ended writing at 0 texts"):
+        model.fit(*labelled())
+
+
+def test_texts_are_spliced_if_the_usual_generator_cannot_be_had(teacher, monkeypatch):
+    monkeypatch.setattr("firth.classify.learners.student.ENGLISH", "nowhere")
+    monkeypatch.setattr(transfer, "suits_generator", lambda *_: True)
+    with pytest.warns(firth.FirthWarning, match="only be spliced"):
+        model = firth.StudentClassifier(teacher=teacher, **QUICK).fit(*labelled())
+    assert model.describe()["generated"] == 0 and model.score(*labelled(60, seed=1)) > 0.9
+    with pytest.raises(firth.FirthError, match="must be of GPT-2's kind"):
+        firth.StudentClassifier(teacher=teacher, generator=base(), **QUICK).fit(*labelled())
+
+
+def test_the_usual_generator_is_for_english_and_for_many_texts():
+    english, german = (["this is not what I asked for"] * 99, ["das ist nicht für mich"] * 99)
+    assert transfer.suits_generator(english, Inputs(), None)
+    assert not transfer.suits_generator(english, Inputs(), 500)
+    assert not transfer.suits_generator(german, Inputs(), None)
+
+
+@pytest.fixture(scope="module")
+def of_pairs():
+    pairs, same = alike(300)
+    labels = ["same" if x else "other" for x in same]
+    teacher = firth.AutoClassifier().fit(pairs[100:], labels[100:], pair=True)
+    return firth.StudentClassifier(teacher=teacher, **QUICK).fit(pairs, labels, pair=True)
+
+
+def test_a_student_of_pairs_compares_its_texts(of_pairs, tmp_path):
+    of_pairs.save(tmp_path / "m")
+    (pairs, same), model = alike(90, seed=1), firth.load(tmp_path / "m")
+    network = model._scorer.fast.scorer.parts[1]
+    scores = network.scores(model._inputs.accept(pairs), None).scores[:, 0]
+    assert np.mean((scores > 0) == same) > 0.85
+    np.testing.assert_array_equal(model.predict_proba(pairs), of_pairs.predict_proba(pairs))
+
+
+def test_aligning_gives_what_pytorch_gives(of_pairs):
+    saved, rng = of_pairs._scorer.fast.scorer.parts[1], np.random.default_rng(0)
+    table = rng.normal(size=(len(saved.lookup) + 2, 16)).astype(np.float32)
+    network = nn.convolution.AligningStudent(table, 24, 10, 3)
+    pairs = [("", ""), ("cat", ""), ("未知", "a plum"), ("cat " * 300, "dog"), *alike(5)[0]]
+    expected = nn.labelling.outputs(network, paired(saved.lookup, pairs))
+    scorer = replace(saved, table=table, weights=nn.runtime.weights_of(network))
+    found = scorer.scores(saved.inputs.accept(pairs), None).scores
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_the_edit_between_a_pair_is_made_to_other_texts():
+    pairs = [("a man is walking", "a man is not walking"), ("the dog is walking", "rain fell")]
+    augmenter = PairAugmenter(pairs, lambda _: [], ["a"], 0)
+    made = {tuple("".join(x).strip() for x in augmenter.pair(*pairs[1])) for _ in range(200)}
+    assert ("the dog is walking", "the dog is not walking") in made

@@ -54,6 +54,8 @@ EXEMPT = {
     "patience": "It ends only a long training.",
     "preset": "The other presets are too large for a test.",
     "teacher": "It takes a trained model, as the student's own tests give it.",
+    "generator": "It takes a language model, as the student's own tests give it.",
+    "prune": "The toy holds out too few rows; `test_pruning.py` shows it.",
     "phrases": "The toy corpus has none.",
     "lowercase": "The toy texts have no capitals.",
     "max_segments": "The toy documents are one segment long.",

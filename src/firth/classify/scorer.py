@@ -23,6 +23,7 @@ _SCORERS = {
     "encoded": "scorers.encoded:EncodedScorer",
     "headed": "scorers.headed:HeadedScorer",
     "convolution": "scorers.convolution:Convolution",
+    "alignment": "scorers.alignment:Alignment",
     "fasttext": "scorers.fasttext:FastTextScorer",
     "mlp": "learners.mlp:MLP",
     "cnn": "learners.networks:CNN",

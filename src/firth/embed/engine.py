@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from firth import kernels
 from firth.core.aligned import padded, padded_copy
@@ -132,7 +133,7 @@ class OutputLayer:
         kernels.sampling.draw(self._aliases, seed, stream.reshape(-1))
         if len(lags) == 1:
             return stream
-        return np.hstack([stream[lag : lag + steps] for lag in lags[::-1]])
+        return as_strided(stream[lags[-1] :], (steps, len(lags)), (4, -4 * _LAG))
 
     @contextmanager
     def scratch(

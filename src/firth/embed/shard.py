@@ -99,7 +99,7 @@ class Shard:
         self._number, self._shards, self._text = number, shards, text
         self._sizes, self._slices = [*map(len, matrices)], [m[number::shards] for m in matrices]
         self._copies = [matrix[:0] for matrix in matrices]
-        self._trainer = _over(trainer, self._copies)
+        self._trainer = over(trainer, self._copies)
 
     def begin(self, _: list[Any], seed: int, rounds: int) -> tuple[None, list[Any]]:
         """An epoch."""
@@ -137,7 +137,7 @@ class Shard:
                 targets = Rows(self._copies[i], places).addresses
                 kernels.merging.copy_rows(targets, rows.addresses, width)
         tables = (m[: len(loan.rows)] for m, loan in zip(self._copies, self._loans, strict=True))
-        trainer, steps = _over(self._next, tables), self._steps
+        trainer, steps = over(self._next, tables), self._steps
         if (threads := min(thread_count(threads), 1 + steps.last // _JOB_STEPS)) == 1:
             return trainer.train(steps, rates, mask), self._letters()
         cuts = np.linspace(steps.first, steps.last, 2 + steps.last // _JOB_STEPS).astype(int)
@@ -182,7 +182,7 @@ class Shard:
             outs = _Loan([words.rows, used], self._sizes[1], self._shards)
             targets, noise = outs.numbers.take(windows.words), outs.numbers.take(noise)
             outputs = outputs._replace(log_noise=outputs.log_noise.take(outs.rows))
-        self._next, self._loans = _over(trainer, self._copies, outputs), [ins, outs]
+        self._next, self._loans = over(trainer, self._copies, outputs), [ins, outs]
         self._steps = Steps(windows._replace(words=numbered, targets=targets), noise, first, last)
 
     def _runs(self, runs: Runs, words: np.ndarray, size: int, bits: int = 0) -> tuple[Runs, _Loan]:
@@ -195,7 +195,7 @@ class Shard:
         return (own.offsets, own.ids + ((loan.numbers.take(rows) - rows) << bits)), loan
 
 
-def _over(
+def over(
     trainer: WindowTrainer, matrices: Iterable[np.ndarray], outputs: Any = None
 ) -> WindowTrainer:
     """The same trainer, over other matrices."""

@@ -31,6 +31,19 @@ def copy_rows(targets: np.ndarray, sources: np.ndarray, width: int) -> None:
 
 
 @kernel
+def catch_up(rows: np.ndarray, sent: np.ndarray, merged: np.ndarray, width: int) -> None:
+    """Move each row by as much as merging moved the version that was `sent`, and renew that."""
+    for i in range(len(rows)):
+        if i + _AHEAD < len(rows):
+            prefetch_row(rows[i + _AHEAD], width)
+            prefetch_row(sent[i + _AHEAD], width)
+        for column in range(0, width, WIDTH):
+            value = load(rows[i], column) - load(sent[i], column) + load(merged[i], column)
+            store(rows[i], column, value)
+            store(sent[i], column, value)
+
+
+@kernel
 def merge(rows: np.ndarray, versions: np.ndarray, settling: float, work: np.ndarray) -> None:
     """Replace each row by the merge of its versions. Equal `rows` lie together.
 

@@ -21,6 +21,8 @@ from firth.kernels.simd import WIDTH, emit_prefetch
 
 TILE = 6  # output rows at once: they and their changes fill twelve of AVX2's sixteen registers
 
+_HELD = 12, 6, 2, 1  # vectors of a row that stay in registers while other rows go by
+_LINE = 64  # bytes of a cache line
 _FLOAT, _INDEX, _I32 = ir.FloatType(), cgutils.intp_t, ir.IntType(32)
 
 
@@ -42,15 +44,22 @@ class Code:
         self.zero = ir.VectorType(_FLOAT, self.lanes)(None)
         self._column, self._stored = _INDEX(0), WIDTH
 
-    def columns(self, width: Any) -> Iterator[None]:
-        """Loop along rows. A wide vector may have to end with half of one, in code of its own."""
-        whole, self._stored = self.builder.and_(width, _INDEX(-self.lanes)), self.lanes
-        with self.range(_INDEX(0), whole, self.lanes) as self._column:
-            yield
+    def columns(self, width: Any, sizes: tuple[int, ...] = (1,)) -> Iterator[list[int]]:
+        """Loop along rows, taking the most of `sizes` vectors that fit, and yield their offsets.
+
+        An offset is in bytes. A wide vector may have to end with half of one, in code of its own.
+        """
+        whole, self._stored = _INDEX(0), self.lanes
+        for size in sizes:
+            start, step = whole, size * self.lanes
+            left = self.builder.urem(self.builder.sub(width, start), _INDEX(step))
+            whole = self.builder.sub(width, left)
+            with self.range(start, whole, step) as self._column:
+                yield list(range(0, 4 * step, 4 * self.lanes))
         if self.lanes > WIDTH:
             self._column, self._stored = whole, WIDTH
             with self.builder.if_then(self.builder.icmp_signed("<", whole, width)):
-                yield
+                yield [0]
         self._column, self._stored = _INDEX(0), WIDTH
 
     @contextmanager
@@ -239,19 +248,29 @@ def add_up(
     code: Code, out: int, rows: int, count: int, share: float, width: int, ahead: int
 ) -> None:
     """out = share * the sum of the rows."""
-    for _ in code.columns(width):
-        code.prefetch(ahead)
-        [total] = code.sums(1)
+    for offsets in code.columns(width, _HELD):
+        _fetch(code, ahead, offsets)
+        totals = code.sums(len(offsets))
         with code.range(_INDEX(0), count) as i:
-            code.accumulate(total, code.load(code.item(rows, i)), code.splat(share))
-        code.store(out, code.builder.load(total))
+            row = code.item(rows, i)
+            for total, offset in zip(totals, offsets, strict=True):
+                code.accumulate(total, code.load(code.beyond(row, offset, 1)), code.splat(share))
+        for total, offset in zip(totals, offsets, strict=True):
+            code.store(code.beyond(out, offset, 1), code.builder.load(total))
 
 
 @product
 def spread(code: Code, change: int, rows: int, count: int, width: int, ahead: int) -> None:
     """Add a change to each of the rows."""
-    for _ in code.columns(width):
-        code.prefetch(ahead)
-        value = code.load(change)
+    for offsets in code.columns(width, _HELD):
+        _fetch(code, ahead, offsets)
+        values = [code.load(code.beyond(change, offset, 1)) for offset in offsets]
         with code.range(_INDEX(0), count) as i:
-            code.add_to(code.item(rows, i), value)
+            row = code.item(rows, i)
+            for value, offset in zip(values, offsets, strict=True):
+                code.add_to(code.beyond(row, offset, 1), value)
+
+
+def _fetch(code: Code, row: int, offsets: list[int]) -> None:
+    for offset in range(0, offsets[-1] + 1, _LINE):
+        code.prefetch(code.beyond(row, offset, 1))

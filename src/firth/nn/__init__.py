@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         convolution,
         decoding,
         elmo,
+        generator,
         labelling,
         language,
         loop,

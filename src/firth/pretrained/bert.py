@@ -77,9 +77,10 @@ class Bert(Network):
         if dim != width:
             parts["embeddings_project"] = (width, dim)
         layer: Shapes = dict.fromkeys([*layout.attention, layout.merge], (width, width))
-        layer |= {layout.expand: (inner, width), layout.contract: (width, inner)}
         layer |= dict.fromkeys([layout.first_norm, layout.second_norm], (width,))
         for number in range(min(setting(config, "num_hidden_layers"), DEEPEST)):
+            size = config["neurons"][number] if "neurons" in config else inner  # if it was pruned
+            layer |= {layout.expand: (size, width), layout.contract: (width, size)}
             parts |= {f"{layout.layers}.{number}.{name}": shape for name, shape in layer.items()}
         every = {f"{name}.weight": shape for name, shape in parts.items()}
         every |= {f"{name}.bias": shape[:1] for name, shape in parts.items()}
@@ -132,6 +133,7 @@ class Bert(Network):
         merged = self._linear(mixed, f"{prefix}.{layout.merge}")
         states = self._normalized(op("Add", merged, states), f"{prefix}.{layout.first_norm}")
         inner = self._gelu(self._linear(states, f"{prefix}.{layout.expand}"))
+        self.neurons.append(inner)
         outer = self._linear(inner, f"{prefix}.{layout.contract}")
         return self._normalized(op("Add", outer, states), f"{prefix}.{layout.second_norm}")
 

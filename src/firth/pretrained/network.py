@@ -51,6 +51,7 @@ class Network(ABC):
         self._ids = graph.input("input_ids", "int64", ["texts", "tokens"])
         self._shape = graph("Shape", self._ids)
         self._places = graph("Range", 0, graph("Gather", self._shape, 1), 1)
+        self.neurons: list[str] = []  # each feed-forward layer's activations, in a BERT
         self._biases: list[str] = []  # for every layer's attention
         if portable:
             mask = graph.input("attention_mask", "int64", ["texts", "tokens"])

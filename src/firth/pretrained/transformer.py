@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -25,7 +25,8 @@ from firth.pretrained.pooling import Pooling
 from firth.text.sequences import Sequences
 from firth.vectors.search import unit
 
-Layers = tuple[int, ...] | None  # those whose states are wanted; or None, for the final output
+# The layers whose states are wanted; or every layer's neurons; or None, for the final output.
+Layers = tuple[int, ...] | Literal["neurons"] | None
 
 _TOKENS_AT_ONCE = 256  # more would not stay in the cache
 _TOKENS_FOR_A_GPU = 100_000  # fewer take a CPU no longer than PyTorch takes to start
@@ -85,9 +86,19 @@ class Transformer(Placed):
         return setting(self.config, "hidden_size")
 
     @property
+    def inner(self) -> int:
+        """How many neurons a feed-forward layer has, before any pruning."""
+        return setting(self.config, "intermediate_size")
+
+    @property
     def dim(self) -> int:
         """The length of its output."""
         return self.pooling.dim(self.width)
+
+    @property
+    def products(self) -> int:
+        """About how many multiply-adds a token takes."""
+        return sum(w.size for name, w in self.weights.items() if "embeddings" not in name)
 
     @property
     def pooling(self) -> Pooling:
@@ -170,6 +181,11 @@ class Transformer(Placed):
             states[tokens.positions(rows)] = part
         return states
 
+    def neurons(self, tokens: Sequences) -> np.ndarray:
+        """Give a whole BERT's activations: layers by tokens, in no set order, by neurons."""
+        parts = [part for _, part in self._by_onnx(tokens, "neurons", Bert.table)]
+        return np.concatenate(parts, axis=1)
+
     def facts(self) -> Facts:
         """What a model says of the transformer inside it."""
         base = {"name": self.name, "revision": self.revision, "layers": self.depth}
@@ -208,7 +224,7 @@ class Transformer(Placed):
         return nn.runtime.device_named("auto").type == "cpu"
 
     def _outputs(
-        self, tokens: Sequences, wanted: Layers
+        self, tokens: Sequences, wanted: tuple[int, ...] | None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         if (family := network_for(self.config)) and self._on_cpu(len(tokens.ids)):
             parts = self._by_onnx(tokens, wanted, family.table)
@@ -221,7 +237,7 @@ class Transformer(Placed):
                 advance(int(lengths[rows].sum()))
 
     def _by_torch(
-        self, tokens: Sequences, wanted: Layers
+        self, tokens: Sequences, wanted: tuple[int, ...] | None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         family = f"The architecture of {self.name}"
         require_extra(
@@ -231,16 +247,25 @@ class Transformer(Placed):
         with nn.runtime.scoring(device, self.threads):
             if device not in self._placed:
                 with opening(self.name), silenced():
-                    model = nn.transformer.rebuilt(self.config, self.floats())
+                    model = nn.transformer.rebuilt(self.config, self._unpruned())
                 self._placed[device] = model.to(device)
             yield from nn.transformer.outputs(self._placed[device], tokens, wanted or self.pooling)
+
+    def _unpruned(self) -> dict[str, np.ndarray]:
+        """Return the floats, with zeros for pruned neurons, as PyTorch's layers are all alike."""
+        floats, config = self.floats(), {k: v for k, v in self.config.items() if k != "neurons"}
+        for name, shape in Bert.shapes(config).items() if "neurons" in self.config else ():
+            lacking = np.subtract(shape, floats[name].shape)
+            floats[name] = np.pad(floats[name], [(0, size) for size in lacking])
+        return floats
 
     def _by_onnx(
         self, tokens: Sequences, wanted: Layers, table: str
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """A batch is of exactly one length and has one thread, so its company changes no answer."""
         require_extra("onnx", "Running a transformer")
-        lengths, batches, key = tokens.lengths, [], wanted or self.pooling.skipped
+        lengths, batches, pooling = tokens.lengths, [], self.pooling
+        key = wanted or (pooling.modes, len(pooling.steps), pooling.skipped)  # views share sessions
         for length in np.unique(lengths)[::-1]:
             rows = np.flatnonzero(lengths == length)
             batches += np.array_split(
@@ -269,6 +294,10 @@ class Transformer(Placed):
         network = self.network(graph := Graph())
         if wanted is None:
             graph.output("vectors", network.output(self.pooling), ["rows", self.dim])
+        elif wanted == "neurons":
+            network.layers(self.depth)
+            every = graph("Concat", *(graph("Unsqueeze", x, [0]) for x in network.neurons), axis=0)
+            graph.output("neurons", every, [self.depth, "all", self.inner])
         else:
             states = network.layers(max(wanted))
             chosen = [graph("Unsqueeze", states[layer], [1]) for layer in wanted]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
 from itertools import pairwise
 from random import Random
 
@@ -10,6 +11,7 @@ from firth.text.tokenizer import Tokenizer
 Words = list[str]  # each with the space before it
 
 _LONGEST = 200  # words; a longer text is taken in stretches
+_MOST_EDITS = 3  # between the texts of a pair; with more, one is no edit of the other
 
 
 class Augmenter:
@@ -85,6 +87,77 @@ class Augmenter:
             rank = int(len(self._vocabulary) * self._random.random() ** 2.5)
             new[place] = f" {self._vocabulary[rank]}"
         return new
+
+
+class PairAugmenter(Augmenter):
+    """Makes up pairs whose texts are about as closely related as those of the real pairs."""
+
+    def __init__(
+        self,
+        pairs: Sequence[tuple[str, str]],
+        neighbours: Callable[[str], Sequence[str]],
+        vocabulary: Sequence[str],
+        seed: int,
+    ) -> None:
+        super().__init__([text for pair in pairs for text in pair], neighbours, vocabulary, seed)
+        self._edits: dict[str, list[tuple[Words, Words]]] = defaultdict(list)  # by first word
+        for pair in pairs:
+            left, right = map(_opening, pair)
+            matcher = SequenceMatcher(None, [*map(_plain, left)], [*map(_plain, right)], False)
+            changes = [own for kind, *own in matcher.get_opcodes() if kind != "equal"]
+            for a, b, c, d in changes if len(changes) <= _MOST_EDITS else ():
+                after = not (b > a and d > c)  # what is added or lost needs a word to go by
+                old, new = left[a : b + after], right[c : d + after]
+                for edit in ((old, new), (new, old)) if old and new else ():
+                    self._edits[_plain(edit[0][0])].append(edit)
+
+    def pair(self, left: str, right: str) -> tuple[Words, Words]:
+        """Make a new pair from a real one."""
+        first, second = _opening(left), _opening(right)
+        if not (first and second):
+            return first, second
+        if backwards := self._random.random() < 0.5:
+            first, second = second, first
+        recipes = {
+            (self._edited,): 4,
+            (self._copied, self._edited): 3,
+            (self._copied, self._edited, self._edited): 2,
+            (self._renamed,): 2,
+            (self._renamed, self._edited): 1,
+            (self._matched,): 2,
+        }
+        for step in self._random.choices(list(recipes), list(recipes.values()))[0]:
+            first, second = step(first, second)
+        # Most keep their order, which matters for a question and its answer.
+        return (second, first) if backwards != (self._random.random() < 0.25) else (first, second)
+
+    def _copied(self, first: Words, _: Words) -> tuple[Words, Words]:
+        return first, first
+
+    def _edited(self, first: Words, second: Words) -> tuple[Words, Words]:
+        """Change the second text in a way that the texts of some real pair differ."""
+        for _ in range(10):
+            at = self._random.randrange(len(second))
+            if edits := self._edits.get(_plain(second[at])):
+                old, new = self._random.choice(edits)
+                if [*map(_plain, second[at : at + len(old)])] == [*map(_plain, old)]:
+                    return first, second[:at] + new + second[at + len(old) :]
+        return first, self._reworded(second)
+
+    def _renamed(self, first: Words, second: Words) -> tuple[Words, Words]:
+        """Change some words for ones like them, in the same way in both texts."""
+        new = {a: b for a, b in zip(first, self._reworded(first), strict=True) if a != b}
+        return [new.get(word, word) for word in first], [new.get(word, word) for word in second]
+
+    def _matched(self, first: Words, second: Words) -> tuple[Words, Words]:
+        """Take another text for the second, among those that share a rare word with it."""
+        some = self._random.sample(second, min(3, len(second)))
+        uses = min((self._uses[_plain(word)] for word in some), key=len)
+        return first, self._texts[self._random.choice(uses)[0]]
+
+
+def _opening(text: str) -> Words:
+    return next(iter(_stretches(text)), [])
 
 
 def _stretches(text: str) -> list[Words]:

@@ -1,19 +1,17 @@
-"""What a student starts from, what it is taught on, and how it learns from its teacher's logits."""
+"""What a student starts from, and how it learns from its teacher's logits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from itertools import compress
-from random import Random
 from typing import Self
 
 import numpy as np
 
 from firth import nn
 from firth.classify.calibration import per_class
-from firth.classify.diagnostics.audit import fingerprints
 from firth.classify.learner import Fit
 from firth.classify.learners.network import loss_of
+from firth.classify.scorers.alignment import Alignment, paired
 from firth.classify.scorers.convolution import Convolution, marked
 from firth.classify.target import Number
 from firth.classify.task import Task
@@ -23,13 +21,11 @@ from firth.encode.static import distilling
 from firth.encode.static.lookup import Lookup
 from firth.pretrained.finetuning import TransformerModel
 from firth.pretrained.transformer import Transformer
-from firth.text.augment import Augmenter
 from firth.vectors.quantized import Quantized
 from firth.vectors.search import unit
 
 _MOST_PIECES, _DIM, _SPREAD = 35_000, 128, 0.15  # of the table
 _FILTERS, _HIDDEN = 128, 128
-_AUGMENTED_A_ROW, _MOST_AUGMENTED, _MOST_WORDS = 150, 100_000, 1_400_000
 _TEMPERATURE = 2.0
 _GOLD_SHARE = 0.5  # of a real row's target; the rest is the teacher's
 _EPOCHS, _RATE, _BATCH_SIZE, _LEAST_STEPS = 4, 3e-3, 128, 300
@@ -50,7 +46,8 @@ class WordTable:
         matrix *= _SPREAD / max(matrix.std(), 1e-12)
         return cls(lookup, np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % 8)]))
 
-    def augmenter(self, texts: list[str], seed: int) -> Augmenter:
+    def thesaurus(self) -> tuple[Callable[[str], list[str]], list[str]]:
+        """Return what finds words that are like one, and all the words, commonest first."""
         words = list(self.lookup.words.names)
         rows, vectors = {word: i for i, word in enumerate(words)}, self.matrix[: len(words)]
         # Half whitened, so that neighbours are alike in more than their class.
@@ -65,55 +62,7 @@ class WordTable:
             return [words[i] for i in sorted(nearest) if words[i] != word]
 
         order = np.argsort(-distilling.usual_shares(self.lookup)[: len(words)], kind="stable")
-        return Augmenter(texts, neighbours, [words[i] for i in order] or ["."], seed)
-
-
-def transfer_set(
-    own: list[str],
-    pool: list[str],
-    held: list[str],
-    table: WordTable,
-    count: int | None,
-    task: Task,
-) -> list[str]:
-    """List what the teacher is to label: the training rows, the `pool`, and `count` new texts.
-
-    No held-out text is among them.
-    """
-
-    def new(texts: list[str]) -> list[str]:
-        hashes = fingerprints(texts := [text for text in dict.fromkeys(texts) if text.strip()])
-        return list(compress(texts, ~np.isin(hashes, fingerprints(held + own))))
-
-    real = own + (pool := new(pool))
-    most_words = np.inf
-    if count is None:  # real text is better, and takes the place of most of it
-        count = min(_AUGMENTED_A_ROW * len(real), _MOST_AUGMENTED)
-        most_words = max(_MOST_WORDS - sum(len(text) // 5 for text in pool), _MOST_WORDS // 3)
-    augmented: list[str] = []
-    words, rows = 0, _augmented_rows(real, table, task)
-    while len(augmented) < count and words < most_words:
-        row, size = next(rows)
-        augmented.append(row)
-        words += size
-    return own + new(pool + augmented)
-
-
-def _augmented_rows(real: list[str], table: WordTable, task: Task) -> Iterator[tuple[str, int]]:
-    """Yield new rows and their lengths. A row of columns is a real one, with some changed."""
-    columns, random = task.inputs.split(real), Random(task.seed)
-    texts = columns[: len(task.inputs.texts)]
-    augmenters = [table.augmenter(cells, task.seed + i) for i, cells in enumerate(texts)]
-    while task.inputs.plain:
-        yield "".join(words := augmenters[0]()).strip(), len(words)
-    while True:
-        cells = task.inputs.cells(random.choice(real))
-        for i, cell in enumerate(cells):
-            if i < len(texts) and random.random() < 0.7:
-                cells[i] = "".join(augmenters[i](cell)).strip()
-            elif random.random() < 0.3:
-                cells[i] = random.choice(columns[i])
-        yield task.inputs.row(cells), sum(len(cell) // 5 + 1 for cell in cells)
+        return neighbours, [words[i] for i in order] or ["."]
 
 
 def distil(
@@ -133,7 +82,8 @@ def distil(
     soft = target.expected(logits)[:, -teachers.shape[1] :]
     gold, both = target.outputs.astype(np.float32), min(len(own), len(soft))
     gold[own[:both]] = _GOLD_SHARE * gold[own[:both]] + (1 - _GOLD_SHARE) * soft[:both]
-    inputs = marked(table.lookup, texts + taught[len(own) : len(soft)])
+    rows, pair = texts + taught[len(own) : len(soft)], task.inputs.pair
+    inputs = paired(table.lookup, task.inputs.pairs(rows)) if pair else marked(table.lookup, rows)
     others = np.arange(len(texts), len(inputs))
     held = task.scored
     objective = nn.labelling.Labelling(
@@ -152,11 +102,14 @@ def distil(
     progress.note(f"training the student on {counted(len(own) + len(others), 'text')}")
     with nn.runtime.training(device, owner.threads, owner.seed):
         start = np.pad(table.matrix, [(0, 2), (0, 0)])
-        network = nn.convolution.ConvolutionalStudent(start, _FILTERS, _HIDDEN, gold.shape[1])
+        kind = nn.convolution.AligningStudent if pair else nn.convolution.ConvolutionalStudent
+        network = kind(start, _FILTERS, _HIDDEN, gold.shape[1])
         nn.loop.train(network.to(device), objective, schedule)
         if len(held):
             scores[held] = nn.labelling.outputs(network, inputs, held)
     weights = nn.runtime.weights_of(network)
     matrix = weights.pop("table.weight")
     stored = Quantized.of(matrix) if owner.quantize else matrix
+    if pair:
+        return Fit(Alignment(task.inputs, table.lookup, stored, weights), scores)
     return Fit(Convolution(table.lookup, stored, weights), scores)

@@ -13,9 +13,9 @@ from firth.classify.classifier import Classifier
 from firth.classify.diagnostics.audit import fingerprints
 from firth.classify.estimator import learned
 from firth.classify.learner import Fit, Learner, OptionsOf
-from firth.classify.learners import teaching
+from firth.classify.learners import teaching, transfer
 from firth.classify.learners.auto import ngram_member
-from firth.classify.learners.distillation import WordTable, distil, transfer_set
+from firth.classify.learners.distillation import WordTable, distil
 from firth.classify.learners.ensemble import Ensemble, Member
 from firth.classify.learners.escalation import escalating, trade_offs
 from firth.classify.learners.transformer import PretrainedLearner, TransformerLearner
@@ -32,11 +32,13 @@ from firth.data.dataset import as_dataset
 from firth.data.examples import Examples
 from firth.data.readers.texts import named_files
 from firth.pretrained.finetuning import GENERAL, TransformerModel
+from firth.pretrained.generator import ENGLISH, Generator
 
 _NGRAM_BYTES = 12_000_000
 _LEAST_UNSEEN = 30  # rows that a given teacher has not seen, for a score
-# Of the budget: the teacher's part, and when labelling and the student's own training end.
-_TEACHING, _LABELLED, _DISTILLED = 0.4, 0.75, 0.92
+# Of the budget: the teacher's part, and when writing, labelling and the student's training end.
+_TEACHING, _WRITTEN, _LABELLED, _DISTILLED = 0.4, 0.62, 0.8, 0.92
+_LEAST_BUDGET = 400  # seconds; with less, tuning a generator would leave it no time to write
 
 
 class Student(PretrainedLearner):
@@ -58,6 +60,11 @@ class Student(PretrainedLearner):
     )
     made_up: int | None = option(
         None, "Augmented texts for the teacher to label; if not set, sized to the data.", least=0
+    )
+    generator: str | None = option(
+        None,
+        "A GPT-2 that writes some of those: a hub's name, a folder, or none; if not set, "
+        "distilgpt2 for English.",
     )
     budget: float | None = option(
         None, "Most seconds to train for, downloads aside.", above=0, group="usual"
@@ -85,6 +92,7 @@ class Student(PretrainedLearner):
     def learn(self, rows: list[str], task: Task) -> Fit:
         require_extra("pretrained", "Training a student")
         self._begin_fit()
+        generator = self._generator(rows, task)
         started, on = monotonic(), Placement(self.threads, self.device)
         options = {name: getattr(self, name) for name, o in self._options().items() if o.saved}
         given = np.zeros(0) if self.teacher is None else self.teacher._calibration.biases
@@ -94,9 +102,11 @@ class Student(PretrainedLearner):
         teacher = self._teacher(
             rows, replace(task, checkpoint=(kept := task.checkpoint.stage("teacher")))
         )
+        writing = transfer.Writing(self, generator, task.checkpoint.stage("written"))
+        writing.checkpoint.identify(self.kind, options, data)
         members = [
             ngram_member("classifier", _NGRAM_BYTES, self.budget),
-            Member("network", partial(self._distilled, teacher, done, started)),
+            Member("network", partial(self._distilled, teacher, writing, done, started)),
         ]
         fit = Ensemble(members, lead="network", kept=["classifier", "network"]).learn(rows, task)
         # The n-grams come first, since they know best whether a text is blank.
@@ -119,6 +129,7 @@ class Student(PretrainedLearner):
         if not isinstance(task.target, Number):
             fit = escalating(fit, teacher, theirs, texts, task, self.escalate)
         kept.discard()
+        writing.checkpoint.discard()
         return replace(fit, facts=facts, unsaved={"comparison": timed})
 
     def _teacher(self, rows: list[str], task: Task) -> Calibrated:
@@ -127,6 +138,28 @@ class Student(PretrainedLearner):
             learner = TransformerLearner(**shared, budget=self.budget and _TEACHING * self.budget)
             return teaching.trained_teacher(learner, rows, task)
         return teaching.given_teacher(self.teacher, task)
+
+    def _generator(self, rows: list[str], task: Task) -> Generator | None:
+        """Open the generator that was named, or else the usual one if it is worth its time."""
+        if self.generator == "none":
+            return None
+        if self.generator is not None:
+            if task.inputs.pair or self.made_up == 0:
+                raise FirthError(
+                    f"A generator writes no pairs, and nothing with {flag('made_up', 0)}. Leave "
+                    f"out {flag('generator')}."
+                )
+            return Generator.open(self.generator)
+        real = [rows[i] for i in task.rows_beside_first_fold] + [*task.unlabelled]
+        hurried = (self.budget or math.inf) < _LEAST_BUDGET
+        if hurried or not transfer.suits_generator(real, task.inputs, self.made_up):
+            return None
+        progress.note(f"Using {ENGLISH} to write texts. Change it with {flag('generator')}.")
+        try:
+            return Generator.open(ENGLISH)
+        except FirthError as error:
+            warn(f"Texts will only be spliced, which teaches the student less. {error}")
+            return None
 
     def _begin_fit(self) -> None:
         super()._begin_fit()
@@ -139,7 +172,13 @@ class Student(PretrainedLearner):
             raise FirthError(f"The teacher has its own base. Leave out {flag('base')}.")
 
     def _distilled(
-        self, teacher: Calibrated, done: np.ndarray, started: float, rows: list[str], task: Task
+        self,
+        teacher: Calibrated,
+        writing: transfer.Writing,
+        done: np.ndarray,
+        started: float,
+        rows: list[str],
+        task: Task,
     ) -> Fit:
         """Have the teacher label real and augmented texts, and train the network on those."""
         own, held = ([rows[i] for i in part] for part in (task.rows_beside_first_fold, task.scored))
@@ -149,13 +188,17 @@ class Student(PretrainedLearner):
             [*task.unlabelled],
         )
         encoder = teacher.find_transformer() or self._stored(self._open_base(own, GENERAL))
+        # Only real texts give words to the table. A generator repeats words that are private.
         table = WordTable.of(encoder.on(*on), own + pool)
-        taught = transfer_set(own, pool, held, table, self.made_up, task)
+        write = partial(writing.rows, deadline=started + _WRITTEN * budget)
+        size = transfer.Size(self.made_up, teacher.find_transformer())
+        taught, written = transfer.transfer_set(own, pool, held, table, write, size, task)
         deadline = started + _LABELLED * budget
         scores = teaching.label(teacher, on, taught, done, task.checkpoint, deadline)
         seconds = max(started + _DISTILLED * budget - monotonic(), budget / 20)
         fit = distil(self, table, taught, scores, rows, task, seconds)
-        return replace(fit, options={"base": encoder.name}, facts={"taught_on": len(scores)})
+        facts = {"taught_on": len(scores), "generated": written}
+        return replace(fit, options={"base": encoder.name}, facts=facts)
 
 
 class StudentClassifier(Classifier, OptionsOf[Student]):

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from functools import partial
+from time import monotonic
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from firth.classify.learners.auto import ngram_member
 from firth.classify.learners.ensemble import Ensemble, Member
 from firth.classify.learners.heads import class_directions, in_words, kernel_ridge
 from firth.classify.learners.network import objective_of
+from firth.classify.learners.pruner import Pruner, Tuned
 from firth.classify.scorers.encoded import EncodedScorer, Head, Reader, common_words
 from firth.classify.task import FOLDS, NEVER, Task
 from firth.core import progress
@@ -36,6 +38,7 @@ from firth.pretrained.transformer import Transformer
 _MANY_CLASSES = 10  # more than this are nearly always topics or intents
 _FEW_A_CLASS, _ALWAYS_FEW, _NEVER_FEW = 20, 200, 4000  # rows
 _NGRAM_BYTES = 4_500_000
+_PRUNING_SECONDS = 180  # of a budget that must be left, or as long as the training took
 
 
 def max_length_option() -> int:
@@ -73,9 +76,12 @@ class TransformerLearner(FineTuned, PretrainedLearner):
         "auto", "Whether the encoder learns; auto leaves it frozen if classes have few rows."
     )
     blend: bool = option(True, "Add an n-gram model, if held-out rows say that it helps.")
+    prune: bool = option(True, "Drop the layers and neurons that held-out rows show to be idle.")
 
     def _check_options(self) -> None:
         super()._check_options()
+        if self.method == "frozen" and not self.prune:
+            raise FirthError(f"A frozen encoder is never pruned. Leave out {flag('prune', False)}.")
         if self.method == "frozen" and (given := self._tuning_options()):
             raise FirthError(
                 f"{flag(given[0])} is for fine-tuning. Leave it out, or {flag('method', 'frozen')}."
@@ -158,18 +164,27 @@ class TransformerLearner(FineTuned, PretrainedLearner):
         objective = objective_of(run.inputs, by_window, plan.batch_size)
         objective = replace(objective, most_tokens=run.most_tokens)
         scores = np.zeros(task.target.outputs.shape)
+        pruner, started = Pruner(windows, task), monotonic()
         with run.top() as top:
             network = nn.transformer.TextScorer(top, base.pooling, *start)
+
+            def result() -> Tuned:
+                transformer, *head = run.result(network)
+                return transformer, Head(*head)
+
             data = task.target.matrix, task.weights, task.folds
             history = run.train(network, objective, held, task.checkpoint, data, deadline)
             if len(held):
-                tuned, *head = run.result(network)
-                texts = np.unique(owners[held])
-                scores[texts] = Head(*head).scores(tuned.vectors(windows.of(texts)))
+                tuned, texts = result(), np.unique(owners[held])
+                scores[texts] = tuned[1].scores(tuned[0].vectors(windows.of(texts)))
+                has_time = deadline - monotonic() > min(monotonic() - started, _PRUNING_SECONDS)
+                if self.prune and has_time and pruner.suits(base):
+                    tuned = pruner.choose(tuned, scores)
+                    scores[texts] = tuned[1].scores(tuned[0].vectors(windows.of(texts)))
             run.last_pass(network, objective, held)
-            tuned, *head = run.result(network)
+            tuned = pruner.again(result())
         options = {"method": "fine-tune", **plan._asdict()}
-        return Fit((tuned, Head(*head)), scores, options, {"history": history})
+        return Fit(tuned, scores, options, {"history": history})
 
 
 class TransformerClassifier(Classifier, OptionsOf[TransformerLearner]):

@@ -24,6 +24,11 @@ def marked(lookup: Lookup, texts: list[str]) -> Sequences:
     return Sequences(ids[:, None], offsets_of(rows.lengths + 2))
 
 
+def telling_rows(lookup: Lookup) -> np.ndarray:
+    """Mark the rows that are evidence. Gibberish is cut into pieces too, and the first is short."""
+    return np.pad(lookup.is_long, (0, len(lookup) + 2 - len(lookup.words)))
+
+
 @dataclass(frozen=True)
 class Convolution(Scorer):
     kind = "convolution"
@@ -50,10 +55,7 @@ class Convolution(Scorer):
 
     @cached_property
     def _telling(self) -> np.ndarray:
-        """Gibberish is cut into pieces too, of which the first is a word of a few letters."""
-        telling = np.zeros(len(self.table), bool)
-        telling[: len(self.lookup.words)] = self.lookup.is_long
-        return telling
+        return telling_rows(self.lookup)
 
     @cached_property
     def _projected(self) -> np.ndarray:
