@@ -38,6 +38,7 @@ from firth.vectors.vectors import Vectors
 
 Path = str | os.PathLike[str]
 
+_FEW_WORDS = 20_000  # up to so many, a tenth is too little to calibrate on
 _SHOWN = 15  # mistakes of each kind, on a page
 _AIMS = "precision", "recall"
 _SHARE: Facts = {"above": 0, "most": 1, "metavar": "P", "group": "usual"}
@@ -285,6 +286,11 @@ class Tagger(TrainedTagger):
         if self.method in _NETWORKS:
             network = self._network()
             scores = network.learn(words, gold, tagset, lessons.held, checkpoint)
+            if isinstance(network, TransformerScorer) and tagset.outside is not None:
+                run = crf.Training(words, gold, tagset, None, None, None, self.seed)
+                linear = training.learn_crf(lessons, run, {}, self.seed, cross=False)
+                network.blend_in(linear.scorer, tagset.outside)
+                scores = network.blended(scores, linear.held.scores)
             held = training.Unseen(lessons.held - 1, scores, network.transitions)
             resolved = {k: v for k, v in network._trained.items() if k in self._options()}
             return training.Learned(network, held, None, resolved)
@@ -293,6 +299,7 @@ class Tagger(TrainedTagger):
         transformer = getattr(self.teacher and self.teacher._scorer, "_transformer", None)
         pieces = transformer and PieceFeatures.of(transformer)
         run = crf.Training(words, gold, tagset, self.vectors, encoder, pieces, self.seed)
+        cross |= len(gold) <= _FEW_WORDS and bool(tagset.scheme)
         return training.learn_crf(lessons, run, self._given(), self.seed, cross=cross)
 
     def _examples(self, sentences: Source, tags: Values | None) -> Examples:

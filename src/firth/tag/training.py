@@ -22,7 +22,6 @@ from firth.text.words import Words
 
 _RATE, _DROPOUT = 0.2, 0.2
 _STEPS = 2_000_000  # words to train on, within 8 to 20 epochs
-_FEW_WORDS = 20_000  # up to so many, a tenth is too little to calibrate on
 
 
 class Unseen(NamedTuple):
@@ -123,8 +122,7 @@ def learn_crf(
         if epoch == alone - 1:
             unseen = Unseen(held - 1, *training.scores(np.repeat(held, lengths)))
     scorer, crossed = training.result(), None
-    few = len(lessons.gold) <= _FEW_WORDS and held.any() and lessons.tagset.scheme
-    if (cross or few) and held[: lessons.own].any():
+    if cross and held[: lessons.own].any():
         folds = np.where(everything < lessons.own, lessons.examples.folds(seed), -1)
         progress.note("cross-validating")
         scores, transitions = np.zeros((lengths[folds >= 0].sum(), unseen.scores.shape[1]), "f"), []

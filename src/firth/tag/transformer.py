@@ -10,11 +10,11 @@ import numpy as np
 
 from firth import nn
 from firth.core import progress
-from firth.core.aligned import padded
+from firth.core.aligned import padded, padded_copy
 from firth.core.checkpoint import Checkpoint
 from firth.core.errors import listing
 from firth.core.model import Facts
-from firth.core.modelfile import State, checked
+from firth.core.modelfile import State, checked, require
 from firth.metrics.spans import parse_tag, spans_of
 from firth.pretrained.finetuning import GENERAL, FineTuned, FineTuning
 from firth.pretrained.heads import HeadedModel, has_head, kind_of_head
@@ -23,6 +23,7 @@ from firth.pretrained.pieces import Windows
 from firth.pretrained.pipeline import Pipeline
 from firth.pretrained.pooling import Pooling
 from firth.pretrained.transformer import Transformer
+from firth.tag.crf import CRF
 from firth.tag.imported import span_labels
 from firth.tag.tagset import TagSet
 from firth.text.words import Words
@@ -31,6 +32,8 @@ _SENTENCES_AT_ONCE = 256
 _LEAST_WORDS, _LEAST_STEPS = 62_000, 400  # over a whole run
 _USUAL_EPOCHS, _MOST_EPOCHS = 3, 16
 _SWAPPED_SHARE = 0.5
+_CRF_SHARE = 0.25
+_AGAINST_OUTSIDE = 2.0  # since both, and the linear tagger most, take a new name for no name
 
 _Sentence = tuple[list[str], np.ndarray]  # its words, and their states
 
@@ -48,6 +51,8 @@ class TransformerScorer(FineTuned):
 
     @property
     def transitions(self) -> np.ndarray:
+        if self._crf:
+            return padded_copy(_CRF_SHARE * self._crf.transitions)
         return padded(len(self._biases) + 1, len(self._biases) + 1)
 
     def learn(
@@ -61,6 +66,7 @@ class TransformerScorer(FineTuned):
         """Train, and return the scores of the held-out sentences' words."""
         self._begin_fit()
         self._head: _Head | None = None
+        self._crf: CRF | None = None
         sentences = words.sentences()
         base = self._open_base([" ".join(sentence) for sentence in sentences], GENERAL)
         asked = [sentences[i] for i in np.flatnonzero(held)]
@@ -116,7 +122,17 @@ class TransformerScorer(FineTuned):
         return replace(model.transformer, pipeline=Pipeline(Pooling()))
 
     def scores(self, words: Words) -> np.ndarray:
-        return self._scores(words.sentences())
+        scores = self._scores(words.sentences())
+        return self.blended(scores, self._crf.scores(words)) if self._crf else scores
+
+    def blend_in(self, crf: CRF, outside: int) -> None:
+        """Add a linear tagger, which reads the capitals and spelling that an encoder may not."""
+        self._crf, self._outside = crf, outside
+
+    def blended(self, own: np.ndarray, linear: np.ndarray) -> np.ndarray:
+        scores = padded_copy(own + _CRF_SHARE * linear)
+        scores[:, self._outside] -= _AGAINST_OUTSIDE
+        return scores
 
     def _scores(self, sentences: list[list[str]]) -> np.ndarray:
         transformer, parts = self._transformer.on(self.threads, self.device), []
@@ -134,7 +150,8 @@ class TransformerScorer(FineTuned):
         return self._transformer.facts() | {"history": self.history_}
 
     def _state(self) -> State:
-        head = {"weights": self._weights, "biases": self._biases}
+        head: State = {"weights": self._weights, "biases": self._biases}
+        head |= {"crf": self._crf.state(), "outside": self._outside} if self._crf else {}
         return head | {"transformer": self._transformer.state(), "history": self.history_}
 
     def _restore(self, state: State) -> None:
@@ -142,6 +159,10 @@ class TransformerScorer(FineTuned):
             Transformer.restore(state["transformer"]),
             state["history"],
         )
+        self._crf = None
+        if "crf" in state:
+            require(0 <= state["outside"] < state["states"], "it has no such tag")
+            self.blend_in(CRF.restore(state["crf"], state["states"]), int(state["outside"]))
         self._biases = checked(state["biases"], np.float32, state["states"])
         self._weights = checked(
             state["weights"], np.float32, self._transformer.width, state["states"]
