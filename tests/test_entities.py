@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from jobs import SAVED
+from test_imported import tagger as imported
 from test_tagger import BILSTM, paths, random_chain
-from toys import tagged
+from toys import corpus, tagged
 
 import firth
 from firth.core.aligned import padded_copy
@@ -76,9 +77,9 @@ def test_probabilities_say_how_often_entities_are_right(options, tmp_path):
 
 def test_thresholds_give_the_precision_or_recall_that_was_asked(tmp_path):
     test = noisy(2000, seed=1)
-    usual = firth.Tagger().fit(*noisy(2000))
+    usual = firth.Tagger(epochs=4).fit(*noisy(2000))
     for name, aim in (("precision", 0.85), ("recall", 0.9)):
-        firth.Tagger(**{name: aim}).fit(*noisy(2000)).save(tmp_path / "m")
+        firth.Tagger(epochs=4, **{name: aim}).fit(*noisy(2000)).save(tmp_path / "m")
         model = firth.load(tmp_path / "m")
         assert model.held_out_["answered"][name] >= aim
         assert usual.evaluate(*test)[name] + 0.05 < model.evaluate(*test)[name]
@@ -102,6 +103,20 @@ def test_thresholds_give_the_precision_or_recall_that_was_asked(tmp_path):
 def test_an_aim_that_cannot_be_met_is_refused(options, data, message):
     with pytest.raises(firth.FirthError, match=message):
         firth.Tagger(**options).fit(*data)
+
+
+def test_a_hub_model_is_calibrated_as_it_is_converted(run):
+    model = imported(Path("ner"), ["O", "B-PER", "I-PER"])
+    sentences, rng = [text.split() for text in corpus(300)], random.Random(0)
+    tags = [row if rng.random() < 0.8 else ["O"] * len(row) for row in model.predict(sentences)]
+    write("t.conll", sentences[:200], tags[:200])
+    assert (
+        "span F1" in run("convert", "ner", "m.firth", "--bits", 32, "--labelled", "t.conll").stdout
+    )
+    before, after = (
+        x.evaluate(sentences[200:], tags[200:]) for x in (model, firth.load("m.firth"))
+    )
+    assert after["calibration_error"] < 0.1 < before["calibration_error"]
 
 
 def test_a_file_of_an_earlier_release_has_probabilities():

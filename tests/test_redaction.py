@@ -2,6 +2,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from servers import threaded
 from test_imported import tagger as imported
@@ -9,6 +10,8 @@ from test_serve import post
 from toys import tagged
 
 import firth
+from firth.pretrained.heads import HeadedModel, TokenLogits
+from firth.tag.imported import ImportedScorer
 from firth.tag.redaction.identifiers import identifiers_in
 from firth.tag.redaction.names import redacted
 
@@ -156,6 +159,21 @@ def test_a_letter_s_names_go_from_all_its_lines(redact):
 def test_nothing_past_the_window_is_missed(tmp_path):
     model = imported(tmp_path, ["O", "B-PER", "I-PER"])
     assert "dog" not in model.redact(["cat " * 300 + "dog"], min_probability=1e-4)[0]
+
+
+def test_a_cased_model_finds_a_name_that_has_no_capitals(tmp_path, monkeypatch):
+    def by_capitals(self, texts):
+        words = [(i, x) for i, text in enumerate(texts) for x in re.finditer(r"\S+", text)]
+        values = np.array([[0, 9, -9] if x[0] == "Okafor" else [0, -9, -9] for _, x in words], "f")
+        owners, spans = zip(*((i, x.span()) for i, x in words), strict=True)
+        return TokenLogits(values, np.array(owners), np.array(spans))
+
+    monkeypatch.setattr(HeadedModel, "token_logits", by_capitals)
+    monkeypatch.setattr(ImportedScorer, "needs_capitals", True)
+    model = imported(tmp_path, ["O", "B-PER", "I-PER"])
+    texts = ["Ask Jo. Hi its okafor here", "", "Ask Okafor"]
+    assert model.redact(texts) == ["Ask Jo. Hi its [PER_1] here", "", "Ask [PER_1]"]
+    assert model.redact(texts[2:]) == ["Ask [PER_1]"]
 
 
 def test_evaluate_counts_the_words_left_and_lost(tagger):

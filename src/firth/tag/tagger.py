@@ -38,7 +38,7 @@ from firth.vectors.vectors import Vectors
 
 Path = str | os.PathLike[str]
 
-_FEW_WORDS = 20_000  # up to so many, a tenth is too little to calibrate on
+_FEW_WORDS = 100_000  # up to so many, a tenth is too little to calibrate on
 _SHOWN = 15  # mistakes of each kind, on a page
 _AIMS = "precision", "recall"
 _SHARE: Facts = {"above": 0, "most": 1, "metavar": "P", "group": "usual"}

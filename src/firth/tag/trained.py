@@ -91,9 +91,8 @@ class TrainedTagger(Model):
         """Score the sentences a chunk at a time, and read each chunk's lattice."""
         scorer = self._scorer
         if not isinstance(scorer, crf.CRF):
-            score = (
-                scorer._as_trained()._with(device=vars(self)["device"], threads=self.threads).scores
-            )
+            placed = {"device": vars(self)["device"], "threads": self.threads}
+            score = scorer._as_trained()._with(**placed).scores
         else:
             score = partial(scorer.scores, threads=self.threads)
 
