@@ -1,6 +1,6 @@
 """`student` beside its teacher, `classifier` and model2vec. Run it on one core.
 
-It needs `pip install "model2vec[distill,train]"`. With every set, it draws docs/trade-off.svg.
+Most cases need `pip install "model2vec[distill,train]"`. All sets draw docs/trade-off.svg.
 """
 
 import time
@@ -9,12 +9,13 @@ from functools import cache
 from math import log10
 
 import numpy as np
-from harness import HERE, WORK, chosen, header, read_split, row
+from harness import DATA, HERE, WORK, chosen, header, read_split, row
 from harness import firth as command
 
 import firth
 
 SETS = "yelp", "trec", "sst2", "banking77"
+SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
 def speed(predict, texts):
@@ -74,6 +75,32 @@ def unlabelled():
     row("ag_news, 500 labels", *(f"{m.score(*read_split('ag_news', 'test')):.1%}" for m in models))
 
 
+def pairs():
+    train, test = (
+        firth.read_dataset(DATA / f"wordsim/sick/SICK_{part}.txt", pair=(2, 3), label=5)
+        for part in ("train", "test_annotated")
+    )
+    escalating = firth.StudentClassifier(escalate=0.25, made_up=30_000).fit(train)
+    student, teacher = parts_of(escalating)
+    models = firth.AutoClassifier().fit(train), student, escalating, teacher
+    header("Set", "classifier", "student", "escalating", "teacher")
+    some = student._asked(test)[:1000]
+    row(
+        "SICK",
+        *(f"{m.evaluate(test)['accuracy']:.1%}, {speed(m.predict, some):,.0f}" for m in models),
+    )
+
+
+def no_labels():
+    """The teacher was trained on many of mr's sentences, so accuracy on them would mean nothing."""
+    teacher, texts = firth.load(SENTIMENT), read_split("mr", "test")[0]
+    student = firth.StudentClassifier(teacher=teacher).fit(read_split("mr", "train")[0])
+    agreement = np.mean(student.predict(texts) == teacher.predict(texts))
+    fast, slow = speed(student.predict, texts), speed(teacher.predict, texts[::8])
+    header("Set", "Agreement", "Texts a second", "The teacher's")
+    row("mr", f"{agreement:.1%}", f"{fast:,.0f} ({fast / slow:.0f}x)", f"{slow:.0f}")
+
+
 def draw(results):
     """Mean accuracy against the geometric mean of speed."""
     every = {name: np.array([own[name] for own in results]) for name in results[0]}
@@ -107,7 +134,8 @@ def draw(results):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", firth.FirthWarning)
-    results, names = [], chosen([*SETS, "unlabelled"])
+    others = {case.__name__: case for case in (unlabelled, pairs, no_labels)}
+    results, names = [], chosen([*SETS, *others])
     header("Set", "classifier", "student", "escalating", "teacher", "model2vec", "MB", "Cold start")
     for name in (name for name in names if name in SETS):
         models, student = trained(name)
@@ -119,5 +147,5 @@ if __name__ == "__main__":
         row(name, *cells, f"{path.stat().st_size / 1e6:.1f}", f"{cold:.2f} s")
     if len(results) == len(SETS):
         draw(results)
-    if "unlabelled" in names:
-        unlabelled()
+    for name in (name for name in names if name in others):
+        others[name]()

@@ -1,6 +1,7 @@
 """Fine-tuned models from elsewhere, against transformers itself."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -105,6 +106,15 @@ def test_older_and_smaller_files_read_the_same(tmp_path):
         safetensors.torch.save_file(part, tmp_path / f"model-{i}-of-2.safetensors")
     found = HeadedModel.open(folder, quantize=False).logits(["The CATS saw é"]).values
     np.testing.assert_array_equal(found, expected)
+
+
+def test_float_products_give_the_rounded_weights_own_answers(tmp_path):
+    small = HeadedModel.open(made(tmp_path, SPAN)).transformer
+    tokens = small.pieces.pair_windows(PAIRS).tokens
+    expected = replace(small, weights=small.floats(), scales={}, _placed={}).by_token(tokens)
+    saved = small.restore(small.with_float_products().state())
+    errors = [np.abs(own.by_token(tokens) - expected).max() for own in (saved, small)]
+    assert errors[0] < errors[1] / 20
 
 
 def test_every_part_of_a_long_text_is_read(tmp_path):

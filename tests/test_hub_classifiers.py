@@ -94,6 +94,13 @@ def test_it_explains_serves_and_teaches(sentiment, run, ask):
     assert facts["classes"] == ["NEGATIVE", "POSITIVE"] and "agreement" in facts["held_out"]
 
 
+def test_a_teacher_that_has_answered_still_gives_its_bodys_vectors(sentiment):
+    used, fresh = (firth.load(sentiment) for _ in range(2))
+    used.predict(TEXTS)
+    bodies = [model._scorer.find_transformer() for model in (used, fresh)]
+    np.testing.assert_array_equal(*(body.vectors(body.pieces.windows(TEXTS)) for body in bodies))
+
+
 def test_several_labels(tmp_path):
     folder = headed(tmp_path, "a", "b", "c", problem_type="multi_label_classification")
     firth.convert(folder, tmp_path / "m.firth", bits=32)

@@ -162,7 +162,7 @@ class Network(ABC):
 
     def _in_8_bits(self, states: str, matrix: np.ndarray, scales: np.ndarray) -> str:
         op = self._op
-        if self._portable or not self.rounds_states:
+        if self._portable or not self._config.get("rounds_states", self.rounds_states):
             return op("MatMul", states, op("Mul", op("Cast", matrix, to=_FLOAT), scales))
         # The usual dynamic quantization has one scale for the batch, so that an answer depends on
         # its neighbours. A scale for each token does not, and suffers less from outliers.

@@ -143,6 +143,10 @@ class Transformer(Placed):
         """Round the weights, with each row of each matrix scaled to fill 8 bits."""
         return self.updated(self.floats(), quantize=True)
 
+    def with_float_products(self) -> Self:
+        """Leave the states unrounded. That is slower, and nearer to floats, at the same size."""
+        return replace(self, config=self.config | {"rounds_states": False}, _placed={})
+
     def updated(self, floats: dict[str, np.ndarray], *, quantize: bool = False) -> Self:
         """Return a copy with some new weights."""
         weights, scales = self.weights | floats, dict(self.scales)

@@ -1,6 +1,6 @@
 """`reader`: someone else's model that finds the answer to a question in a text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -46,7 +46,8 @@ class Reader(Component):
 
     @classmethod
     def _imported(cls, model: HeadedModel) -> Self:
-        return cls(model)
+        """Spans often nearly tie, so rounding the states would change one answer in twenty."""
+        return cls(replace(model, transformer=model.transformer.with_float_products()))
 
     def predict(self, questions: Source) -> list[str | None]:
         """Answer a file's questions, or pairs of a question and its context."""
