@@ -73,7 +73,7 @@ def student():
 
 
 def spacy_pipeline():
-    """The `efficiency` configuration, which is that of its small pipelines, with no vectors."""
+    """The `efficiency` configuration, which is that of its small pipelines, for five epochs."""
     import spacy
     from spacy.tokens import Doc, DocBin
 
@@ -86,8 +86,9 @@ def spacy_pipeline():
         DocBin(docs=docs).to_disk(WORK / f"{part}.spacy")
     command, config = (sys.executable, "-m", "spacy"), WORK / "spacy.cfg"
     run(*command, "init", "config", config, "--pipeline", "ner", "--optimize", "efficiency")
-    paths = [f"--paths.{part}={WORK / part}.spacy" for part in ("train", "dev")]
-    done = run(*command, "train", config, "--output", WORK / "spacy", *paths, one_core=True)
+    flags = [f"--paths.{part}={WORK / part}.spacy" for part in ("train", "dev")]
+    flags += ["--training.max_epochs=5", "--training.eval_frequency=500"]
+    done = run(*command, "train", config, "--output", WORK / "spacy", *flags, one_core=True)
     pipeline, test = (
         spacy.load(WORK / "spacy/model-best"),
         Examples.of(path("conll2003", "test"), None),
