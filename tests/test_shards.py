@@ -70,7 +70,7 @@ def test_long_rounds_learn_the_topics_whatever_the_clock_says(name, monkeypatch)
     np.testing.assert_array_equal(*found)
 
 
-@pytest.mark.parametrize(("enough", "usual"), [(1e3, 2e6), (1e7, 1e7), (np.inf, 1.25e9 / 51)])
+@pytest.mark.parametrize(("enough", "usual"), [(1e3, 2e6), (1e7, 1e7), (np.inf, 1.25e9 / 101)])
 def test_long_rounds_grow_until_they_outlast_a_merge_or_would_be_too_few(enough, usual):
     text, plan = SimpleNamespace(ids=range(10**10)), sharded.Plan(0.05, 5, None, False)
     with workers.using(SimpleNamespace(shards=8)):
@@ -79,7 +79,7 @@ def test_long_rounds_grow_until_they_outlast_a_merge_or_would_be_too_few(enough,
     epochs = [[(x.end - x.start) * 1.25e9 for x in rounds._pieces(i)] for i in range(5)]
     assert [sum(sizes) for sizes in epochs] == pytest.approx([1.25e9] * 5)
     assert [epochs[0][0], np.median(epochs[0])] == pytest.approx([2e6, usual])
-    assert sum(map(len, epochs)) >= 140
+    assert sum(map(len, epochs)) >= 280
 
 
 def test_a_change_that_is_merged_late_is_counted_once():

@@ -17,7 +17,6 @@ from firth.embed.engine import SETTLED, WindowTrainer
 from firth.embed.shard import Rows, Text, over
 
 _JOB_CHUNKS = 8
-_LATE = 3  # a row overshoots sooner if the others' changes come late, so it is averaged sooner
 
 
 class Piece(NamedTuple):
@@ -76,7 +75,7 @@ class Replica:
         for matrix, versions in zip(self._slices, zip(*mail, strict=True), strict=True):
             own = Rows(matrix, np.arange(len(matrix)).repeat(self._shards)).addresses
             theirs = np.stack([rows.addresses for rows in versions], axis=1).ravel()
-            settling = SETTLED * matrix.shape[1] * rate * self._shards / _LATE
+            settling = SETTLED * matrix.shape[1] * rate * self._shards
             kernels.merging.merge(own, theirs, settling, padded(1, matrix.shape[1]))
         return None, [self._slices] * self._shards
 

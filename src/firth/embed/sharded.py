@@ -22,6 +22,7 @@ _LEAST_TOKENS = 1000  # that a shard reads between merges
 # Of a round on borrowed rows. On a cluster longer ones overlap; here, shards share one memory.
 _MOST_TOKENS, _MOST_TOKENS_HERE = 2_000_000, 250_000
 _GROWTH = 1.3  # of a long round over the last; copies that have learned little would drift apart
+_LATE = 2  # times as many rounds are needed if each is merged a round late
 _SLACK = 1.25  # a long round lasts this many merges, so that it seldom waits for one
 _CHUNK = 8192  # tokens that stay together, so that few windows are cut
 _ATTEMPTS = 6  # at an epoch, if workers keep dying
@@ -168,7 +169,7 @@ class _LongRounds(_Rounds):
     def _pieces(self, number: int) -> Iterator[Piece]:
         plan, tokens, done = self._plan, len(self._corpus.ids), 0.0
         rates, share = falling_rates(plan.rate, number, plan.epochs), tokens / self.shards
-        fewest = _fewest_rounds(self.shards) * sum(rates) / plan.rate / plan.epochs
+        fewest = _LATE * _fewest_rounds(self.shards) * sum(rates) / plan.rate / plan.epochs
         while done < 1:
             grown = _MOST_TOKENS + (_GROWTH - 1) * (number + done) * share
             size = min(max(self._enough, _MOST_TOKENS), grown) / share
@@ -183,7 +184,8 @@ class _LongRounds(_Rounds):
 def epochs(trainer: WindowTrainer, corpus: Corpus, plan: Plan) -> Iterator[Callable[..., float]]:
     """What takes the place of a model's own epoch."""
     shards = cluster.shards if (cluster := workers.current()) else 0
-    long = shards and len(corpus.ids) * plan.epochs / shards / _fewest_rounds(shards) > _MOST_TOKENS
+    tokens = len(corpus.ids) * plan.epochs
+    long = shards and tokens / shards / (_LATE * _fewest_rounds(shards)) > _MOST_TOKENS
     with ExitStack() as stack:
         yield (rounds := (_LongRounds if long else _Rounds)(trainer, corpus, plan, stack)).epoch
     if rounds.costs and cluster:
