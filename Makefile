@@ -20,7 +20,7 @@ lint: .venv/dev
 
 # By default idle PyTorch and BLAS threads spin, and Ray's workers give way to all else.
 # Either would starve one of the test processes.
-SHARING := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 RAY_worker_niceness=0
+SHARING := OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 RAY_worker_niceness=0
 PYTEST := $(SHARING) $(BIN)/pytest -n 2 --dist loadfile
 
 pytest: .venv/dev

@@ -150,7 +150,7 @@ JOBS = {
     catalog.LANGUAGE: Job(
         lambda: [topics() * 5],
         reciting,
-        lambda name: QUICK_NETWORK | {"epochs": 60, "dim": 16, "hidden": 16, "running": False},
+        lambda name: QUICK_NETWORK | {"epochs": 100, "dim": 16, "hidden": 16, "running": False},
         empties=["", None],  # white space is a prompt
     ),
     catalog.TAGGING: Job(

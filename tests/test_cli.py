@@ -140,7 +140,7 @@ def test_text_stays_text_in_a_terminal_and_a_spreadsheet(run):
 def test_explain(run, ask, files):
     assert "The [+Saw] and [+drill]" in run("explain", "c.firth", "The Saw and drill").stdout
     assert ask("explain", "c.firth", "-", stdin="a plum")[0]["words"][1]["start"] == 2
-    run("train", "memory-based", ROOT / "examples" / "plurals.data", "-o", "m")
+    run("train", "memory-based", ROOT / "examples" / "plurals.data", "-o", "m", "--keep-texts")
     assert re.search(r"^es .*0.0000 +es +b, o, x", run("explain", "m", "b,o,x").stdout, re.S)
     assert run("predict", "m", stdin="f,o,x\nc,a,t\n").stdout.split()[::2] == ["es", "s"]
 

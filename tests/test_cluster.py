@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet
 import pytest
-from jobs import JOBS
+from jobs import JOBS, SAVED
 from toys import base, corpus, labelled, write_table
 
 import firth
@@ -89,8 +89,8 @@ def test_shards_are_spread_over_the_nodes(cluster):
 
 
 def test_a_job_with_a_network_reserves_a_gpu(cluster):
-    shared = [firth.CNNClassifier(), firth.CNNClassifier(device="cpu"), firth.LinearClassifier()]
-    shared.append(firth.TransformerClassifier(base=base(), device="cpu").fit(*labelled()))
+    cnn, transformer = (firth.load(SAVED[name]) for name in ("cnn", "transformer"))
+    shared = [cnn, cnn._on(1, "cpu"), firth.load(SAVED["linear"]), transformer._on(1, "cpu")]
     assert [next(cluster.map(gpus_of, model, [0])) for model in shared] == [1, 0, 0, 0]
 
 

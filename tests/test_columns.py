@@ -123,7 +123,7 @@ def test_the_server_takes_a_list_or_an_object_and_its_page_has_a_box_for_each(mo
         page.get_by_label("subject").fill("a plum")
         page.get_by_label("amount").fill("990")
         page.click("button")
-        assert page.inner_text("#answer") == "large"
+        assert page.inner_text("#result td") == "large"
         assert "990 (amount)" in page.inner_text("#result")
 
 
@@ -150,16 +150,14 @@ def test_a_pair_is_learned_from_what_the_two_share(run, ask):
 
 
 @pytest.mark.parametrize("by_torch", [False, True])
-def test_a_transformer_reads_a_pair_as_its_makers_do(by_torch):
+def test_a_transformer_reads_a_pair_as_its_makers_do(by_torch, monkeypatch):
+    if by_torch:
+        real = Transformer._by_torch
+        monkeypatch.setattr(Transformer, "_by_onnx", lambda *given: real(*given[:3]))
     given = [("the cat", "a plum and a pear"), ("cat " * 30, "plum " * 5), ("", "dog")]
     encoder = Transformer.open(Source.find(base())).for_pairs()
     windows = encoder.pieces.pairs(given)
-    run = encoder._by_torch if by_torch else encoder._by_onnx
-    found = {
-        int(i): v
-        for rows, part in run(windows.tokens, "mean")
-        for i, v in zip(rows, part, strict=True)
-    }
+    found = encoder.pooled(windows.tokens)
     network, tokenizer = AutoModel.from_pretrained(base()), AutoTokenizer.from_pretrained(base())
     for i, pair in enumerate(given):
         with torch.no_grad():

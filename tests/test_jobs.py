@@ -92,7 +92,8 @@ def strings_in(path):
 def test_the_front_ends_name_no_job_and_no_model():
     names = {*catalog.MODELS, *(entry.job.name for entry in catalog.MODELS.values())} - {"encoder"}
     for path in [*SOURCE.glob("cli/*.py"), *SOURCE.glob("serve/*.py")]:
-        assert not names & set(strings_in(path)), path
+        own = {"index"} if path.stem == "embeddings" else set()  # a key of OpenAI's reply
+        assert not names & set(strings_in(path)) - own, path
     page = "".join(path.read_text() for path in SOURCE.glob("report/templates/serve.*"))
     assert [name for name in names if re.search(rf"\b{name}\b", page)] == []
 

@@ -212,7 +212,7 @@ def test_the_base_is_kept_if_tuning_is_no_better():
         ("text,label\n" + "a cat,x\n" * 20, "--pair"),
         (
             "sentence1,sentence2,score\n" + "a,b,1\n" * 20 + "a,b,high\n",
-            "row 22 has the score 'high'",
+            "row 22: 'high' is not a number",
         ),
         ("query,document\n" + "a,b\n" * 20, "1 different first text"),
         ("a,b,c\nx,y,z\n", "--pair"),

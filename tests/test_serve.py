@@ -185,7 +185,7 @@ def test_schemathesis_finds_no_server_error(name, tmp_path):
             "run",
             f"{client.base_url}/openapi.json",
         ]
-        command += ["--dry-runs", checks, "-n", "25", "--seed", "0", "--phases", "coverage,fuzzing"]
+        command += ["--checks", checks, "-n", "25", "--seed", "0", "--phases", "coverage,fuzzing"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout
         assert sum(counts(client, "firth_requests_total").values()) > 50

@@ -68,6 +68,7 @@ EXEMPT = {
     ("bag", "seed"): "It breaks ties under `max_features`.",
     ("zero-shot", "seed"): "It draws the folds of labelled rows, and the toy has none.",
     ("verification", "min_ratio"): "It changes verdicts, and not their probabilities.",
+    ("siamese", "min_ratio"): "It changes verdicts, and not their probabilities.",
     ("glove", "memory"): "It bounds memory, and leaves the result as it is.",
 }
 

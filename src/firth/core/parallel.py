@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from contextvars import Context, ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -25,6 +26,18 @@ def thread_count(threads: int | None) -> int:
         return threads
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return math.ceil(min(cores or 1, _quota()))
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Keep small matrix products on one thread. On a busy machine, BLAS's wait for each other."""
+    return _pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def in_threads(

@@ -1,13 +1,13 @@
 """Numbers as spreadsheets write them. One convention must read the whole of a column."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from numbers import Real
 
 import numpy as np
-import regex
 
 from firth.core.errors import FirthError, quote
 from firth.data.cells import is_missing
@@ -17,10 +17,11 @@ Place = Callable[[int], str]  # where a row is, for a message
 # They write 1,234.5 and 1.234,5 and 12,34,567.5.
 LOCALES = ("en_US", "de_DE", "en_IN")
 _CURRENCY = (
-    r"[A-Z]{,2}\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|INR|BRL|SEK|NOK|DKK|PLN|kr\b\.?|zł)|(?<=\d)EUR"
+    r"[A-Z]{,2}[$¢-¥\u0e3f\u20a0-\u20c0]"
+    r"|(?<![A-Za-z])(?:USD|EUR|GBP|CHF|JPY|INR|BRL|SEK|NOK|DKK|PLN|kr\b\.?|zł)"
 )
-_TRIMMINGS = regex.compile(rf"{_CURRENCY}|[%\s'’]|[.,]-(?!\d)")
-_ONE_GROUP = regex.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_TRIMMINGS = re.compile(rf"{_CURRENCY}|[%\s'’]|[.,]-(?!\d)")
+_ONE_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _NOT_GIVEN = ("", "na", "n/a", "nan", "null")
 
 
@@ -69,7 +70,7 @@ def _refuse_ambiguous(cells: Sequence[object], texts: dict[int, str], place: Pla
     if not marked or not all(_ONE_GROUP.fullmatch(texts[i]) for i in marked):
         return
     commas = any("," in texts[i] for i in marked)
-    currencies = [regex.search(_CURRENCY, str(cells[i])) for i in marked]
+    currencies = [re.search(_CURRENCY, str(cells[i])) for i in marked]
     prices = all(found and (commas or found[0] == "€") for found in currencies)
     if prices and len({texts[i][-4] for i in marked}) == 1:
         return

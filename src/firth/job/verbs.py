@@ -84,7 +84,6 @@ class Verb(Options, ABC):
     def check(self, inputs: Sequence[PathLike]) -> None:
         """Refuse an output that must not be written, before the work and not after."""
         taken: dict[Path, str] = {}
-        check_page_name(getattr(self, "report", None))
         kinds = {"output": self.writes, "report": PAGE, "suspects": SUSPECTS, "table": RESULTS}
         for name, kind in kinds.items():
             if path := getattr(self, name, None):
@@ -93,6 +92,7 @@ class Verb(Options, ABC):
                     raise FirthError(
                         f"{flag(other)} and {flag(name)} are both {path}. Give each its own."
                     )
+        check_page_name(getattr(self, "report", None))
 
 
 class Train(Verb):
@@ -215,6 +215,11 @@ class Route(Verb, Generic[M]):
     def prompts(cls, model: M) -> Sequence[str]:
         """The labels of the served page's boxes, if they are the model's and not the job's."""
         return ()
+
+    @classmethod
+    def takes_blanks(cls, model: M) -> bool:
+        """Whether some of those boxes may be left empty."""
+        return False
 
     @classmethod
     def expected(cls, model: M) -> dict[Measure, float]:

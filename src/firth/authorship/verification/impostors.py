@@ -12,6 +12,7 @@ from firth.authorship.verification.verifier import Verifier
 from firth.core.model import Facts
 from firth.core.modelfile import State, checked
 from firth.core.options import option
+from firth.core.parallel import one_blas_thread
 
 _ROUNDS = 100
 _NEAREST, _DRAWN = 40, 10  # each round's impostors are drawn from those nearest to the text
@@ -73,7 +74,8 @@ class Verification(Verifier):
         """General Impostors: how often, on half the features, the candidate beats those drawn."""
         nearest = np.argsort(-np.einsum("of,f->o", others, text), kind="stable")[:_NEAREST]
         impostors, subsets = np.vstack([candidate, others[nearest]]), self._subsets
-        likeness = (impostors * text) @ subsets / np.sqrt(impostors**2 @ subsets + 1e-12)
+        with one_blas_thread():
+            likeness = (impostors * text) @ subsets / np.sqrt(impostors**2 @ subsets + 1e-12)
         drawn = np.argsort(self._draws[: len(nearest)], axis=0)[:_DRAWN]
         return float((likeness[0] > np.take_along_axis(likeness[1:], drawn, 0).max(axis=0)).mean())
 

@@ -42,6 +42,10 @@ class OfRows(Route[M]):
             return [["a"] * width]
         return super().samples(model)
 
+    @classmethod
+    def takes_blanks(cls, model: M) -> bool:
+        return not (model._inputs.pair or model._inputs.symbols)
+
     def accept(self, model: M, texts: Source) -> Sequence[Any]:
         if not model._inputs.plain or hasattr(texts, "columns"):
             return model._accepted(texts)

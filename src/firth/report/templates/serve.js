@@ -106,7 +106,7 @@ form.addEventListener("submit", async (event) => {
   const warnings = new Set();
   const boxes = Array.from(form.querySelectorAll("textarea"));
   const blank = boxes.find((box) => !box.value.trim());
-  if (blank) {
+  if (blank && !(TAKES_BLANKS && boxes.some((box) => box.value.trim()))) {
     blank.focus();
     return show(false, warning(`Fill in “${blank.labels[0].firstChild.textContent.trim()}” first.`));
   }
