@@ -25,7 +25,7 @@ def test_the_examples_work_as_written(page, run, request):
     shutil.copytree(ROOT / "examples", "examples")
     with ExitStack() as servers:
         for language, code in examples_in(page):
-            if "MiniLM" in code:
+            if "MiniLM" in code or "dslim/" in code:  # so it skips where there is no hub
                 request.getfixturevalue("minilm")
             if language == "python":
                 exec(code, {})
