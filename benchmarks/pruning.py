@@ -34,7 +34,8 @@ def exported(scorer):
     names = {"ids": {0: "texts", 1: "tokens"}, "mask": {0: "texts", 1: "tokens"}}
     options = {"input_names": list(names), "dynamic_axes": names, "dynamo": False}
     torch.onnx.export(Pooled(model).eval(), (ids, ids.triu()), floats, **options)
-    optimize_model(floats, "bert", opt_level=0).save_model_to_file(floats)
+    sizes = own.config["num_attention_heads"], own.width
+    optimize_model(floats, "bert", *sizes, opt_level=0).save_model_to_file(floats)
     quantize_dynamic(floats, small, extra_options={"DefaultTensorType": 1})
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
