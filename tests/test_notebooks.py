@@ -79,3 +79,10 @@ def test_an_index_takes_a_frames_ids():
     frame = pd.DataFrame({"key": ["a", "b"], "said": ["the cat", "a plum"]})
     [match] = firth.similar(firth.Index().fit(frame, text="said", id="key"), "plum")
     assert match.id == "b"
+
+
+def test_a_frame_of_results_lines_up_with_its_rows(classifier):
+    texts, labels = labelled()
+    rows = pd.DataFrame({"text": texts, "label": labels}).sample(9, random_state=0)
+    rows["given"] = firth.to_frame(firth.predict(classifier, rows.text))["label"]
+    assert rows.given.tolist() == rows.label.tolist()

@@ -187,3 +187,19 @@ def test_evaluate_counts_the_words_left_and_lost(tagger):
 def test_tags_that_mark_no_entities_cannot_redact():
     with pytest.raises(firth.FirthError, match="tags that mark entities"):
         firth.Tagger().fit([["a", "b"]], [["X", "Y"]]).redact(["a"])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (r'{"a": "Then Z\u0065d Quoson sailed\nQuoson\n"}',
+         r'{"a": "Then [PERSON_1] sailed\n[PERSON_1]\n"}'),
+        ("jo&#64;x.org &amp; jo%40x.org", "[EMAIL_1] &amp; [EMAIL_1]"),
+        ("on +44&nbsp;20&nbsp;7946&nbsp;0958", "on [PHONE_1]"),
+        ("on +1 415 555\n2671. 4111 1111\n1111 1111.", "on [PHONE_1]. [CARD_1]."),
+        ("202.555.0143x12, 212-555-0187/212-555-0199", "[PHONE_1], [PHONE_2]/[PHONE_3]"),
+        (f"on\n\n{'SGVs1G' * 12}\nCg==", "on\n\n[ENCODED_1]"),
+    ],
+)  # fmt: skip
+def test_escapes_and_line_breaks_hide_nothing(tagger, text, expected):
+    assert tagger.redact([text], min_probability=0.9) == [expected]

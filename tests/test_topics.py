@@ -132,3 +132,11 @@ def test_compare_goes_by_class_and_suspects_carry_their_columns(run, ask, classi
         with Path(name).open(encoding="utf-8-sig") as file:
             [row] = csv.DictReader(file)
         assert (row["ticket"], row["input_place"], row["place"]) == ("0", "Oslo", "data.csv, row 2")
+
+
+def test_names_that_differ_in_case_merge_two_topics(tmp_path):
+    rows = "name,example_1\nPets,the cat\npets ,a dog\nPets,a horse\nfruit,a plum\n"
+    (tmp_path / "t.csv").write_text(rows)
+    with pytest.warns(firth.FirthWarning, match="not calibrated"):
+        model = firth.ZeroShotClassifier(base=base()).fit(tmp_path / "t.csv")
+    assert model.classes_.tolist() == ["Pets", "fruit"]

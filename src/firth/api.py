@@ -87,7 +87,7 @@ def suggest(
         raise FirthError("A tagger's sentences are compared by their words. Leave out base=.")
     verb = kind(top_k=k, output=output, seed=seed, **({"base": base} if base else {}))
     with overwriting(overwrite):
-        return _results(verb, model, texts if output is None else _files(texts))
+        return Results(_results(verb, model, texts if output is None else _files(texts)))
 
 
 def compare(
@@ -218,7 +218,10 @@ def inspect_file(source: PathLike | Dataset) -> Facts:
 
 def _results(verb: Predict, model: Component | None, inputs: Any) -> list[Any]:
     if (data := named_files(inputs)) is None:
-        return Results(verb.answer(model, verb.accept(model, inputs)))
+        results = Results(verb.answer(model, verb.accept(model, inputs)))
+        if hasattr(inputs, "iloc") and len(results) == len(inputs):
+            results._index = inputs.index  # so that a frame of them lines up with the user's
+        return results
     verb.check(data.paths)
     batches = list(verb.batches(model, data.read_like(model)))
     if verb.output:

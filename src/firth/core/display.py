@@ -21,6 +21,8 @@ _SHORT.maxlist, _SHORT.maxdict, _SHORT.maxstring, _SHORT.maxother = 3, 3, 60, 10
 class Results(list[T]):
     """A list that shows only its start, and in a notebook shows it as a table."""
 
+    _index: object = None  # of the pandas rows that they are for
+
     def __repr__(self) -> str:
         if len(self) <= 5:
             return super().__repr__()
@@ -44,7 +46,7 @@ def to_frame(results: Iterable[object]) -> "pandas.DataFrame":
     used = [
         name for i, name in enumerate(names) if not i or any(r.get(name) is not None for r in rows)
     ]
-    return pandas.DataFrame(rows, columns=used)
+    return pandas.DataFrame(rows, columns=used, index=getattr(results, "_index", None))
 
 
 def displayed(cls: type[T]) -> type[T]:

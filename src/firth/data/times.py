@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -24,6 +24,7 @@ _FORMS = {
     "six digits, mdy": ("%m%d%y",),
 }
 _DIGITS = re.compile(r"(\d++(?:(?:[/-]|\. ?|[年月])\d++(?!:)){0,2})[.日月]?(?:[ ,T]+(\d\d?:.*))?")
+_LANGUAGES = ("de", "fr", "es", "it", "pt", "nl", "sv", "da", "ru")  # whose months are known
 _YEARS = range(1700, 2200)
 _CLOSER = 3  # how many times as close together the dates must lie, for that to place the year
 
@@ -102,9 +103,23 @@ def _timestamp(text: str) -> float:
     except ValueError:
         # What is left starts with its year or names its month, as 12-Feb-22 does.
         time = parser.parse(
-            text,
+            re.sub(r"[^\W\d]{2,}", lambda word: _english().get(word[0].lower(), word[0]), text),
             default=datetime(2000, 1, 1),
             dayfirst=not text[:4].isdecimal(),
             tzinfos=lambda _, offset: offset or 0,
         )
     return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+
+
+@cache
+def _english() -> dict[str, str]:
+    """Give the English for other languages' months, and nothing for the "de" between them."""
+    from babel.dates import get_month_names
+
+    english = get_month_names("abbreviated", locale="en")
+    return {"de": ""} | {
+        name.lower().rstrip("."): english[month]
+        for language in _LANGUAGES
+        for width in ("abbreviated", "wide")
+        for month, name in get_month_names(width, locale=language).items()
+    }

@@ -13,6 +13,7 @@ from firth.vectors.search import nearest, unit
 from firth.vectors.vectors import Vectors
 
 _WIDTH, _HEIGHT, _MARGIN, _LETTER, _LINE = 1600, 1100, 60, 6.6, 13  # of the picture, in pixels
+_SMALL = 3000  # vectors
 _MOST_REGIONS, _LEAST_IN_REGION = 10, 15
 _NEIGHBOURS, _MOST_LISTED = 6, 200_000  # the keys that are listed can be searched for
 
@@ -81,10 +82,13 @@ def layout(matrix: np.ndarray, seed: int) -> np.ndarray:
         places = np.pad(matrix, [(0, 0), (0, 1)])[:, :2]  # too little for t-SNE
     else:
         from sklearn.manifold import TSNE
+        from threadpoolctl import threadpool_limits
 
         progress.note(f"laying out {len(matrix):,} vectors")
         perplexity = min(30, (len(matrix) - 1) / 3)
-        places = TSNE(perplexity=perplexity, random_state=seed % 2**32).fit_transform(matrix)
+        # Threads gain little on a small map, and on a busy machine they wait for each other.
+        with threadpool_limits(1 if len(matrix) <= _SMALL else None):
+            places = TSNE(perplexity=perplexity, random_state=seed % 2**32).fit_transform(matrix)
     places = places.astype(float) - places.min(axis=0)
     return places / np.maximum(places.max(axis=0), 1e-9)
 

@@ -62,7 +62,7 @@ class ZeroShotClassifier(Classifier, OptionsOf[Matching]):
             if getattr(self, name) is not None:
                 raise FirthError(f"{flag(name)} needs labelled rows. Give {flag('labelled')} too.")
         described = _described(labels)
-        self._labels = Labels.of([[label.name for label in described]], "single")
+        self._labels = Labels.of([[label.name] for label in described], "single")
         texts, cells = self._calibrating(labelled)
         pool = [] if unlabelled is None else self._pool(unlabelled)
         options = {name: getattr(self, name) for name in Matching._options()}

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 _Place = tuple[int, int]
 
-_EMAIL = re.compile(r"(?<![\w.%+-])\w[\w.%+'’-]{0,255}+(?:@|%40)[\w-]++(?:\.[\w-]++)++")
+_EMAIL = re.compile(r"(?<![\w.%+-])\w[\w.%+'’-]{0,255}+@[\w-]++(?:\.[\w-]++)++")
 _IBAN = re.compile(r"(?<![A-Z0-9])[A-Z]{2} ?\d\d(?:[ -]?[A-Z0-9]){11,30}", re.I | re.ASCII)
-_GROUPS = re.compile(r"\d++(?:(?: - |  |[ .-])\d++)*+")
+_GROUPS = re.compile(r"\d++(?:(?: - |  | ?\r?\n|[ .-])\d++)*+")
 _IPV4 = re.compile(r"(?<!\d)(?<!\d\.)\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)")
 _IPV6 = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{0,4}:){2,8}(?:[0-9a-f]{1,4}(?:\.\d+){0,3})?", re.I)
 _DIALLED = re.compile(r"[+(]{0,2}\d(?:[ ()./-]{0,3}\d){6,}+(?: ?(?:x|ext\.?) ?\d{1,6})?", re.I)
@@ -28,7 +28,13 @@ _NO_PHONE = re.compile(
 )
 _CUE = re.compile(r"\b(?:(?:tele)?phone|t[eé]l|mob|cell|call|ring|fax|dial|whatsapp|sms)", re.I)
 _REFERENCE = re.compile(r"(?:[#$€£]|\b(?:order|invoice|ticket|ref|id)\b(?: no| number)?\W*)$", re.I)
-_AMERICAN = re.compile(r"(?:1[ .-])?(?:\(?\d{3}\)?[ ./-]{0,3})\d{3}[ .-]\d{4}(?!\d)|\d{3}-\d{4}$")
+_AMERICAN = re.compile(
+    r"(?:1[ .-])?\(?\d{3}\)?[ ./-]{0,3}\d{3}[ .-]\d{4}(?: ?(?:x|ext\.?) ?\d+)?|\d{3}-\d{4}"
+)
+_WRAPPED = re.compile(r"([+(0]\d[\d ()-]{0,15}+)\r?\n(\d+(?:[ -]\d{2,4}){0,3})")
+_BASE64 = re.compile(
+    r"(?:[A-Za-z0-9+/]{60,}+\r?\n)++[A-Za-z0-9+/]*+=*|(?<![\w+/])[A-Za-z0-9+/]{60,}+=+"
+)
 # Rows of scores and amounts have neither form.
 _NATIONAL = re.compile(r"(?:0\d+|\(\d{2,5}\))(?:[ ./-]{0,3}\d{2,})*+(?: ?(?:x|ext\.?) ?\d+)?")
 _GROUPED = re.compile(r"(?=.*\d{3})\d{2,5}([ .-])\d{2,8}(?:\1\d{2,4}){0,2}")
@@ -48,7 +54,14 @@ def identifiers_in(text: str) -> list[Identifier]:
     if "@" not in text and not re.search(r"\d", text):
         return []
     text, found = _plain(text), []
-    finders = {"EMAIL": _emails, "IBAN": _ibans, "IP": _addresses, "CARD": _cards, "PHONE": _phones}
+    finders = {
+        "ENCODED": _encoded,
+        "EMAIL": _emails,
+        "IBAN": _ibans,
+        "IP": _addresses,
+        "CARD": _cards,
+        "PHONE": _phones,
+    }
     for kind, finder in finders.items():
         parts: list[str] = []
         at = 0
@@ -69,6 +82,11 @@ def _plain(text: str) -> str:
     forms |= {ord(x): str(int(x)) for x in set(text) if x.isdecimal()}
     forms |= {ord(x): "a" for x in set(text) if unicodedata.category(x)[0] == "M"}
     return text.translate({code: x for code, x in forms.items() if len(x) == 1} | _DASHES)
+
+
+def _encoded(text: str) -> Iterator[_Place]:
+    """No model can read a mail's base64, so it goes whole."""
+    return (match.span() for match in _BASE64.finditer(text))
 
 
 def _emails(text: str) -> Iterator[_Place]:
@@ -119,12 +137,15 @@ def _passes_luhn(digits: str) -> bool:
 
 def _phones(text: str) -> Iterator[_Place]:
     text = _NO_PHONE.sub(lambda match: "\n" * len(match[0]), text)
+    for wrapped in _WRAPPED.finditer(text):
+        if _validity(wrapped[1]) < _validity(f"{wrapped[1]} {wrapped[2]}") == 2:
+            yield wrapped.span()
     for run in _DIALLED.finditer(text):
         before = text[max(0, run.start() - 30) : run.start()]
         if re.search(r"[A-Z]-?$", before) and not _CUE.search(before[-10:]):  # as in INV-2024001
             continue
         # A run may hold several numbers, or a number and then some other figure.
-        groups, at = list(re.finditer(r"\S+", run[0])), 0
+        groups, at = list(re.finditer(r"(?:[^\s/]|/(?!\d{3}[.-]\d{3}))+", run[0])), 0
         while at < len(groups):
             start = groups[at].start()
             ends = [group.end() for group in groups[at : at + 8]]

@@ -18,7 +18,7 @@ _PART = rf"[{_LETTER}\d_]"
 # The rest of a word, and the other half of a name such as Smith-Jones, O'Neil or al-Rashid.
 _WORD_START = regex.compile(rf"(?V1r)(?:\b\p{{Lu}}{_PART}*[-‐]|\b{_LETTER}{{1,2}}[-‐'’])*{_PART}*")
 _WORD_END = regex.compile(rf"(?V1){_PART}*(?:[-‐]\p{{Lu}}{_PART}*|['’]\p{{Lu}}{_PART}+)*")
-_STRETCH = regex.compile(r"\w(?:[^\r\n\t]*\w)?(?:(?<=\.\p{L})\.)?")  # of one line, and no marks
+_STRETCH = regex.compile(r"\w(?:[^\r\n\t\"<>]*\w)?(?:(?<=\.\p{L})\.)?")  # of a line, without markup
 _PLACEHOLDER = regex.compile(r"\[([\p{Lu}\p{Lo}\d_]+)_(\d{1,6})\]")
 # A part of such a name, as Bank is of Bank of Ireland, does not stand for it.
 _NOT_PEOPLE = regex.compile(

@@ -13,6 +13,7 @@ from firth.core.strings import offsets_of
 from firth.metrics.spans import parse_tag
 from firth.tag.confidence import Found
 from firth.tag.evaluation import Outcome
+from firth.tag.redaction.escapes import Unescaped
 from firth.tag.results import Entity, Redacted, Texts
 from firth.tag.tagset import TagSet
 from firth.text.vocabulary import Vocabulary
@@ -42,14 +43,18 @@ class Redactor:
         """Redact each document's texts. If they are `related`, people's names go from them all."""
         from firth.tag.redaction.names import people_among, redacted  # which is slow to load
 
-        cut = Texts([*chain(*documents)], self.known)
+        given = [*chain(*documents)]
+        views = {i: Unescaped.of(text) for i, text in enumerate(given) if isinstance(text, str)}
+        cut = Texts([views[i].text if i in views else x for i, x in enumerate(given)], self.known)
         entities = self._entities(cut, self.find(cut.sentences))
         others = people_among(chain(*entities)) if related else None
         texts, found = iter(cut.texts), iter(entities)
-        return [
+        results = chain.from_iterable(
             redacted([*islice(texts, len(own))], [*islice(found, len(own))], others)
             for own in documents
-        ]
+        )
+        whole = (views[i].restored(x) if i in views else x for i, x in enumerate(results))
+        return [[*islice(whole, len(own))] for own in documents]
 
     def figures(self, outcome: Outcome) -> Facts:
         """Count the words of entities that are left, and the others that are lost.

@@ -249,6 +249,8 @@ def _write_folder(batches: list[RedactedRows], folder: Path) -> None:
                 contents[target] = original.as_document(texts[file.name])
     for target in filter(Path.exists, contents):
         check_replaceable(target, COPY)
+    if others := sorted({path for path in folder.rglob("*") if path.is_file()} - contents.keys()):
+        warn(f"{folder} also holds files that this run did not write: {listing(map(str, others))}.")
     for target, content in contents.items():
         for parent in reversed(target.relative_to(folder).parents):
             make_folder(folder / parent)
