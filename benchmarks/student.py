@@ -94,11 +94,13 @@ def pairs():
 def no_labels():
     """The teacher was trained on many of mr's sentences, so accuracy on them would mean nothing."""
     teacher, texts = firth.load(SENTIMENT), read_split("mr", "test")[0]
-    student = firth.StudentClassifier(teacher=teacher).fit(read_split("mr", "train")[0])
-    agreement = np.mean(student.predict(texts) == teacher.predict(texts))
-    fast, slow = speed(student.predict, texts), speed(teacher.predict, texts[::8])
-    header("Set", "Agreement", "Texts a second", "The teacher's")
-    row("mr", f"{agreement:.1%}", f"{fast:,.0f} ({fast / slow:.0f}x)", f"{slow:.0f}")
+    theirs, slow = teacher.predict(texts), speed(teacher.predict, texts[::8])
+    header("mr, with the options", "Agreement", "Texts a second", "The teacher's")
+    for options in ({"generator": "none", "made_up": 8000}, {}):
+        student = firth.StudentClassifier(teacher=teacher, **options)
+        student.fit(read_split("mr", "train")[0])
+        agreement, fast = np.mean(student.predict(texts) == theirs), speed(student.predict, texts)
+        row(options, f"{agreement:.1%}", f"{fast:,.0f} ({fast / slow:.0f}x)", f"{slow:.0f}")
 
 
 def draw(results):
