@@ -103,3 +103,9 @@ def test_reported_files_lose_nothing(run, shared, name):
     if name == "footers.csv":
         assert Path("out.csv").read_bytes() == given.read_bytes()
         assert firth.LinearClassifier().fit(given).describe()["held_out"]
+
+
+def test_a_guessed_column_of_labels_is_named_and_can_be_ignored(run):
+    Path("t.csv").write_text("customer,message\nann,it is late\nbo,it is late\nann,wrong tax\n")
+    assert "'customer'" in run("duplicates", "t.csv", "-o", "all.csv").stderr
+    assert "2 of 3 rows" in run("duplicates", "t.csv", "--ignore-labels", "-o", "some.csv").stdout

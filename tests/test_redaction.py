@@ -198,6 +198,7 @@ def test_tags_that_mark_no_entities_cannot_redact():
         ("on +44&nbsp;20&nbsp;7946&nbsp;0958", "on [PHONE_1]"),
         ("on +1 415 555\n2671. 4111 1111\n1111 1111.", "on [PHONE_1]. [CARD_1]."),
         ("202.555.0143x12, 212-555-0187/212-555-0199", "[PHONE_1], [PHONE_2]/[PHONE_3]"),
+        ("07911 123456/07911 654321", "[PHONE_1]/[PHONE_2]"),
         (f"on\n\n{'SGVs1G' * 12}\nCg==", "on\n\n[ENCODED_1]"),
     ],
 )  # fmt: skip

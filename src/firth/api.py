@@ -117,6 +117,7 @@ def duplicates(
     *,
     output: PathLike | None = None,
     near: bool = False,
+    ignore_labels: bool = False,
     overwrite: bool = False,
 ) -> list[Duplicates]:
     """The groups of near-duplicates.
@@ -127,7 +128,8 @@ def duplicates(
     if output is None and not near and named_files(texts) is None:
         return Results(duplicates_among(as_texts(texts), []))
     with overwriting(overwrite):
-        (verb := Deduplicate(output=output, near=near)).check((data := _files(texts)).paths)
+        verb = Deduplicate(output=output, near=near, ignore_labels=ignore_labels)
+        verb.check((data := _files(texts)).paths)
         return Results(verb.run(data).groups)
 
 

@@ -9,8 +9,9 @@ import numpy as np
 import regex
 
 from firth.classify.inputs import shown
+from firth.core import progress
 from firth.core.display import displayed
-from firth.core.errors import FirthError, counted, flag
+from firth.core.errors import FirthError, counted, flag, listing
 from firth.core.model import Facts
 from firth.core.options import option
 from firth.core.output import Kind
@@ -62,6 +63,7 @@ class Deduplicate(Verb):
     near: bool = option(
         False, "Also drop a row that is only near a kept one, as when a number or a word differs."
     )
+    ignore_labels: bool = option(False, "Drop a repeated text even if its label differs.")
 
     usage, reads = "DATA...", table_with("texts", "fields", "pair", "label")
 
@@ -79,7 +81,13 @@ class Deduplicate(Verb):
             runs = list(read_rows(Dataset([path], data.layout), held=True))
             tables.append(table := joined((run for run, _ in runs), str(path)))
             texts += texts_of(table, columns := runs[0][1])
-            places = possible_labels(table, data.layout, columns)
+            places = [] if self.ignore_labels else possible_labels(table, data.layout, columns)
+            if places and self.output and not data.layout.label:
+                names, way_out = (
+                    listing(map(table.column_name, places)),
+                    flag("ignore_labels", True),
+                )
+                progress.note(f"Taken as labels: {names}. If they are not, give {way_out}.")
             cells = (tuple(as_string(row[i]).strip() for i in places) for row in table.rows)
             labels += [row if any(row) else () for row in cells]
         chosen = {x: str(same[0]) for same in classes_of(zip(chain(*labels))) for x in same}

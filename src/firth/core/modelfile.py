@@ -22,7 +22,7 @@ from firth.core.output import Kind, replacing
 
 State = dict[str, Any]
 
-FORMAT = 2
+FORMAT = 3
 # Checksums are tested on opening, smallest array first, up to this many bytes. Reading more
 # would make opening a large file slow; `thorough` tests them all.
 QUICK_CHECK_BYTES = 128 << 20

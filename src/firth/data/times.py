@@ -42,7 +42,7 @@ def times_in(cells: Sequence[object], place: Place) -> np.ndarray:
         return numbers_in(cells, place)
     row = max(furthest, numbers)
     raise FirthError(
-        f"{place(row)}: {quote(cells[row])} is not a time like those before it. Write each like "
+        f"{place(row)}: {quote(cells[row])} is not a time like the others. Write each like "
         "2024-12-31 or 2024-12-31 23:59."
     )
 

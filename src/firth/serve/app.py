@@ -82,7 +82,7 @@ def application(
     job = catalog.job_of(model)
     view = job.view.read_text(encoding="utf-8")
     prompts = (job.predict and job.predict.prompts(model)) or job.prompts
-    shown = {"kind": model.kind, "routes": list(routes), "prompts": prompts, "view": view}
+    shown: Facts = {"kind": model.kind, "routes": list(routes), "prompts": prompts, "view": view}
     shown["blanks"] = bool(job.predict and job.predict.takes_blanks(model))
     stamp = hashlib.sha256(repr((shown, __version__)).encode()).hexdigest()[:16]
     page = render("serve.html", stamp=stamp, seconds=limits.max_seconds, **shown)

@@ -145,7 +145,7 @@ def _phones(text: str) -> Iterator[_Place]:
         if re.search(r"[A-Z]-?$", before) and not _CUE.search(before[-10:]):  # as in INV-2024001
             continue
         # A run may hold several numbers, or a number and then some other figure.
-        groups, at = list(re.finditer(r"(?:[^\s/]|/(?!\d{3}[.-]\d{3}))+", run[0])), 0
+        groups, at = list(re.finditer(r"(?:[^\s/]|/(?!\d{3}[.-]\d{3}|(?<=\d{6}/)0))+", run[0])), 0
         while at < len(groups):
             start = groups[at].start()
             ends = [group.end() for group in groups[at : at + 8]]
