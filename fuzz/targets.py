@@ -22,7 +22,7 @@ MODELS = sorted((ROOT / "tests" / "fixtures").glob("format-*/*.firth"))
 TEXTS = ["the cat and a plum", "", "saw ξ 猫"]
 PAIRS, STORIES = [(TEXTS[0], TEXTS[2])], [(TEXTS, "Where is Ann?"), ([], "")]
 INPUTS = {"language-model": TEXTS, "tagger": TEXTS, "attribution": TEXTS, "cove": TEXTS}
-INPUTS |= {"verification": PAIRS, "siamese": PAIRS}
+INPUTS |= {"verification": PAIRS, "siamese": PAIRS, "reader": PAIRS}
 INPUTS |= dict.fromkeys(["memory-network", "query-reduction", "recurrent-reader"], STORIES)
 ODD_VALUES = [None, True, -1, 0, 1, 2, 7, 99, 2**31, 2**70, 0.5, float("nan"), "", "x", [], {}, [0]]
 

@@ -67,6 +67,8 @@ def of_every_job():
         for verb_name, rest in (arguments | {"compare": f"copy.firth {scored}"}).items():
             verb = getattr(entry.job.load(), verb_name)
             if verb and name in SAVED and verb not in seen and "vectors" not in entry.job.name:
+                if (name, verb_name) == ("topics", "evaluate"):
+                    continue  # its reports need rows that are labelled with its own topics
                 seen.add(verb)
                 for option in sorted(SUFFIXES.keys() & options_of(verb).keys()):
                     suffix = ".jsonl" if (name, verb_name) == ("tagger", "suggest") else None

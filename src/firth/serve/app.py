@@ -83,6 +83,7 @@ def application(
     view = job.view.read_text(encoding="utf-8")
     prompts = (job.predict and job.predict.prompts(model)) or job.prompts
     shown: Facts = {"kind": model.kind, "routes": list(routes), "prompts": prompts, "view": view}
+    shown["job"] = catalog.kinds()[model.kind].job.name
     shown["blanks"] = bool(job.predict and job.predict.takes_blanks(model))
     stamp = hashlib.sha256(repr((shown, __version__)).encode()).hexdigest()[:16]
     page = render("serve.html", stamp=stamp, seconds=limits.max_seconds, **shown)

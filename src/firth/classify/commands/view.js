@@ -33,7 +33,7 @@ function verdict(said) {
 }
 
 async function view(ask, text) {
-  const numeric = document.querySelector("main").dataset.model === "regressor";
+  const numeric = document.querySelector("main").dataset.job === "regressor";
   const said = await ask("predict", text, numeric ? {} : { top_k: 8 });
   const parts = verdict(said);
   if (!said.evidence) return parts;

@@ -156,14 +156,28 @@ def _phones(text: str) -> Iterator[_Place]:
 
 
 def _end_of_phone(run: str, start: int, ends: list[int], before: str) -> int | None:
-    """Find the longest number from `start`. One that is in use comes before one that could be."""
-    ratings = [(_rating(run[start:end], before), end) for end in ends if run[end - 1].isdecimal()]
-    rating, end = max(ratings, default=(0, 0))
-    if (
-        rating and 0 < len(run) - end < 7
-    ):  # too little is left for another, so it may be of this one
-        return ends[-1] if _rating(run[start : ends[-1]], before) else end
-    return end if rating else None
+    """Find the longest number from `start`.
+
+    One that is in use comes before one that could be, and then one that another number follows.
+    """
+    rating, _, end = max(
+        (
+            (
+                _rating(run[start:end], before),
+                _rating(run[end : ends[-1]].lstrip(" /"), before),
+                end,
+            )
+            for end in ends
+            if run[end - 1].isdecimal()
+        ),
+        default=(0, 0, 0),
+    )
+    if not rating:
+        return None
+    # If too little is left for another number, it may be part of this one.
+    if 0 < len(run) - end < 7 and _rating(run[start : ends[-1]], before):
+        return ends[-1]
+    return end
 
 
 def _rating(written: str, before: str) -> int:
