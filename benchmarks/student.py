@@ -35,12 +35,14 @@ def parts_of(escalating):
 
 
 def trained(name):
-    """By name, the `predict` of each of firth's models; and the student."""
+    """By name, the `predict` of each of firth's models; the student; and its minutes of training."""
+    started = time.process_time()
     escalating = firth.StudentClassifier(escalate=0.25).fit(*read_split(name, "train"))
+    minutes = (time.process_time() - started) / 60
     student, teacher = parts_of(escalating)
     models = {"classifier": firth.AutoClassifier().fit(*read_split(name, "train"))}
     models |= {"student": student, "escalating 25%": escalating, "teacher": teacher}
-    return {key: model.predict for key, model in models.items()}, student
+    return {key: model.predict for key, model in models.items()}, student, minutes
 
 
 @cache
@@ -138,15 +140,16 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", firth.FirthWarning)
     others = {case.__name__: case for case in (unlabelled, pairs, no_labels)}
     results, names = [], chosen([*SETS, *others])
-    header("Set", "classifier", "student", "escalating", "teacher", "model2vec", "MB", "Cold start")
+    compared = "classifier", "student", "escalating", "teacher", "model2vec"
+    header("Set", *compared, "MB", "Cold start", "Minutes")
     for name in (name for name in names if name in SETS):
-        models, student = trained(name)
+        models, student, minutes = trained(name)
         models["model2vec"] = model2vec(student.describe()["options"]["base"], name)
         results.append({key: measured(predict, name) for key, predict in models.items()})
         student.save(path := WORK / "student.firth")
         cold = sorted(command("predict", path, stdin="a zyzzyva").seconds for _ in range(5))[2]
         cells = (f"{score:.1%}, {rate:,.0f}" for score, rate in results[-1].values())
-        row(name, *cells, f"{path.stat().st_size / 1e6:.1f}", f"{cold:.2f} s")
+        row(name, *cells, f"{path.stat().st_size / 1e6:.1f}", f"{cold:.2f} s", f"{minutes:.0f}")
     if len(results) == len(SETS):
         draw(results)
     for name in (name for name in names if name in others):
