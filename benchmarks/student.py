@@ -35,7 +35,7 @@ def parts_of(escalating):
 
 
 def trained(name):
-    """By name, the `predict` of each of firth's models; the student; and its minutes of training."""
+    """The `predict` of each of firth's models by name, the student, and its minutes of training."""
     started = time.process_time()
     escalating = firth.StudentClassifier(escalate=0.25).fit(*read_split(name, "train"))
     minutes = (time.process_time() - started) / 60
