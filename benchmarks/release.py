@@ -14,6 +14,7 @@ sources = WORK / "src", HERE.parent / "src"
 
 
 def timed(source, *arguments):
+    (WORK / "out.csv").unlink(missing_ok=True)
     command = "env", f"PYTHONPATH={source}", sys.executable, "-m", "firth", *arguments
     return run(*command, one_core=True).seconds
 

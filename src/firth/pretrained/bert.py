@@ -127,9 +127,11 @@ class Bert(Network):
         prefix = f"{layout.layers}.{number}"
         joint = self._linear(states, *(f"{prefix}.{name}" for name in layout.attention))
         query, key, value = self._by_head(joint)
-        mixed = self._attention(query, key, value, self._relative_biases)
+        biases = self._relative_biases
         if first_only:
-            mixed, states = (op("Gather", self._by_text(x), 0, axis=1) for x in (mixed, states))
+            query, *biases = (op("Gather", x, [0], axis=-2) for x in (query, *biases))
+            states = op("Gather", self._by_text(states), 0, axis=1)
+        mixed = self._attention(query, key, value, biases)
         merged = self._linear(mixed, f"{prefix}.{layout.merge}")
         states = self._normalized(op("Add", merged, states), f"{prefix}.{layout.first_norm}")
         inner = self._gelu(self._linear(states, f"{prefix}.{layout.expand}"))

@@ -9,6 +9,7 @@ import numpy as np
 
 from firth.core import limits, telemetry
 from firth.core.errors import FirthError
+from firth.pretrained.quantization import SAFE_PAIR
 
 Input = str | int | float | list[int] | np.ndarray | np.generic  # a node's output, or a constant
 Shape = Sequence[int | str]
@@ -26,6 +27,7 @@ class Graph:
         self._parts = [_field(2, "firth")]
         self._domains = {"": _OPSET}
         self.weights: dict[str, np.ndarray] = {}  # the large constants, which a session takes apart
+        self.largest_pair = 0  # of its 8-bit weights; see `quantization`
 
     def input(self, name: str, dtype: str, shape: Shape) -> str:
         self._parts.append(_field(11, _described(name, dtype, shape)))
@@ -77,7 +79,9 @@ def session_of(graph: Graph, *, careful: bool | None = None) -> Any:
     onnxruntime.disable_telemetry_events()  # in case the program had imported it already
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    if _products_overflow() if careful is None else careful:
+    if careful is None:
+        careful = graph.largest_pair > 0 and _overflows(max(graph.largest_pair, SAFE_PAIR))
+    if careful:
         options.add_session_config_entry("session.x64quantprecision", "1")
     slower = ["SkipLayerNormFusion", "BiasGeluFusion"]  # than their parts
     # Given apart, the weights are copied less often, and may be more than a graph can hold.
@@ -90,13 +94,14 @@ def session_of(graph: Graph, *, careful: bool | None = None) -> Any:
 
 
 @cache
-def _products_overflow() -> bool:
-    """Whether this processor adds pairs of 8-bit products in 16 bits, as x86 does without VNNI."""
-    graph, left, right = Graph(), np.full((8, 64), 255, np.uint8), np.full((64, 64), 127, np.int8)
+def _overflows(pair: int) -> bool:
+    """Whether this processor's fastest product is wrong if neighbouring weights have this sum."""
+    graph, left = Graph(), np.full((8, 64), 255, np.uint8)
+    right = np.tile(np.array([[127], [min(pair - 127, 127)]], np.int8), (32, 64))
     product = graph("MatMulInteger", graph.input("left", "uint8", left.shape), right)
     graph.output("product", graph("Cast", product, to=TYPES["float32"]), left.shape)
     [sums] = session_of(graph, careful=False).run(None, {"left": left})
-    return bool((sums != 64 * 255 * 127).any())
+    return bool((sums != left.astype(int) @ right).any())
 
 
 def _tensor(name: str, array: np.ndarray, whole: bool) -> bytes:

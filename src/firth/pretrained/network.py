@@ -9,6 +9,7 @@ import numpy as np
 from firth.core.model import Facts
 from firth.pretrained.graph import TYPES, Graph
 from firth.pretrained.pooling import Pooling, Step
+from firth.pretrained.quantization import largest_pair
 
 Arrays = Mapping[str, np.ndarray]
 Shapes = dict[str, tuple[int, ...]]
@@ -164,6 +165,7 @@ class Network(ABC):
         op = self._op
         if self._portable or not self._config.get("rounds_states", self.rounds_states):
             return op("MatMul", states, op("Mul", op("Cast", matrix, to=_FLOAT), scales))
+        op.largest_pair = max(op.largest_pair, largest_pair(matrix.T))
         # The usual dynamic quantization has one scale for the batch, so that an answer depends on
         # its neighbours. A scale for each token does not, and suffers less from outliers.
         largest = op("ReduceMax", op("Abs", states), axes=[1], keepdims=0)

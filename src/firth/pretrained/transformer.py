@@ -22,6 +22,7 @@ from firth.pretrained.network import Network, setting
 from firth.pretrained.pieces import Pieces, Windows
 from firth.pretrained.pipeline import Modules, Pipeline, Role
 from firth.pretrained.pooling import Pooling
+from firth.pretrained.quantization import rounded
 from firth.text.sequences import Sequences
 from firth.vectors.search import unit
 
@@ -152,9 +153,7 @@ class Transformer(Placed):
         weights, scales = self.weights | floats, dict(self.scales)
         for name, array in floats.items():
             if array.ndim == 2 and (quantize or scales):
-                scales[name] = np.maximum(np.maximum(array.max(1), -array.min(1)) / 127, 1e-20)
-                steps = array / scales[name][:, None]
-                weights[name] = np.rint(steps, out=steps).astype(np.int8)
+                weights[name], scales[name] = rounded(array, multiplied="embeddings." not in name)
         return replace(self, weights=weights, scales=scales, _placed={})
 
     def floats(self) -> dict[str, np.ndarray]:
