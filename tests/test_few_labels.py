@@ -139,3 +139,11 @@ def test_other_catches_off_topic_texts(adapted, shared, minilm):
     model = firth.ZeroShotClassifier().fit(shared / "inputs/reports/catch_all.txt", unlabelled=pool)
     caught, off_topic = model.predict(test.texts) == "other", np.array(test.labels) == "other"
     assert caught[off_topic].mean() > 0.5 and caught[~off_topic].mean() < 0.2
+
+
+def test_a_model_that_has_seen_no_labels_does_not_steer_the_first_round():
+    texts = labelled(200, seed=1)[0]
+    model = firth.ZeroShotClassifier(base=base()).fit(DESCRIBED)
+    guided, plain = (firth.suggest(own, texts, 20, base=base()) for own in (model, None))
+    assert [x.index for x in guided] == [x.index for x in plain]
+    assert all(x.guess in TOPICS for x in guided)

@@ -185,5 +185,7 @@ def _doubts(model: Classifier | None, rows: list[Any]) -> tuple[np.ndarray, list
     decided = model._decide(rows)
     doubts = model._calibration.doubts(decided.probabilities)
     doubts[~decided.evidence] = np.median(doubts)  # which may only be noise
+    if not len(model._fingerprints):  # the next model has only the new labels, so all rows matter
+        doubts = np.ones(len(rows))
     highest = decided.probabilities.max(axis=1).round(6).tolist()
     return doubts + 1e-3, list(zip(map(model._labels.named, decided.chosen), highest, strict=True))
