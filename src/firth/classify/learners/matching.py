@@ -27,6 +27,7 @@ _CATCH_ALL = re.compile(
     r"|off topic|out of scope|oos|otros?|outros?|autres?|altro|andere|sonstiges?|overig|其他|その他"
 )
 _CAUGHT = 0.85  # the share of off-topic texts that a catch-all label is set to take
+_KEPT_OUT = 0.95  # of adapting, since one that gets in draws a label toward all its like
 
 
 class Matching(PretrainedModel):
@@ -78,15 +79,14 @@ def _is_catch_all(name: object) -> bool:
 def _with_catch_all(anchors: np.ndarray, pool: np.ndarray, off_topic: np.ndarray) -> Head:
     """Add a last score that is constant, and that most off-topic texts have no score above."""
 
-    def bar(head: Head) -> float:
-        return float(np.quantile(head.scores(off_topic).max(axis=1), _CAUGHT))
+    def bar(head: Head, share: float) -> float:
+        return float(np.quantile(head.scores(off_topic).max(axis=1), share))
 
     head = prototypes(anchors, pool[:0])
-    # Texts that are off topic must not draw the labels toward themselves.
-    pool = pool[head.scores(pool).max(axis=1) > bar(head)]
+    pool = pool[head.scores(pool).max(axis=1) > bar(head, _KEPT_OUT)]
     head = prototypes(anchors, pool if len(anchors) > 1 else pool[:0])
     weights = np.pad(head.weights, [(0, 0), (0, 1)])
-    return replace(head, weights=weights, biases=np.append(head.biases, bar(head)))
+    return replace(head, weights=weights, biases=np.append(head.biases, bar(head, _CAUGHT)))
 
 
 def _in_order(head: Head, order: np.ndarray, binary: bool) -> Head:
