@@ -200,11 +200,12 @@ def real(name):
 
 def test_a_real_classifier_and_cross_encoder():
     text = "A tired, tiresome film; I didn't like Zoë's part."
-    for name, row in [
-        ("distilbert/distilbert-base-uncased-finetuned-sst-2-english", text),
-        ("cross-encoder/ms-marco-MiniLM-L6-v2", ("Was the film good?", text)),
+    commit = "@714eb0fa89d2f80546fda750413ed43d93601a13"
+    for name, revision, row in [
+        ("distilbert/distilbert-base-uncased-finetuned-sst-2-english", commit, text),
+        ("cross-encoder/ms-marco-MiniLM-L6-v2", "", ("Was the film good?", text)),
     ]:
-        model = real(name)
+        model = real(name + revision)
         assert model.reads_pairs == (row != text)
         found = (model.pair_logits if model.reads_pairs else model.logits)([row]).values
         np.testing.assert_allclose(found, theirs(name, SEQUENCE, [row])[0].logits, atol=1e-3)

@@ -192,10 +192,14 @@ def crowded(run):
 
 def test_a_click_on_a_word_picks_it_and_gives_the_models_neighbours(crowded, open_page):
     page = open_page("map.html")
-    assert page.evaluate(
-        "labels.length > 100 && labels.every((box) => at(box.end - 4, box.y) === box.i)"
+    # Another word's dot can lie under a label, and then it wins.
+    clear = page.evaluate(
+        "labels.filter(({end, y}) => keys.every((_, i) =>"
+        " Math.hypot(pixel(i)[0] - end + 4, pixel(i)[1] - y) > 5))"
     )
-    box = page.evaluate("labels.find((box) => box.i > 20 && box.end < 1000 && box.y > 20)")
+    picked = page.evaluate("(boxes) => boxes.map((box) => at(box.end - 4, box.y))", clear)
+    assert len(clear) > 100 and picked == [box["i"] for box in clear]
+    box = next(box for box in clear if box["i"] > 20 and box["end"] < 1000 and box["y"] > 20)
     page.click("#map", position={"x": box["end"] - 4, "y": box["y"]})
     word = crowded.keys[box["i"]]
     nearest = [key + " (not drawn)" * (int(key[4:]) >= 250) for key, _ in crowded.similar(word, 6)]
