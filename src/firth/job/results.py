@@ -80,7 +80,8 @@ class Batch(Generic[Result]):
         rows = zip(
             rows_of(before, len(records)), records, rows_of(after, len(records)), strict=True
         )
-        return (json.dumps({**first, **record, **rest}) for first, record, rest in rows)
+        encode = json.JSONEncoder(check_circular=False).encode
+        return (encode({**first, **record, **rest}) for first, record, rest in rows)
 
 
 def plain(value: object) -> Any:

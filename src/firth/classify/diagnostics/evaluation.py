@@ -187,8 +187,9 @@ class Outcome:
 
 def confidence(probabilities: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Give the probability of each row's label: of several, the least; or of having none."""
-    least = np.where(chosen, probabilities, 1).min(axis=1)
-    return np.where(chosen.any(axis=1), least, 1 - probabilities.max(axis=1))
+    least, none = probabilities.min(axis=1, where=chosen, initial=1), ~chosen.any(axis=1)
+    least[none] = 1 - probabilities[none].max(axis=1)
+    return least
 
 
 def _answering(answered: np.ndarray, right: np.ndarray) -> Facts:
