@@ -92,7 +92,7 @@ def test_a_batch_learns_the_same_in_several_passes(train, monkeypatch):
     for tokens in (10_000, 50):
         monkeypatch.setattr(finetuning, "_TOKENS_AT_ONCE", tokens)
         passes.clear()
-        histories.append((train(epochs=1).describe()["history"][0], len(passes)))
+        histories.append((train(epochs=1, device="cpu").describe()["history"][0], len(passes)))
     (whole, few), (split, many) = histories
     assert many > 2 * few
     assert split["loss"] == pytest.approx(whole["loss"], rel=1e-3)

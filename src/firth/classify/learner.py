@@ -73,7 +73,7 @@ else:
         """
 
         def __class_getitem__(cls, learner: type[Options]) -> type[Options]:
-            fields = [field for field in dataclasses.fields(learner) if field.metadata]
+            fields = [f for f in dataclasses.fields(learner) if f.metadata]
             members: dict[str, Any] = {
                 f.name: field(default=f.default, metadata=f.metadata) for f in fields
             }
