@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -183,11 +184,12 @@ class Pieces:
     def _tokens(self, text: str) -> list[np.ndarray]:
         """Rows of id, start and end: those before the text's own, its own, and those after."""
         encoding = self.tokenizer.encode(valid(self.prompt + text))
-        table = np.empty((len(encoding.ids), 3), np.int32)
-        table[:, 0], table[:, 1:] = encoding.ids, np.reshape(encoding.offsets, (-1, 2))
-        table[:, 1:] = np.maximum(table[:, 1:] - len(self.prompt), 0)
+        spans = np.fromiter(chain.from_iterable(encoding.offsets), np.int32).reshape(-1, 2)
+        table = np.empty((len(spans), 3), np.int32)
+        table[:, 0], table[:, 1:] = encoding.ids, np.maximum(spans - len(self.prompt), 0)
         own = np.flatnonzero(table[:, 2])
-        return np.split(table, [own[0], own[-1] + 1] if len(own) else [len(table)] * 2)
+        first, end = (own[0], own[-1] + 1) if len(own) else (len(table), len(table))
+        return [table[:first], table[first:end], table[end:]]
 
     def state(self) -> State:
         return {

@@ -60,10 +60,11 @@ def merged(
 
 def centroids(vectors: np.ndarray, labels: np.ndarray, count: int = 0) -> np.ndarray:
     """Return the mean vector of each label, for at least `count` labels."""
-    sizes = np.bincount(labels, minlength=count)
-    sums = np.zeros((len(sizes), vectors.shape[1]))
-    np.add.at(sums, labels, vectors)
-    return sums / np.maximum(sizes, 1)[:, None]
+    from scipy.sparse import csr_array
+
+    sizes, rows = np.bincount(labels, minlength=count), np.arange(len(labels))
+    members = csr_array((np.ones(len(rows)), (labels, rows)), (len(sizes), len(rows)))
+    return members @ vectors / np.maximum(sizes, 1)[:, None]
 
 
 def _graph(vectors: np.ndarray) -> Any:
