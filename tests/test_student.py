@@ -14,6 +14,7 @@ from toys import TOPICS, alike, base, corpus, labelled, multilabelled, write_tab
 
 import firth
 from firth import nn
+from firth.classify.calibration import Calibration
 from firth.classify.inputs import Inputs
 from firth.classify.learners import teaching, transfer
 from firth.classify.learners.transformer import TransformerLearner
@@ -148,14 +149,47 @@ def test_teaching_resumes_where_it_was_killed(tmp_path, monkeypatch):
     np.testing.assert_array_equal(resumed.predict_proba(corpus(9)), whole.predict_proba(corpus(9)))
 
 
+def test_an_interrupt_between_saves_keeps_what_was_labelled(teacher, tmp_path, monkeypatch):
+    monkeypatch.setattr(teaching, "_BATCH", 200)
+    asked, label = [], teaching._label
+
+    def label_and_stop(shared, texts):
+        asked.extend(texts)
+        if len(asked) == 400:
+            raise KeyboardInterrupt
+        return label(shared, texts)
+
+    monkeypatch.setattr(teaching, "_label", label_and_stop)
+    model = firth.StudentClassifier(teacher=teacher, **QUICK)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(*labelled(), checkpoint=tmp_path / "c")
+    model.fit(*labelled(), checkpoint=tmp_path / "c", resume=True)
+    assert len(asked) == model.describe()["taught_on"] + 200
+
+
 def test_the_budget_ends_labelling_and_says_so(teacher):
     with pytest.warns(firth.FirthWarning, match="clock ended labelling"):
         firth.StudentClassifier(teacher=teacher, budget=0.001, **QUICK).fit(*labelled())
 
 
-def test_a_teacher_of_other_labels_is_refused(teacher):
+def test_a_teacher_of_other_labels_is_refused_and_leaves_no_checkpoint(teacher, tmp_path):
+    model = firth.StudentClassifier(teacher=teacher, **QUICK)
     with pytest.raises(firth.FirthError, match="teacher has never seen 'birds'"):
-        firth.StudentClassifier(teacher=teacher, **QUICK).fit(corpus(20), ["birds", "fruit"] * 10)
+        model.fit(corpus(20), ["birds", "fruit"] * 10, checkpoint=tmp_path / "c")
+    assert not any(tmp_path.iterdir())
+
+
+def test_an_encoder_is_no_teacher(run):
+    Path("texts.txt").write_text("\n".join(corpus(20)))
+    said = run("train", "student", "texts.txt", "--teacher", base(), "-o", "m", status=2).stderr
+    assert "this needs a classifier" in said
+
+
+def test_the_table_gives_the_saved_model_its_held_out_score(teacher, monkeypatch):
+    monkeypatch.setattr(Calibration, "toward_priors", lambda self, p, novelty: p[:, ::-1])
+    model = firth.StudentClassifier(teacher=teacher, **QUICK).fit(*blurred(300, 5))
+    for table in (model.comparison_, model.describe()["comparison"]):
+        assert [x["score"] for x in table if x["saved"]] == [model.held_out_["accuracy"]]
 
 
 def test_the_report_plots_the_table(escalating, open_page, tmp_path):

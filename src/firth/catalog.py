@@ -403,7 +403,9 @@ def opened(owner: type, options: "Facts", *, bundle: bool = False) -> "Facts":
         if getattr(kind, "kind", None) == "vectors":
             return read_vectors(given)
         if not issubclass(kind, Encoder):
-            return load(given, kind, verify=True)
+            if not isinstance(model := load_named(os.fspath(given)), kind):
+                raise model._unsuited(kind._wanted(), given)
+            return model
         if headed_kind(os.fspath(given)):
             return resolve(_OTHER_KINDS["pretrained"].address)(given)  # which says why it is none
         if not isinstance(encoder := load_named(given, options.get("threads")), Encoder):

@@ -337,7 +337,7 @@ class Classifier(Estimator):
         """Keep the held-out figures, and the threshold that gives the precision that was asked."""
         self.held_out_ = figures
         if figures:
-            audit.warn_if_no_skill(figures)
+            audit.warn_if_no_skill(figures, by_teacher=task.by_teacher)
         if self.precision:
             sure = held_out.confidence
             threshold = threshold_for(self.precision, sure, held_out.right)

@@ -37,7 +37,7 @@ def _blocks(facts: Facts) -> list[Block]:
         _labels(facts.pop("labels", {})),
         _examples(facts.pop("examples", [])),
     ]
-    shown = (name for name in facts if name not in ("search", "history"))
+    shown = (name for name in facts if name not in ("search", "history", "comparison"))
     rows = [(name.replace("_", " "), _plain(facts[name])) for name in shown]
     return [*compared, *paragraphs([TextTable(None, rows)], *([t] for t in tables if t.rows))]
 

@@ -51,9 +51,7 @@ class Checkpoint:
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         self._identity = {"model": model, **options, "corpus": checksum}
 
-    def restore(
-        self, adopt: Callable[[dict[str, np.ndarray]], None], unit: str = "epoch"
-    ) -> list[Any]:
+    def restore(self, adopt: Callable[[dict[str, np.ndarray]], None]) -> list[Any]:
         """If resuming, hand the saved arrays to `adopt`. Returns each finished epoch's record."""
 
         def build(kind: str, state: modelfile.State) -> list[Any]:
@@ -61,7 +59,8 @@ class Checkpoint:
                 raise FirthError(f"It is not a checkpoint. Train without {_resume()}.")
             self._check_identity(state["identity"])
             adopt(state["weights"])
-            progress.note(f"resuming after {unit} {len(state['losses'])}")
+            if done := len(state["losses"]):
+                progress.note(f"resuming after epoch {done}")
             return state["losses"]
 
         if not (self._path and self._resume):

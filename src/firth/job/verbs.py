@@ -133,9 +133,7 @@ class Train(Verb):
         except KeyboardInterrupt:
             if path and path.exists():
                 resume = flag("resume", True)
-                progress.note(
-                    f"To go on from the last whole epoch, repeat the command with {resume}."
-                )
+                progress.note(f"To go on from its checkpoint, repeat the command with {resume}.")
             raise
         if path:
             path.unlink(missing_ok=True)

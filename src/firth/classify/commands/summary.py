@@ -73,7 +73,8 @@ def comparison_blocks(comparison: list[Facts], measure: str) -> list[Block]:
         )
         for line in comparison
     ]
-    header = ["model", f"held-out {measure}", "texts a second, one core", "MB", ""]
+    timed = any(line["texts_a_second"] for line in comparison)  # a file holds no timings
+    header = ["model", f"held-out {measure}", "texts a second, one core" if timed else "", "MB", ""]
     return [TextTable(header, rows, "<>>>"), ""] if rows else []
 
 

@@ -122,11 +122,16 @@ def warn_of_strays(data: TrainingSet, rows: np.ndarray, ends: np.ndarray) -> Non
     )
 
 
-def warn_if_no_skill(held_out: Facts) -> None:
+def warn_if_no_skill(held_out: Facts, *, by_teacher: bool) -> None:
     if held_out["better_than_guessing"] is False:
         measure = "micro_f1" if "micro_f1" in held_out else "accuracy"
+        advice = (
+            "Check that the teacher suits these texts and their language, or add texts."
+            if by_teacher
+            else "Check the columns, or add examples."
+        )
         warn(
             f"The model is no better than guessing: it scores {held_out[measure]:.1%} on "
             f"{counted(held_out['rows'], 'held-out row')}, and always giving the commonest label "
-            f"scores {held_out['baseline']:.1%}. Check the columns, or add examples."
+            f"scores {held_out['baseline']:.1%}. {advice}"
         )

@@ -99,9 +99,14 @@ def trade_offs(
     ]
     without, alone = (line["score"] for line in table[:2])
     if alone is not None and alone <= without:
+        advice = (
+            "Give more texts"
+            if task.by_teacher
+            else f"Use that, or give {flag('unlabelled')} texts"
+        )
         warn(
             f"The student is no better than `classifier` here: {alone:.1%} against "
-            f"{without:.1%} on the held-out rows. Use that, or give {flag('unlabelled')} texts."
+            f"{without:.1%} on the held-out rows. {advice}."
         )
     speeds = (texts_a_second(seconds) for *_, seconds in lines)
     return table, [line | {"texts_a_second": x} for line, x in zip(table, speeds, strict=True)]

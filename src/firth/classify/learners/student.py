@@ -95,13 +95,13 @@ class Student(PretrainedLearner):
         generator = self._generator(rows, task)
         started, on = monotonic(), Placement(self.threads, self.device)
         options = {name: getattr(self, name) for name, o in self._options().items() if o.saved}
-        given = np.zeros(0) if self.teacher is None else self.teacher._calibration.biases
+        given = None if self.teacher is None else teaching.given_teacher(self.teacher, task)
+        biases = np.zeros(0) if given is None else given.calibration.biases
         data = task.hashes, fingerprints(task.unlabelled), task.target.matrix, task.weights
-        task.checkpoint.identify(self.kind, options, [*data, task.folds, given])
+        task.checkpoint.identify(self.kind, options, [*data, task.folds, biases])
         done = teaching.labelled_so_far(task.checkpoint, task.target.outputs.shape[1])
-        teacher = self._teacher(
-            rows, replace(task, checkpoint=(kept := task.checkpoint.stage("teacher")))
-        )
+        kept = task.checkpoint.stage("teacher")
+        teacher = given or self._trained_teacher(rows, replace(task, checkpoint=kept))
         writing = transfer.Writing(self, generator, task.checkpoint.stage("written"))
         writing.checkpoint.identify(self.kind, options, data)
         members = [
@@ -132,12 +132,10 @@ class Student(PretrainedLearner):
         writing.checkpoint.discard()
         return replace(fit, facts=facts, unsaved={"comparison": timed})
 
-    def _teacher(self, rows: list[str], task: Task) -> Calibrated:
-        if self.teacher is None:
-            shared = {name: getattr(self, name) for name in TransformerModel._options()}
-            learner = TransformerLearner(**shared, budget=self.budget and _TEACHING * self.budget)
-            return teaching.trained_teacher(learner, rows, task)
-        return teaching.given_teacher(self.teacher, task)
+    def _trained_teacher(self, rows: list[str], task: Task) -> Calibrated:
+        shared = {name: getattr(self, name) for name in TransformerModel._options()}
+        learner = TransformerLearner(**shared, budget=self.budget and _TEACHING * self.budget)
+        return teaching.trained_teacher(learner, rows, task)
 
     def _generator(self, rows: list[str], task: Task) -> Generator | None:
         """Open the generator that was named, or else the usual one if it is worth its time."""
@@ -247,6 +245,11 @@ class StudentClassifier(Classifier, OptionsOf[Student]):
 
     def _settle(self, held_out: Any, figures: Facts | None, task: Task) -> None:
         super()._settle(held_out, figures, task)
+        if figures and not figures.keys() & {"latest", "random"}:  # those are of other rows
+            # The table was scored before unfamiliar texts were drawn toward the classes' shares.
+            score = figures["micro_f1" if self._labels.multilabel else "accuracy"]
+            for line in (*self._facts["comparison"], *self._unsaved["comparison"]):
+                line["score"] = score if line["saved"] else line["score"]
         if task.by_teacher and figures:  # nobody knows how many of them are right
             kept = {name: figures[name] for name in ("rows", "interval", "baseline")}
             self.held_out_ = {"agreement": figures["accuracy"]} | kept

@@ -83,24 +83,27 @@ def label(
     first = count = len(done) if offsets is None else int(np.searchsorted(offsets, len(done)))
 
     def save() -> None:
-        checkpoint.save([0] * len(parts), lambda: {"logits": np.concatenate(parts)})
+        checkpoint.save([], lambda: {"logits": np.concatenate(parts)})
 
     def jobs() -> Iterator[tuple[int, list[Any]]]:
         for at in range(first, len(texts), size):
             yield len(part := texts[at : at + size]), part
 
-    progress.note(f"the teacher is labelling {counted(len(texts) - first, 'text')}")
-    with progress.task("labelling", len(texts) - first, "texts") as advance:
-        for labelled, logits in workers.results(_label, (teacher, on), jobs()):
-            parts.append(logits)
-            count += labelled
-            advance(labelled)
-            if monotonic() > deadline:
-                break
-            if monotonic() > saved + _SECONDS_BETWEEN_SAVES:
-                save()
-                saved = monotonic()
-    save()
+    if left := len(texts) - first:
+        progress.note(f"the teacher is labelling {counted(left, 'more text' if first else 'text')}")
+    try:
+        with progress.task("labelling", left, "texts") as advance:
+            for labelled, logits in workers.results(_label, (teacher, on), jobs()):
+                parts.append(logits)
+                count += labelled
+                advance(labelled)
+                if monotonic() > deadline:
+                    break
+                if monotonic() > saved + _SECONDS_BETWEEN_SAVES:
+                    save()
+                    saved = monotonic()
+    finally:
+        save()
     if count < len(texts):
         warn(
             f"The clock ended labelling at {count:,} of {counted(len(texts), 'text')}, so another "
@@ -112,6 +115,6 @@ def label(
 def labelled_so_far(checkpoint: Checkpoint, outputs: int) -> np.ndarray:
     """Return the scores that a checkpoint holds. Save one at once, so that any kill can resume."""
     saved = {"logits": np.zeros((0, outputs), np.float32)}
-    batches = checkpoint.restore(saved.update, "batch")
-    checkpoint.save(batches, lambda: saved)
+    checkpoint.restore(saved.update)
+    checkpoint.save([], lambda: saved)
     return checked(saved["logits"], np.float32, None, outputs)

@@ -73,11 +73,12 @@ class Writing:
         """Make new rows. A row of columns is a real one, with its longest column written anew."""
         column, texts = _longest_column(real, inputs)
         saved: State = {}
-        if not self.checkpoint.restore(saved.update, "stage"):
+        self.checkpoint.restore(saved.update)
+        if not saved:
             written = self._written(texts, size, deadline)
             saved = Strings.of(new.text for new in written).state()
             saved["sources"] = np.array([new.source for new in written], np.int32)
-            self.checkpoint.save([0], lambda: saved)
+            self.checkpoint.save([], lambda: saved)
         new = Strings.restore(saved)
         sources = checked_indices(saved["sources"], len(real), len(new))
         cells = (inputs.cells(real[source]) for source in sources)
@@ -99,6 +100,7 @@ class Writing:
             if (seconds := deadline - monotonic()) > 0:
                 progress.note(f"tuning {self.generator.name} on the texts")
                 self.generator.tune(texts, owner.seed, _TUNING_SHARE * seconds)
+            progress.note("writing texts like them")
             new = chain.from_iterable(self.generator.write(texts, owner.seed))
             with progress.task("writing", None, "texts") as advance:
                 while len(written) < count and tokens < most and monotonic() < deadline:
